@@ -1,0 +1,35 @@
+name: qgit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch>=2.11  # no build named: the solver takes CUDA where it sees a driver
+  - spacy=3.8
+  - spacy-model-en_core_web_lg=3.8
+  - openjdk  # METEOR 1.5 is a Java program
+  - numpy
+  - pandas
+  - pyarrow
+  - scipy
+  - scikit-learn
+  - matplotlib-base
+  - seaborn-base
+  - jupyterlab
+  - ipykernel
+  - papermill
+  - nbconvert
+  - jinja2
+  - safetensors
+  - pooch
+  - platformdirs
+  - typer
+  - tqdm
+  - pytest
+  - nbval
+  - ruff
+  - mypy
+  - pip
+  - pip:
+      - pycocoevalcap==1.2  # ships the METEOR 1.5 jar
+      - latex2mathml

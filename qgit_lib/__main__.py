@@ -1,0 +1,3 @@
+from qgit_lib.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""Derived files: where they live, what they are keyed on, and how they are written."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def folder() -> Path:
+    """The folder that `QGIT_CACHE` names, or else the user's cache folder."""
+    if named := os.environ.get("QGIT_CACHE"):
+        return Path(named).expanduser()
+    import platformdirs  # a training host may lack it, and sets QGIT_CACHE instead
+
+    return platformdirs.user_cache_path("qgit")
+
+
+def fingerprint(*values: object) -> str:
+    """A short digest of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def derived(name: str, key: object, write: Callable[[Path], object]) -> Path:
+    """The cached file `name` for `key`, which holds all that determines it. `write` makes it if need be."""
+    stem, _, suffix = name.partition(".")
+    path = folder() / "derived" / f"{stem}-{fingerprint(key)}.{suffix}"
+    if not path.exists():
+        with atomic(path) as scratch:
+            write(scratch)
+    return path

@@ -1,0 +1,72 @@
+"""The one spaCy pipeline."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from qgit_lib.errors import QgitError
+
+MODEL = "en_core_web_lg"
+MAX_CHARACTERS = 1_000_000
+
+
+@cache
+def pipeline() -> Language:
+    """The English model, keeping hyphenated words whole as the Penn Treebank and both papers do."""
+    try:
+        nlp = spacy.load(MODEL)
+    except OSError as error:
+        raise QgitError(
+            f"The spaCy model {MODEL} is missing. Install it with: python -m spacy download {MODEL}"
+        ) from error
+    # spaCy's two hyphen rules give way to rules for dashes, and for brackets as in "1990.[citation needed]".
+    infixes = [rule for rule in nlp.Defaults.infixes or () if "-|–|—" not in rule and r"\-\*" not in rule]
+    infixes += [r"--+|[–—]", r"\.(?=\[)", r"[\[\]()]"]
+    nlp.tokenizer.infix_finditer = spacy.util.compile_infix_regex(infixes).finditer  # type: ignore[attr-defined]
+    return nlp
+
+
+def tokenise(text: str) -> Doc:
+    """The tokens of `text`, with none for white space. A blank line starts a sentence."""
+    if len(text) > MAX_CHARACTERS:
+        raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    nlp = pipeline()
+    words: list[str] = []
+    spaces: list[bool] = []
+    starts: list[bool | int | None] = []
+    for paragraph in re.split(r"\n\s*\n", text):
+        for token in nlp.tokenizer(" ".join(paragraph.split()) + " "):
+            if not token.is_space:
+                words.append(token.text)
+                spaces.append(bool(token.whitespace_))
+                starts.append(True if token.i == 0 else None)
+    return Doc(nlp.vocab, words=words, spaces=spaces, sent_starts=starts)
+
+
+def offsets(text: str, doc: Doc) -> list[int]:
+    """Where each token of `doc` starts in the `text` that it was made from."""
+    found, end = [], 0
+    for token in doc:
+        found.append(text.index(token.text, end))
+        end = found[-1] + len(token)
+    return found
+
+
+def parse(texts: Iterable[str], processes: int = 1) -> Iterator[Doc]:
+    """Tokenise, tag and parse raw texts."""
+    return pipeline().pipe(map(tokenise, texts), batch_size=64, n_process=processes)
+
+
+def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> Iterator[Doc]:
+    """Tag and parse texts that come as tokens. With `one_sentence`, the parser may not split them."""
+    nlp = pipeline()
+
+    def document(words: Sequence[str]) -> Doc:
+        starts: list[bool | int | None] = [i == 0 for i in range(len(words))]
+        return Doc(nlp.vocab, words=list(words), sent_starts=starts if one_sentence else None)
+
+    return nlp.pipe(map(document, texts), batch_size=64)

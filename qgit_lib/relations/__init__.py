@@ -1,0 +1,1 @@
+"""OpenIE relations: the type, the extractor, selection and the CaRB measure."""

@@ -1,0 +1,1 @@
+"""Published figures, comparison tables, plots, and the running of notebooks into pages."""
