@@ -1,0 +1,1 @@
+"""The COCO caption metrics, under both protocols of the question generation literature."""
