@@ -1,0 +1,147 @@
+"""A table of a paper beside ours."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from qgit_lib.errors import QgitError
+from qgit_lib.report.published import printed, title
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A cell's output carries its rows under this type, and `qgit reproduce` gathers them into results.csv.
+MIME = "text/vnd.qgit.results.v1+csv"
+FIGURES = ["published", "ours", "low", "high"]
+FIELDS = ["paper", "table", "row", "column", "variant", *FIGURES, "run"]
+WIDEST = 8  # columns that fit a laptop's page
+
+
+def compare(paper: str, table: str, ours: pd.DataFrame) -> "Comparison":
+    """Put `ours` beside the published table.
+
+    `ours` has one line a figure: `row`, `column`, `ours` (NaN if not run) and optionally `variant`, `low`,
+    `high` and `run`. Labels are the paper's; one that the paper lacks has no published figure.
+    """
+    if lacking := [name for name in ("row", "column", "ours") if name not in ours]:
+        raise QgitError(
+            f"A comparison needs the columns row, column and ours; it lacks {', '.join(lacking)}."
+        )
+    frame = ours.assign(paper=paper, table=table).reindex(columns=FIELDS).reset_index(drop=True)
+    for name in ("row", "column", "variant", "run"):
+        frame[name] = frame[name].astype(object).fillna("").astype(str)
+    repeated = frame[frame.duplicated(["row", "column", "variant"])]
+    if len(repeated):
+        row, column = repeated.iloc[0][["row", "column"]]
+        raise QgitError(f"Row {row!r}, column {column!r} is given twice. Tell the two apart with `variant`.")
+    text = frame.merge(printed(paper, table), on=["row", "column"], how="left")["value"]
+    frame = frame.assign(published=text).astype(dict.fromkeys(FIGURES, float))
+
+    whole = (frame[FIGURES].fillna(0) % 1 == 0).all(axis=1) & ~text.str.contains(".", regex=False, na=False)
+    count = whole.groupby(frame["row"]).transform("all") | whole.groupby(frame["column"]).transform("all")
+    fraction = text.isna() & (frame["ours"].abs().fillna(0).groupby(frame["column"]).transform("max") <= 1)
+    frame["difference"] = frame["ours"] - frame["published"]
+    frame["decimals"] = (2 + fraction).mask(count, 0)
+    return Comparison(title(paper, table), frame)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """`frame` has the fields of results.csv, with the `difference` and the `decimals` to show."""
+
+    title: str
+    frame: pd.DataFrame
+
+    def plot(self, *columns: str) -> "Figure":
+        """Ours with intervals against the published marks: a panel for each of `columns`, or for all."""
+        from qgit_lib.report.plots import plot_comparison
+
+        if unknown := set(columns) - set(self.frame["column"]):
+            raise QgitError(f"{self.title} has no column {min(unknown)!r}.")
+        return plot_comparison(self.frame[self.frame["column"].isin(columns or self.frame["column"])])
+
+    def __repr__(self) -> str:
+        shown = self._shown()
+        names = ["row", "column", "variant", "published", "ours", "difference", "interval"]
+        lines = shown[[name for name in names if shown[name].any()]].to_csv(index=False, lineterminator="\n")
+        return f"{self.title}\n{lines.rstrip()}"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        rows = self._shown(separator="", absent="")[FIELDS].to_csv(index=False, lineterminator="\n")
+        return {"text/plain": repr(self), "text/html": self._html(), MIME: rows}
+
+    def _shown(self, separator: str = ",", absent: str = "not run") -> pd.DataFrame:
+        """The frame as rounded text, so that the last bits of a float never reach an output."""
+        frame, shown = self.frame, self.frame.copy()
+        for name in [*FIGURES, "difference"]:
+            sign = "+" if name == "difference" else ""
+            shown[name] = [
+                "" if pd.isna(value) else f"{value:{sign}z{separator}.{decimals}f}"
+                for value, decimals in zip(frame[name], frame["decimals"], strict=True)
+            ]
+        return shown.assign(
+            ours=shown["ours"].replace("", absent),
+            interval=(shown["low"] + " to " + shown["high"]).where(frame["low"].notna(), ""),
+            equal=shown["ours"] == shown["published"],
+            apart=(frame["published"] < frame["low"]) | (frame["published"] > frame["high"]),
+        )
+
+    def _html(self) -> str:
+        shown = self._shown()
+        key = ["Ours in bold"]
+        if shown["interval"].any():
+            key.append("its 95% interval")
+        if shown["published"].any():
+            key.append("the paper's figure, and ours minus it (✓ where equal)")
+        note = (
+            "; ".join(key) + "." + (" * The paper's lies outside our interval." * bool(shown["apart"].any()))
+        )
+        if runs := [run for run in shown["run"].unique() if run]:
+            note += f" From: {', '.join(runs)}."
+        grids = "".join(_grid(block) for block in _blocks(shown))
+        return (
+            f'<div class="comparison"><p><b>{escape(self.title)}</b></p>{grids}'
+            f"<p><small>{escape(note, quote=False)}</small></p></div>"
+        )
+
+
+def _blocks(shown: pd.DataFrame) -> list[pd.DataFrame]:
+    """Fold a wide table where its headings change their first word, as from "Du B4" to "Zhou B1"."""
+    blocks: list[list[str]] = [[]]
+    columns = pd.Series(shown["column"].unique())
+    if len(columns) <= WIDEST:
+        return [shown]
+    for _, group in columns.groupby(columns.str.split(" ").str[0], sort=False):
+        if blocks[-1] and len(blocks[-1]) + len(group) > WIDEST - 1:
+            blocks.append([])
+        blocks[-1] += list(group)
+    return [shown[shown["column"].isin(block)] for block in blocks]
+
+
+def _grid(shown: pd.DataFrame) -> str:
+    columns = list(shown["column"].unique())
+    labels = 2 if shown["variant"].any() else 1
+    lines = []
+    for row, cells in shown.groupby("row", sort=False):
+        head = f'<th rowspan="{cells["variant"].nunique()}">{escape(str(row))}</th>'
+        for variant, line in cells.groupby("variant", sort=False):
+            by_column = {cell.column: _cell(cell) for cell in line.itertuples()}
+            head += f"<th><small>{escape(str(variant))}</small></th>" * (labels - 1)
+            lines.append(f"<tr>{head}{''.join(by_column.get(c, '<td></td>') for c in columns)}</tr>")
+            head = ""
+    heading = "<th></th>" * labels + "".join(f"<th>{escape(column)}</th>" for column in columns)
+    return f"<table><thead><tr>{heading}</tr></thead><tbody>{''.join(lines)}</tbody></table>"
+
+
+def _cell(cell: Any) -> str:
+    if cell.equal and not cell.interval:
+        return f'<td class="equal"><b>{cell.ours}</b> ✓</td>'
+    lines = ["<i>not run</i>" if cell.ours == "not run" else f"<b>{cell.ours}</b>"]
+    if cell.interval:
+        lines.append(f"<small>{cell.interval}</small>")
+    if cell.published:
+        difference = f" ({cell.difference}{'*' * cell.apart})" if cell.difference else ""
+        lines.append(f'<small class="paper">paper {cell.published}{difference}</small>')
+    return f"<td>{'<br>'.join(lines)}</td>"

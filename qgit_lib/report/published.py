@@ -1,0 +1,41 @@
+"""The figures that the two papers print, under their own row and column labels.
+
+`published.csv` copies them as printed, slips included. Figures from the running text are the table "text".
+Li's Table 1 has a first row known only through Table 5a. "share" is the percentage of test questions, "gain"
+is Table 5's relative improvement, and "C2+C3" is the merged class of Lee's M3 and M4.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from qgit_lib.errors import QgitError
+
+PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
+
+
+def printed(paper: str, table: str) -> pd.DataFrame:
+    """A table's `row`, `column` and `value`, all as text. It is empty if the paper has no such table."""
+    if paper not in PAPERS:
+        raise QgitError(f"There is no paper {paper!r}. Choose from: {', '.join(PAPERS)}")
+    figures = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str)
+    return figures.loc[(figures["paper"] == paper) & (figures["table"] == table), ["row", "column", "value"]]
+
+
+def published(paper: str, table: str) -> pd.DataFrame:
+    """A table as the paper lays it out, with NaN where it prints no figure."""
+    cells = printed(paper, table)
+    if cells.empty:
+        raise QgitError(f"{PAPERS[paper]} has no table {table!r}.")
+    grid = cells.assign(value=pd.to_numeric(cells["value"])).pivot(
+        index="row", columns="column", values="value"
+    )
+    # The fullest row has the paper's order of columns, which a sparse first row would hide.
+    fullest_first = cells.iloc[(-cells.groupby("row")["row"].transform("size")).argsort(kind="stable")]
+    return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
+
+
+def title(paper: str, table: str) -> str:
+    if table == "text":
+        return f"{PAPERS[paper]}, figures in the text"
+    return f"{PAPERS[paper]}, {'Table ' if table[:1].isdigit() else ''}{table}"
