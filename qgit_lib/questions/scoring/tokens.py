@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 _TYPOGRAPHY = str.maketrans(
-    {"“": " `` ", "„": " `` ", "”": " '' ", "‘": " ` ", "’": "'", "–": " -- ", "—": " -- ", "…": " ... "}
+    {"“": " `` ", "„": " `` ", "”": "'' ", "‘": " ` ", "’": "'", "–": "-- ", "—": "-- ", "…": "... "}
     | dict.fromkeys("\ufeff\u00ad\u200b\u200e\u200f")  # invisible marks
 )
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
@@ -14,18 +14,19 @@ _ABBREVIATIONS = (
 )
 _NUMBERED = "no|nos|op|fig|vol|ca"  # abbreviations only before a number
 _CLITIC = r"(?:n't|'(?:s|re|ve|ll|d|m))(?!\w)"
+_PUNCTUATION = re.compile(r"[?!,]|\.(?!\.)")
 _LETTER = r"[\w\u0300-\u036f]"
 _TOKEN = re.compile(
     rf"""
-      (?<!\S) (?: ''\? | \.?-[lr][rsc]b-\w* ) (?!\S)      # as Stanford's tokeniser left them in Du's files
+      (?<!\S) (?: ''\? | !\w+ | \.?-[lr][rsc]b-\w* ) (?!\S)      # as Stanford's tokeniser left them in Du's files
     | -[lr][rsc]b- | `` | '' | --+ | \.\.\.+ | (?<!\S)\.\? | [?!]+
     | {_CLITIC} | '(?:\d0s|em)(?!\w)
     | (?: {_ABBREVIATIONS} | [a-z](?:\.[a-z])* ) \.(?![\w.]|-\w)
     | (?: {_NUMBERED} ) \.(?=\s*\d)
     | us\$ | °[cf]\b | can(?=not\b)
-    | (?P<word> (?:(?<!\S)[.!])? {_LETTER}
+    | (?P<word> (?:(?<!\S)\.)? {_LETTER}
         (?: (?!{_CLITIC}) (?: {_LETTER} | (?:\.?-|[/&'.])(?={_LETTER}) | (?<=\d)[,:](?=\d) ) )*
-        (?: \.(?=\s+(?-i:[^\sA-Z])) )?                    # a full stop that ends no sentence
+        (?: \.(?=\s+(?-i:[^\sA-Z"])) )?                    # a full stop that ends no sentence
       )
     | \S
     """,
@@ -41,20 +42,22 @@ def normalise(text: str) -> str:
     for match in _TOKEN.finditer(text):
         token = match.group().lower()
         if token in ('"', "'"):
-            token = _quote(token, text[: match.start()], text[match.end() :], tokens)
+            token = _quote(text, match.start(), tokens)
         tokens.append(_BRACKETS.get(token, token))
     return " ".join(tokens)
 
 
-def _quote(mark: str, before: str, after: str, tokens: list[str]) -> str:
-    """A straight quote as an opening or a closing one: by its spacing, or failing that, by pairing."""
-    opening, closing = ("``", "''") if mark == '"' else ("`", "'")
-    free_left, free_right = not before[-1:].strip("([{ \t\r\n"), not after[:1].strip()
-    if not (free_left and free_right):
-        return opening if free_left and not (after[0] in "?.,!" and after[:3] != "...") else closing
+def _quote(text: str, at: int, tokens: list[str]) -> str:
+    """The straight quote at `text[at]` as an opening or closing one: by its spacing, or else by pairing."""
+    opening, closing = ("``", "''") if text[at] == '"' else ("`", "'")
+    free_left = at == 0 or text[at - 1].isspace() or text[at - 1] in "([{"
+    if not free_left or _PUNCTUATION.match(text, at + 1):
+        return closing
+    if text[at + 1 : at + 2].strip():
+        return opening
     if next((token for token in reversed(tokens) if token in (opening, closing)), None) == opening:
         return closing
-    if mark == '"':
+    if text[at] == '"':
         return opening
     possessive = bool(tokens) and tokens[-1].endswith("s") and tokens[-1] not in ("is", "was", "does", "as")
-    return opening if not possessive and " ' " in after + " " else closing
+    return opening if not possessive and text.find(" ' ", at) > 0 else closing
