@@ -1,0 +1,127 @@
+"""A dependency parse as plain objects, and the phrases that can be cut from it."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spacy.tokens import Span
+
+OPENING = frozenset({"(", "[", "-LRB-", "-LSB-"})
+CLOSING = frozenset({")", "]", "-RRB-", "-RSB-"})
+QUOTES = frozenset({'"', "``", "''", "“", "”"})
+BREAKS = frozenset({",", ";", ":", "-", "--", "–", "—"})
+EDGES = BREAKS | {".", "!", "?", "...", "and", "or", "but"}
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One token. Walking these is several times faster than walking spaCy's own tokens."""
+
+    i: int
+    text: str
+    word: str
+    tag: str
+    pos: str
+    dep: str
+    entity: str
+    sentence: list["Node"] = field(repr=False)
+    head: "Node | None" = field(default=None, repr=False)
+    children: list["Node"] = field(default_factory=list, repr=False)
+
+    def child(self, *deps: str) -> "Node | None":
+        return next((child for child in self.children if child.dep in deps), None)
+
+    def beside(self, offset: int) -> str:
+        """The lower-cased word `offset` places away, or nothing past the sentence's ends."""
+        return self.sentence[self.i + offset].word if 0 <= self.i + offset < len(self.sentence) else ""
+
+    def below(self, cut: Callable[["Node"], bool] = lambda _: False) -> Iterator["Node"]:
+        """This node and its descendants, but for the branches that `cut` picks."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            if node.children:
+                waiting += [child for child in node.children if not cut(child)]
+
+    @property
+    def first(self) -> "Node":
+        node = self
+        while node.children and node.children[0].i < node.i:
+            node = node.children[0]
+        return node
+
+    @property
+    def is_set_off(self) -> bool:
+        """Whether a comma or a dash stands before this branch."""
+        first = self.first
+        return first.beside(-2 if first.beside(-1) in QUOTES else -1) in BREAKS or first.word in BREAKS
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether this branch tells a fact of its own about a noun, which another relation will hold."""
+        if self.dep == "appos":
+            date_or_place = self.head and self.entity == self.head.entity in ("DATE", "GPE")
+            return self.is_set_off and not date_or_place
+        return self.dep in ("relcl", "acl") and self.is_set_off
+
+
+def read(span: "Span") -> list[Node]:
+    """The nodes of `span`, numbered from its start."""
+    nodes: list[Node] = []
+    heads = []
+    for i, token in enumerate(span):
+        nodes.append(Node(i, token.text, token.lower_, token.tag_, token.pos_, token.dep_, token.ent_type_, nodes))
+        heads.append(token.head.i - span.start)
+    for start, end in _brackets(nodes):
+        # The parser scatters brackets. Hang each on the word before it, so that "32.6 °F (0.3 °C)" stays whole.
+        inside = range(start, end + 1)
+        leaving = [i for i in inside if heads[i] not in inside]
+        if start and sum(head in inside for head in heads) == len(inside) - len(leaving) and all(heads[i] != i for i in inside):
+            for i in leaving:
+                heads[i], nodes[i].dep = start, "bracketed"
+            heads[start], nodes[start].dep = start - 1, "bracket"
+    for node, head in zip(nodes, heads, strict=True):
+        if head != node.i and 0 <= head < len(nodes):
+            node.head = nodes[head]
+            node.head.children.append(node)
+    return nodes
+
+
+def phrase(head: Node, without: Collection[Node] = (), whole: bool = False) -> tuple[int, ...]:
+    """The tokens under `head`, less the branches in `without` and, unless `whole`, its asides."""
+    kept = head.below(lambda node: node in without or (not whole and node.is_aside))
+    return tidy(sorted(node.i for node in kept), head.sentence)
+
+
+def tidy(positions: Sequence[int], nodes: Sequence[Node]) -> tuple[int, ...]:
+    """Drop the punctuation that cutting left at the ends and beside the gaps, and pair a lone quotation mark."""
+    kept = list(positions)
+    if kept and kept[-1] - kept[0] >= len(kept):
+        stranded = {i for pair in pairwise(kept) if pair[1] - pair[0] > 1 for i in pair}
+        kept = [i for i in kept if i not in stranded or nodes[i].word not in BREAKS]
+    lone_quote = sum(nodes[i].word in QUOTES for i in kept) % 2
+    if lone_quote and nodes[kept[-1]].beside(1) in QUOTES:
+        kept, lone_quote = [*kept, kept[-1] + 1], False
+    elif lone_quote and nodes[kept[0]].beside(-1) in QUOTES:
+        kept, lone_quote = [kept[0] - 1, *kept], False
+    loose = EDGES | QUOTES if lone_quote else EDGES
+    for end in (-1, 0):
+        while kept and nodes[kept[end]].word in loose:
+            del kept[end]
+    return tuple(kept)
+
+
+def conjuncts(first: Node) -> list[Node]:
+    return sorted(first.below(lambda node: node.dep != "conj"), key=lambda node: node.i)
+
+
+def _brackets(nodes: list[Node]) -> Iterator[tuple[int, int]]:
+    opened = []
+    for node in nodes:
+        if node.text in OPENING:
+            opened.append(node.i)
+        elif node.text in CLOSING and opened:
+            yield opened.pop(), node.i
