@@ -65,7 +65,12 @@ class Statistics:
         precision, recall, f1 = self.curve()
         best = f1.argmax()
         area = -np.trapezoid([*precision, 1], [*recall, 0])
-        return {"P": float(precision[best]), "R": float(recall[best]), "F1": float(f1[best]), "AUC": float(area)}
+        return {
+            "P": float(precision[best]),
+            "R": float(recall[best]),
+            "F1": float(f1[best]),
+            "AUC": float(area),
+        }
 
 
 def measure(
@@ -124,7 +129,9 @@ def read_openie5(path: Path) -> list[Extraction]:
         if subject and predicate and (arguments := texts(fields[3])):
             if not f"{subject} {predicate}".startswith(context):
                 subject = f"{context} {subject}"
-            extractions.append(Extraction(sentence, _confidence(confidence, place), predicate, (subject, *arguments)))
+            extractions.append(
+                Extraction(sentence, _confidence(confidence, place), predicate, (subject, *arguments))
+            )
     return extractions
 
 
@@ -176,7 +183,9 @@ def _compare(system: Extraction, gold: Extraction) -> tuple[float, float]:
 
     def score(slots: list[Counter[str]]) -> tuple[float, float]:
         matched = bonus + sum((a & b).total() for a, b in zip(slots, theirs, strict=False))
-        return matched / sum(s.total() for s in slots[: len(theirs)]), matched / sum(s.total() for s in theirs)
+        return matched / sum(s.total() for s in slots[: len(theirs)]), matched / sum(
+            s.total() for s in theirs
+        )
 
     if len(ours) == 3 and any(verb in gold.predicate for verb in SPEECH):
         return max(score(ours), score([ours[0], ours[2], ours[1]]))

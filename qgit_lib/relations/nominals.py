@@ -2,47 +2,45 @@
 
 from collections.abc import Iterator
 
-from qgit_lib.relations.clauses import Candidate, O
 from qgit_lib.relations.tree import Node, phrase, tidy
+from qgit_lib.relations.verbal import Candidate
+
+HONORIFICS = ("mr", "mrs", "ms", "dr", "sir", "st", "rev")
 
 
 def appositive(node: Node) -> Iterator[Candidate]:
-    """ "January, the coldest month" gives (January; [is]; the coldest month)."""
-    head = node.head
-    if head is None or node.dep != "appos" or (node.is_set_off and not node.is_aside):
+    """(January; [is]; the coldest month) from "January, the coldest month"."""
+    noun = node.head
+    if noun is None or node.dep != "appos" or (node.is_set_off and not node.is_aside):
         return
-    after = [child for child in head.children if child.i >= node.i and child.dep != "bracket"]
-    name, description = phrase(head, after), phrase(node)
-    if node.pos == "PROPN" and head.pos != "PROPN":
-        name, description = description, name
+    first = phrase(noun, [child for child in noun.children if child.i >= node.i])
+    second, uncut = phrase(node), phrase(node, whole=True)
     cues = ["appositive"]
-    if node.pos == "NUM" or head.pos == "NUM":
-        cues.append("number")
-    if node.child("conj") or node.child("appos") or head.dep in ("appos", "conj"):
-        cues.append("apposlist")
-    if (node.pos == "PROPN") == (head.pos == "PROPN"):
-        cues.append("alike")
-    yield (name, ("is",), description), cues
+    if (node.pos == "PROPN") == (noun.pos == "PROPN"):  # more often a list than a name and its description
+        cues.append("like nouns")
+    name_is_second = node.pos == "PROPN" and noun.pos != "PROPN"
+    yield ((second, ("is",), first) if name_is_second else (first, ("is",), second)), cues
+    if uncut != second:
+        yield (first, ("is",), uncut), [*cues, "uncut"]
 
 
 def title(name: Node) -> Iterator[Candidate]:
-    """ "NASA Deputy Administrator Hugh L. Dryden" gives (Hugh L. Dryden; [is] Deputy Administrator [of]; NASA)."""
+    """(Ann Lee; [is] Director [of]; NASA) from "NASA Director Ann Lee"."""
     if name.entity != "PERSON" or name.dep == "compound":
         return
     nodes = name.sentence
-    before = sorted(n.i for n in name.below(lambda n: n.i > name.i or n.dep in ("punct", "det", "predet")))
+    before = sorted(node.i for node in name.below(lambda n: n.i > name.i or n.dep in ("punct", "det")))
     start = name.i
     while start - 1 in before and nodes[start - 1].entity == "PERSON":
         start -= 1
-    words = [i for i in before if i < start]
-    if not words or words[-1] != start - 1 or nodes[start - 1].pos not in ("NOUN", "PROPN"):
+    if start - 1 not in before:
         return
-    if nodes[start - 1].word.rstrip(".") in ("mr", "mrs", "ms", "dr", "sir", "st"):
+    if nodes[start - 1].pos not in ("NOUN", "PROPN") or nodes[start - 1].word.rstrip(".") in HONORIFICS:
         return
-    person = tuple(range(start, name.i + 1))
-    body = [i for i in words if nodes[i].entity in ("ORG", "GPE")]
-    if body and body[-1] < words[-1] and body[-1] - body[0] < len(body):
+    person, words = tuple(range(start, name.i + 1)), [i for i in before if i < start]
+    body = tuple(i for i in words if nodes[i].entity in ("ORG", "GPE"))
+    if body and body[-1] < start - 1 and body[-1] - body[0] < len(body):
         role = [i for i in words if i not in body and nodes[i].tag != "POS"]
-        yield (person, ("is", *role, "of"), tuple(body)), ["title", "titleof"]
+        yield (person, ("is", *role, "of"), body), ["title"]
     else:
         yield (person, ("is",), tidy(words, nodes)), ["title"]

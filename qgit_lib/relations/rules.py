@@ -1,33 +1,59 @@
-"""An n-ary OpenIE extractor over the dependency parse."""
+"""An n-ary OpenIE extractor over the dependency parse.
 
+The rules propose relations generously, so that nearly every answer lies in one, and the confidence ranks them.
+A change to what `extract` returns makes recorded runs stale: raise `PIPELINE_VERSION` in questions/examples.py.
+"""
+
+import math
 from typing import TYPE_CHECKING
 
 from qgit_lib.relations import tree
-from qgit_lib.relations.clauses import clause_relations
 from qgit_lib.relations.nominals import appositive, title
 from qgit_lib.relations.relation import Phrase, Relation
+from qgit_lib.relations.verbal import clause_relations
 
 if TYPE_CHECKING:
     from spacy.tokens import Span
 
-BASE = 0.7
-WEIGHTS = {"main": 0.15, "nonfinite": -0.15, "infinitive": -0.2, "no argument": -0.3, "member": -0.02, "uncut": -0.4, "adverbial clause": -0.3, "appositive": -0.15, "title": -0.15}
-
-
-def candidates(sentence: "Span") -> dict[tuple[Phrase, ...], list[str]]:
-    found: dict[tuple[Phrase, ...], list[str]] = {}
-    for node in tree.read(sentence):
-        for rule in (clause_relations, appositive, title):
-            for phrases, cues in rule(node):
-                if all(phrases):
-                    found.setdefault(phrases, cues)
-    return found
+# Log odds, from a logistic regression of each candidate's CaRB precision credit on the even half of CaRB dev.
+BASE = 0.8
+WEIGHTS = {
+    "main clause": 0.7,
+    "coordinated clause": 0.5,
+    "six words": -0.2,
+    "pronoun subject": -0.4,
+    "appositive": -0.5,
+    "not finite": -0.5,
+    "title": -0.6,
+    "not a verb": -0.7,
+    "member": -0.9,
+    "like nouns": -1.4,
+    "list": -1.6,
+    "detachable": -1.7,
+    "no argument": -1.7,
+    "uncut": -2.5,
+}
 
 
 def extract(sentence: "Span") -> list[Relation]:
     """The relations of a run of whole sentences, most confident first. Positions count from its start."""
     relations = [
-        Relation(p[0], p[1], p[2:], round(min(0.99, max(0.01, BASE + sum(WEIGHTS.get(cue, 0) for cue in cues))), 2))
-        for p, cues in candidates(sentence).items()
+        Relation(phrases[0], phrases[1], phrases[2:], _confidence(cues))
+        for phrases, cues in candidates(sentence).items()
     ]
     return sorted(relations, key=lambda relation: -relation.confidence)
+
+
+def candidates(sentence: "Span") -> dict[tuple[Phrase, ...], list[str]]:
+    """The phrases of each relation, with the cues that its confidence comes from."""
+    found: dict[tuple[Phrase, ...], list[str]] = {}
+    for node in tree.read(sentence):
+        for rule in (clause_relations, appositive, title):
+            for phrases, cues in rule(node):
+                if all(phrases) and phrases not in found:
+                    found[phrases] = cues + ["six words"] * min(sum(map(len, phrases)) // 6, 8)
+    return found
+
+
+def _confidence(cues: list[str]) -> float:
+    return round(1 / (1 + math.exp(-BASE - sum(WEIGHTS[cue] for cue in cues))), 3)

@@ -13,6 +13,9 @@ CLOSING = frozenset({")", "]", "-RRB-", "-RSB-"})
 QUOTES = frozenset({'"', "``", "''", "“", "”"})
 BREAKS = frozenset({",", ";", ":", "-", "--", "–", "—"})
 EDGES = BREAKS | {".", "!", "?", "...", "and", "or", "but"}
+MAX_MEMBERS = 8
+
+type Positions = tuple[int, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +32,7 @@ class Node:
     sentence: list["Node"] = field(repr=False)
     head: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
+    bracketed: bool = False
 
     def child(self, *deps: str) -> "Node | None":
         return next((child for child in self.children if child.dep in deps), None)
@@ -73,16 +77,12 @@ def read(span: "Span") -> list[Node]:
     nodes: list[Node] = []
     heads = []
     for i, token in enumerate(span):
-        nodes.append(Node(i, token.text, token.lower_, token.tag_, token.pos_, token.dep_, token.ent_type_, nodes))
+        nodes.append(
+            Node(i, token.text, token.lower_, token.tag_, token.pos_, token.dep_, token.ent_type_, nodes)
+        )
         heads.append(token.head.i - span.start)
-    for start, end in _brackets(nodes):
-        # The parser scatters brackets. Hang each on the word before it, so that "32.6 °F (0.3 °C)" stays whole.
-        inside = range(start, end + 1)
-        leaving = [i for i in inside if heads[i] not in inside]
-        if start and sum(head in inside for head in heads) == len(inside) - len(leaving) and all(heads[i] != i for i in inside):
-            for i in leaving:
-                heads[i], nodes[i].dep = start, "bracketed"
-            heads[start], nodes[start].dep = start - 1, "bracket"
+    for inside in _brackets(nodes):
+        _hang(inside, nodes, heads)
     for node, head in zip(nodes, heads, strict=True):
         if head != node.i and 0 <= head < len(nodes):
             node.head = nodes[head]
@@ -90,13 +90,13 @@ def read(span: "Span") -> list[Node]:
     return nodes
 
 
-def phrase(head: Node, without: Collection[Node] = (), whole: bool = False) -> tuple[int, ...]:
+def phrase(head: Node, without: Collection[Node] = (), whole: bool = False) -> Positions:
     """The tokens under `head`, less the branches in `without` and, unless `whole`, its asides."""
-    kept = head.below(lambda node: node in without or (not whole and node.is_aside))
+    kept = head.below(lambda node: node in without or (not whole and not node.bracketed and node.is_aside))
     return tidy(sorted(node.i for node in kept), head.sentence)
 
 
-def tidy(positions: Sequence[int], nodes: Sequence[Node]) -> tuple[int, ...]:
+def tidy(positions: Sequence[int], nodes: Sequence[Node]) -> Positions:
     """Drop the punctuation that cutting left at the ends and beside the gaps, and pair a lone quotation mark."""
     kept = list(positions)
     if kept and kept[-1] - kept[0] >= len(kept):
@@ -114,14 +114,44 @@ def tidy(positions: Sequence[int], nodes: Sequence[Node]) -> tuple[int, ...]:
     return tuple(kept)
 
 
-def conjuncts(first: Node) -> list[Node]:
-    return sorted(first.below(lambda node: node.dep != "conj"), key=lambda node: node.i)
+def members(head: Node, whole: Positions) -> list[Positions]:
+    """The phrase `whole` once for each member of its first list: "of A and B" gives "of A" and "of B"."""
+    kept = set(whole)
+    near = head.below(lambda node: node.i not in kept or node.dep in ("relcl", "ccomp", "advcl", "bracket"))
+    first = min((n for n in near if n.dep != "conj" and n.child("conj")), key=lambda n: n.i, default=None)
+    if first is None or (first.head and first.head.word == "between"):
+        return []
+    listed = sorted(first.below(lambda node: node.dep != "conj" or node.i not in kept), key=lambda n: n.i)
+    joints = {node for member in listed for node in member.children if node.dep in ("conj", "cc", "preconj")}
+    if not 1 < len(listed) <= MAX_MEMBERS or any(node.dep == "cc" and node.entity for node in joints):
+        return []  # an "and" inside an entity joins the words of one name, date or number
+    shared = {node for node in first.children if node.i > listed[-1].i and node.dep != "punct"} - joints
+    if not any(member.child("det", "poss") for member in listed[1:]):
+        shared |= {node for node in first.children if node.dep in ("det", "poss")}
+    around = kept - {node.i for node in first.below(shared.__contains__)}
+    own = ({node.i for node in member.below((joints | shared).__contains__)} for member in listed)
+    return [part for mine in own if (part := tidy(sorted(around | mine & kept), head.sentence))]
 
 
-def _brackets(nodes: list[Node]) -> Iterator[tuple[int, int]]:
+def _brackets(nodes: list[Node]) -> Iterator[range]:
     opened = []
     for node in nodes:
         if node.text in OPENING:
             opened.append(node.i)
         elif node.text in CLOSING and opened:
-            yield opened.pop(), node.i
+            yield range(opened.pop(), node.i + 1)
+
+
+def _hang(inside: range, nodes: list[Node], heads: list[int]) -> None:
+    """Hang a parenthesis on the word before it. The parser scatters them, and "32.6 °F (0.3 °C)" is one phrase."""
+    start = inside.start
+    hangers = [i for i, head in enumerate(heads) if head in inside and i not in inside]
+    if start == 0 or any(heads[i] == i for i in inside) or any(i < start or i in heads for i in hangers):
+        return  # the rest of the sentence depends on it
+    for i in hangers:
+        heads[i] = start - 1
+    for i in inside:
+        nodes[i].bracketed = True
+        if heads[i] not in inside:
+            heads[i], nodes[i].dep = start, "bracketed"
+    heads[start], nodes[start].dep = start - 1, "bracket"
