@@ -10,7 +10,9 @@ SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass")
 AUXILIARIES = ("aux", "auxpass")
 OBJECTS = ("dobj", "attr", "acomp", "oprd", "dative")
 PREPOSITIONS = ("prep", "agent")
-ARGUMENTS = frozenset({*OBJECTS, *PREPOSITIONS, "npadvmod", "advmod", "xcomp", "ccomp", "advcl", "bracket"})
+ARGUMENTS = frozenset(
+    {*OBJECTS, *PREPOSITIONS, "prt", "npadvmod", "advmod", "xcomp", "ccomp", "advcl", "bracket"}
+)
 FINITE = ("VBD", "VBZ", "VBP", "MD")
 RELATIVE = frozenset({"who", "whom", "which", "that"})
 CONNECTIVES = frozenset(
@@ -81,6 +83,15 @@ def find(verb: Node) -> Clause | None:
     )
 
 
+def stands_alone(verb: Node) -> bool:
+    """Whether the parser calls `verb` a complement only because it heads the first of two main clauses."""
+    above = verb.head
+    if verb.dep != "ccomp" or above is None or above.i < verb.i:
+        return False
+    semicolon = any(node.word in (";", ":") for node in verb.sentence[verb.i : above.i])
+    return semicolon or above.child(*OBJECTS, "auxpass") is not None
+
+
 def _chained(verb: Node) -> Node | None:
     """The verb that completes `verb` with no object between them, as in "began to write"."""
     complement = verb.child("xcomp")
@@ -117,7 +128,7 @@ def _predicate(verbs: list[Node], leader: Node, subject: Node) -> list[Node]:
     """The verbs with their auxiliaries, negation and particles, and the adverbs among them."""
     verb, last = verbs[0], verbs[-1]
     dependants = [node for v in verbs for node in v.children]
-    words = {*verbs, *(node for node in dependants if node.dep in (*AUXILIARIES, "neg", "prt"))}
+    words = {*verbs, *(node for node in dependants if node.dep in (*AUXILIARIES, "neg"))}
     if verb.dep == "conj" and not verb.child(*AUXILIARIES):
         passive = leader.child("auxpass") and verb.tag in ("VBN", "VBD") and not verb.child(*OBJECTS)
         if passive or (verb.tag == leader.tag and verb.tag not in FINITE):
@@ -125,8 +136,8 @@ def _predicate(verbs: list[Node], leader: Node, subject: Node) -> list[Node]:
     start = max(min(word.i for word in words) - 1, subject.i + 1)
     for node in dependants:
         adverb = node.dep == "advmod" and node.tag != "WRB" and start <= node.i < last.i
-        stranded = node.dep == "prep" and node.i == last.i + 1
-        if (adverb or stranded) and not node.children:
+        particle = node.dep == "prt" or (node.dep == "prep" and node.i == last.i + 1)
+        if (adverb or particle) and not node.children:
             words.add(node)
     return sorted(words, key=lambda node: node.i)
 
@@ -140,10 +151,5 @@ def _has_content(node: Node) -> bool:
         return node.pos not in VERBS and not node.child(*SUBJECTS)
     if node.dep == "advmod":
         return node.word not in CONNECTIVES
-    if node.i > verb.i:
-        return True
-    if node.dep == "ccomp":
-        # The parser also calls the first of two clauses with a semicolon between them a complement.
-        semicolon = any(other.word in (";", ":") for other in verb.sentence[node.i : verb.i])
-        return not (semicolon or verb.child(*OBJECTS, "auxpass"))
-    return not any(other.word in RELATIVE for other in (node.child("pobj") or node,))
+    relative = node.i < verb.i and (node.child("pobj") or node).word in RELATIVE
+    return not (relative or stands_alone(node))

@@ -6,6 +6,7 @@ from qgit_lib.relations.tree import Node, phrase, tidy
 from qgit_lib.relations.verbal import Candidate
 
 HONORIFICS = ("mr", "mrs", "ms", "dr", "sir", "st", "rev")
+NAMES = ("PERSON", "ORG", "GPE", "LOC", "FAC", "PRODUCT", "EVENT", "WORK_OF_ART", "LAW")
 
 
 def appositive(node: Node) -> Iterator[Candidate]:
@@ -13,6 +14,8 @@ def appositive(node: Node) -> Iterator[Candidate]:
     noun = node.head
     if noun is None or node.dep != "appos" or (node.is_set_off and not node.is_aside):
         return
+    if not node.is_set_off and not (node.entity in NAMES and noun.pos == "NOUN" and not noun.entity):
+        return  # with no comma, only "the game show Duel" counts: the parser also reads "10 °F" as an apposition
     first = phrase(noun, [child for child in noun.children if child.i >= node.i])
     second, uncut = phrase(node), phrase(node, whole=True)
     cues = ["appositive"]

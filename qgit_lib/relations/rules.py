@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 BASE = 0.8
 WEIGHTS = {
     "main clause": 0.7,
-    "coordinated clause": 0.5,
+    "coordinated clause": 0.6,
     "six words": -0.2,
+    "appositive": -0.3,
     "pronoun subject": -0.4,
-    "appositive": -0.5,
     "not finite": -0.5,
-    "title": -0.6,
+    "title": -0.5,
     "not a verb": -0.7,
     "member": -0.9,
-    "like nouns": -1.4,
+    "like nouns": -1.1,
     "list": -1.6,
     "detachable": -1.7,
-    "no argument": -1.7,
+    "no argument": -1.8,
     "uncut": -2.5,
 }
 

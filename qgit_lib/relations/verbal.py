@@ -68,7 +68,7 @@ def _is_detachable(node: Node) -> bool:
 def _cues(clause: Clause, core: list[Node]) -> list[str]:
     verb = clause.verb
     cues = {
-        "main clause": verb.dep == "ROOT",
+        "main clause": verb.dep == "ROOT" or clauses.stands_alone(verb),
         "coordinated clause": verb.dep == "conj",
         "not finite": not clause.finite and clause.predicate[0] != "be",
         "no argument": not core and clause.antecedent in (None, clause.subject),
