@@ -1,0 +1,123 @@
+"""Score predictions. Each item's statistics are computed once, so subsets and resamples are only sums."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache as once
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qgit_lib import cache
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.questions.scoring import bleu, jar, rouge, tokens
+from qgit_lib.questions.scoring import meteor as meteor_metric
+
+METRICS = ("B1", "B2", "B3", "B4", "METEOR", "ROUGE-L")
+MAX_TOKENS = 400
+VERSION = 1  # part of the signature and the cache's keys: raise it when tokens or statistics change
+
+_ROUGE, _ITEMS, _METEOR = bleu.WIDTH, bleu.WIDTH + 1, slice(bleu.WIDTH + 2, None)
+_normalise = lru_cache(50_000)(tokens.normalise)  # every system is scored against the same references
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """What the metrics need of each item: a question, or a group of questions with one source."""
+
+    table: np.ndarray  # (items, columns): BLEU's counts, ROUGE-L, 1, and METEOR's counts or NaN
+    rows: np.ndarray  # for each item, the input row whose prediction counts
+    size: int  # the number of input rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, mask: ArrayLike) -> "Statistics":
+        """The items whose row is true in `mask`, which always has one boolean for each *input* row.
+
+        A group keeps all its references. To group a subset anew, `measure` that subset.
+        """
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape != (self.size,):
+            raise ValueError(f"A mask needs one boolean for each of the {self.size} input rows.")
+        return replace(self, table=self.table[mask[self.rows]], rows=self.rows[mask[self.rows]])
+
+    def scores(self) -> dict[str, float]:
+        """`METRICS` in percent. METEOR is NaN if it was not computed; all are NaN if there is no item."""
+        return dict(zip(METRICS, metrics(self.table.sum(axis=0)).tolist(), strict=True))
+
+    @property
+    def signature(self) -> str:
+        """All that, beside the texts and the protocol, determines the scores."""
+        meteor = "none" if np.isnan(self.table[:, _METEOR]).any() else "1.5-en-norm"
+        return f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{rouge.BETA}"
+
+
+def metrics(summed: np.ndarray) -> np.ndarray:
+    """`METRICS` from sums of rows of `Statistics.table`: (..., columns) -> (..., 6)."""
+    items = summed[..., _ITEMS, None]
+    meteor = meteor_metric.meteor(summed[..., _METEOR])[..., None]
+    values = [bleu.bleu(summed[..., :_ROUGE]), meteor, summed[..., _ROUGE, None] / np.maximum(items, 1)]
+    return np.where(items > 0, np.concatenate(values, axis=-1), np.nan)
+
+
+def measure(
+    hypotheses: Iterable[str],
+    references: Iterable[str],
+    sources: Iterable[str] | None = None,
+    meteor: bool = True,
+) -> Statistics:
+    """The statistics of aligned texts, raw or tokenised. They are cached on disk.
+
+    Without `sources` the protocol is *per question*. With them it is *grouped*, as in Du's script: rows with
+    one source pool their references, and only the last prediction counts. If METEOR cannot be computed, it is
+    NaN and there is a warning.
+    """
+    predicted, wanted = _texts(hypotheses, "prediction"), _texts(references, "reference")
+    keys = range(len(wanted)) if sources is None else [" ".join(text.lower().split()) for text in sources]
+    for name, count in (("predictions", len(predicted)), ("sources", len(keys))):
+        if count != len(wanted):
+            raise QgitError(f"There are {count:,} {name} for {len(wanted):,} references.")
+    by_key: dict[object, list[int]] = {}
+    for row, source in enumerate(keys):
+        by_key.setdefault(source, []).append(row)
+    groups = list(by_key.values())
+    key = cache.fingerprint(VERSION, predicted, wanted, None if sources is None else groups)
+
+    @once
+    def items() -> tuple[list[str], list[list[str]]]:
+        ours, theirs = _normalised(predicted, "Prediction"), _normalised(wanted, "Reference")
+        return [ours[group[-1]] for group in groups], [[theirs[row] for row in group] for group in groups]
+
+    def overlaps() -> np.ndarray:
+        table = [[*bleu.statistics(*item), rouge.rouge(*item), 1] for item in zip(*items(), strict=True)]
+        return np.array(table, float).reshape(len(groups), _ITEMS + 1)
+
+    table = np.load(cache.derived("bleu-rouge.npy", key, lambda path: np.save(path, overlaps())))
+    counts = np.full((len(groups), meteor_metric.WIDTH), np.nan)
+    if meteor and groups:
+        try:
+            counts = np.load(
+                cache.derived(
+                    "meteor.npy", key, lambda path: np.save(path, meteor_metric.statistics(*items()))
+                )
+            )
+        except jar.Unavailable as reason:
+            warnings.warn(f"METEOR is left out: {reason}", QgitWarning, stacklevel=1)
+    return Statistics(np.hstack([table, counts]), np.array([group[-1] for group in groups], int), len(wanted))
+
+
+def _texts(values: Iterable[str], name: str) -> list[str]:
+    texts = values.tolist() if hasattr(values, "tolist") else list(values)  # a Series is slow to iterate
+    for row, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise QgitError(f"The {name} in row {row:,} is {text!r}, which is not text.")
+    return texts
+
+
+def _normalised(texts: list[str], name: str) -> list[str]:
+    for row, text in enumerate(texts, 1):
+        if len(text.split()) > MAX_TOKENS or _normalise(text).count(" ") >= MAX_TOKENS:
+            raise QgitError(f"{name} {row:,} ({text[:40]!r}...) is past the limit of {MAX_TOKENS} tokens.")
+    return [_normalise(text) for text in texts]
