@@ -1,0 +1,29 @@
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
+BIN := .conda/bin
+# The commands find the environment's Java, for METEOR, through PATH.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: reproduce test lab
+
+reproduce: .conda/.installed
+	$(BIN)/qgit reproduce $(ARGS)
+
+test: .conda/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+	$(BIN)/pytest --nbval notebooks/
+
+lab: .conda/.installed
+	$(BIN)/jupyter lab notebooks/00_start_here.ipynb
+
+.conda/.built: environment.yml
+	$(if $(CONDA),,$(error Install micromamba, mamba or conda first: https://conda-forge.org/download/))
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(CONDA) env \
+		$(if $(wildcard .conda/conda-meta/history),update,create) --prefix "$(CURDIR)/.conda" --file environment.yml
+	touch $@
+
+.conda/.installed: .conda/.built pyproject.toml
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
