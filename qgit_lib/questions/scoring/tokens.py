@@ -18,7 +18,7 @@ _PUNCTUATION = re.compile(r"[?!,]|\.(?!\.)")
 _LETTER = r"[\w\u0300-\u036f]"
 _TOKEN = re.compile(
     rf"""
-      (?<!\S) (?: ''\? | !\w+ | \.?-[lr][rsc]b-\w* ) (?!\S)      # as Stanford's tokeniser left them in Du's files
+      (?<!\S) (?: ''\? | !\w+ | \.?-[lr][rsc]b-\w* ) (?!\S)  # as Du's tokeniser left them
     | -[lr][rsc]b- | `` | '' | --+ | \.\.\.+ | (?<!\S)\.\? | [?!]+
     | {_CLITIC} | '(?:\d0s|em)(?!\w)
     | (?: {_ABBREVIATIONS} | [a-z](?:\.[a-z])* ) \.(?![\w.]|-\w)
@@ -36,6 +36,12 @@ _TOKEN = re.compile(
 
 def normalise(text: str) -> str:
     """Raw, cased or spaCy-tokenised text as Du's references spell it. Normal text comes back unchanged."""
+    while (again := _tokenise(text)) != text:  # splitting one token can change how its neighbour reads
+        text = again
+    return text
+
+
+def _tokenise(text: str) -> str:
     text = unicodedata.normalize("NFC", text.translate(_TYPOGRAPHY))
     text = re.sub(rf"(?i)(?<!\S)({_NUMBERED}) \. (?=\d)", r"\1. ", text)  # spaCy splits "No. 5"
     tokens: list[str] = []
