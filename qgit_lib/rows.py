@@ -175,7 +175,8 @@ def _json_values(start: str, file: TextIO, path: Path) -> Iterator[Any]:
     """The lines of JSON Lines, or the elements of an array that is the document or its `data`."""
     if array := re.match(r'\s*(?:\{(?:(?!\}\n\{).)*?(?<!\\)"data"\s*:\s*)?\[(?=\s*[{\]])', start, re.DOTALL):
         return _json_elements(start[array.end() :], file, path)
-    if re.match(r"\s*\{[ \t]*\n", start):  # objects that are laid out over several lines
+    # Objects that are laid out over several lines, or a .json file that is not JSON at all.
+    if re.match(r"\s*\{[ \t]*\n", start) or (path.suffix == ".json" and not start.lstrip().startswith("{")):
         return _json_elements(start, file, path, closed=False)
     return (_json_line(line, number) for number, line in enumerate(_lines(start, file), 1) if line.strip())
 
@@ -266,6 +267,10 @@ def _field(record: dict[str, Any], field: str) -> str:
 def _offset(text: str) -> int | None:
     if text.lower() in ("", "-", "-1", "-1.0", "na", "n/a", "#n/a", "nan", "null", "none"):
         return None
-    if not (whole := re.fullmatch(r"(\d{1,9}|\d{1,3}(?:[,'\s]\d{3}){1,2})(?:[.,]00?)?", text)):
-        raise ValueError(f"The answer_start {text[:40]!r} is not a whole number of characters.")
-    return int(re.sub(r"\D", "", whole[1]))
+    if grouped := re.fullmatch(r"([1-9]\d{0,2}(?:[,'\s]\d{3}|\.(?!000)\d{3})+)(?:[.,]00?)?", text):
+        return int(re.sub(r"\D", "", grouped[1]))  # an offset is whole, so 1.234 can only be 1234
+    # 12.000 is refused: it is 12 to some and 12000 to others.
+    plain = re.fullmatch(r"\d{1,9}([.,]0{1,2}|\.\d+[eE]\+?0?\d)?", text)
+    if not plain or not (offset := float(text.replace(",", "."))).is_integer():
+        raise ValueError(f"The answer_start {text[:40]!r} is not a whole number of characters, such as 12.")
+    return int(offset)

@@ -66,6 +66,11 @@ def test_whatever_a_csv_writer_writes_is_read_back(read, separator):
     assert [row.text for row in read("any.csv", file.getvalue())] == texts
 
 
+@pytest.mark.parametrize("offset", ["1210", "1210.0", "1210,00", "1,210", "1.210", "1 210", "1.21E+03"])
+def test_offsets_as_spreadsheets_write_them(read, offset):
+    assert read("a.csv", f"text;answer;answer_start\nHe did.;He;{offset}")[0].answer_start == 1210
+
+
 def test_plain_text(read):
     wrapped = "The tower, which was built of granite on the northern tip of\nSelby Island, opened in 1847."
     rows = read("notes.txt", f"Text\n\nIt rained, then; it stopped.\n{wrapped}\n\n\nThe end")
@@ -92,6 +97,7 @@ def test_stray_quotation_marks_swallow_no_rows(read):
         ("a.csv", "9,,he,5", "no context"),
         ("a.csv", "9,He did.,He,1.5", "'1.5' is not a whole number"),
         ("a.jsonl", '{"id": 9, "text": ', "Line 1 is not valid JSON"),
+        ("a.csv", "9,He did.,He,12.000", "not a whole number"),
         ("a.jsonl", "12", "Expected a JSON object"),
         ("a.jsonl", '{"text": ["a"]}', "should be text"),
         ("a.jsonl", '{"text": "\\ud83d"}', "surrogate"),
@@ -109,6 +115,7 @@ def test_a_bad_row_fails_alone(read, name, bad, message):
     ("name", "content", "message"),
     [
         ("a.csv", "", "no rows"),
+        ("a.json", "// notes\n" + json.dumps(OBJECTS), "not valid JSON"),
         ("a.csv", "text,answer\n", "no rows"),
         (
             "a.csv",
