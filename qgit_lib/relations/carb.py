@@ -49,7 +49,7 @@ class Statistics:
 
     def curve(self, weights: NDArray[np.number] | None = None) -> tuple[NDArray[np.float64], ...]:
         """Precision, recall and F1 at each threshold. `weights` is (sentences) or (resamples, sentences)."""
-        counts = np.ones(len(self.gold)) if weights is None else weights
+        counts = np.ones(len(self.gold)) if weights is None else weights.astype(np.float64)
         precision = _ratio(counts @ self.precision_credit, counts @ self.kept, 1)
         recall = _ratio(counts @ self.recall_credit, counts @ self.gold[:, None], 0)
         return precision, recall, _ratio(2 * precision * recall, precision + recall, 0)
@@ -81,6 +81,8 @@ def measure(
     if sentences is not None:
         keys = set(map(_key, sentences))
         wanted = {key: tuples for key, tuples in wanted.items() if key in keys}
+    if not wanted:
+        raise QgitError("There is no gold tuple to score against.")
     thresholds = np.unique([t.confidence for key in wanted for t in found.get(key, ())])
     precision, recall, kept = np.zeros((3, len(wanted), len(thresholds)))
     for row, (key, references) in enumerate(wanted.items()):
@@ -118,7 +120,10 @@ def read_tabbed(path: Path) -> list[Extraction]:
 
 
 def read_openie5(path: Path) -> list[Extraction]:
-    """OpenIE 5's own rows of confidence, context, subject, relation, arguments and sentence, as CaRB reads them."""
+    """OpenIE 5's own rows: confidence, context, subject, relation, arguments and sentence.
+
+    As in CaRB, a tuple needs a second argument, and its context goes before its subject.
+    """
 
     def texts(field: str) -> list[str]:
         return re.findall(r"\w+\((.*?),List\(", field)

@@ -15,7 +15,7 @@ def appositive(node: Node) -> Iterator[Candidate]:
     if noun is None or node.dep != "appos" or (node.is_set_off and not node.is_aside):
         return
     if not node.is_set_off and not (node.entity in NAMES and noun.pos == "NOUN" and not noun.entity):
-        return  # with no comma, only "the game show Duel" counts: the parser also reads "10 °F" as an apposition
+        return  # "the game show Duel" needs no comma, but the parser also reads "10 °F" as an apposition
     first = phrase(noun, [child for child in noun.children if child.i >= node.i])
     second, uncut = phrase(node), phrase(node, whole=True)
     cues = ["appositive"]

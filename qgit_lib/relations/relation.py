@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# A token's position in the sentence, or a word that the extractor supplied, as in "[is] Deputy Administrator [of]".
+# A token's position in the sentence, or a word that the extractor supplied, as in "[is] Director [of]".
 type Piece = int | str
 type Phrase = tuple[Piece, ...]
 
@@ -26,9 +26,10 @@ class Relation:
         """All phrases joined into one sequence: the paper's "to the point context"."""
         return tuple(piece for phrase in self.phrases for piece in phrase)
 
+    def texts(self, words: Sequence[str]) -> list[str]:
+        """Each phrase as text, with the supplied words in square brackets."""
+        return [" ".join(words[p] if isinstance(p, int) else f"[{p}]" for p in ps) for ps in self.phrases]
+
     def render(self, words: Sequence[str]) -> str:
         """The relation as the paper prints it."""
-        texts = (
-            " ".join(words[p] if isinstance(p, int) else f"[{p}]" for p in phrase) for phrase in self.phrases
-        )
-        return "(" + "; ".join(filter(None, texts)) + ")"
+        return "(" + "; ".join(filter(None, self.texts(words))) + ")"

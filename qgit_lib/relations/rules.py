@@ -1,7 +1,7 @@
 """An n-ary OpenIE extractor over the dependency parse.
 
-The rules propose relations generously, so that nearly every answer lies in one, and the confidence ranks them.
-A change to what `extract` returns makes recorded runs stale: raise `PIPELINE_VERSION` in questions/examples.py.
+The rules propose relations generously, so that nearly every answer lies in one, and the confidence ranks
+them. If what `extract` returns changes, raise `PIPELINE_VERSION` in questions/examples.py.
 """
 
 import math
@@ -15,7 +15,7 @@ from qgit_lib.relations.verbal import clause_relations
 if TYPE_CHECKING:
     from spacy.tokens import Span
 
-# Log odds, from a logistic regression of each candidate's CaRB precision credit on the even half of CaRB dev.
+# Log odds, fitted on the even half of CaRB dev. docs/relations.md explains the fit and each cue.
 BASE = 0.8
 WEIGHTS = {
     "main clause": 0.7,
@@ -39,12 +39,12 @@ def extract(sentence: "Span") -> list[Relation]:
     """The relations of a run of whole sentences, most confident first. Positions count from its start."""
     relations = [
         Relation(phrases[0], phrases[1], phrases[2:], _confidence(cues))
-        for phrases, cues in candidates(sentence).items()
+        for phrases, cues in _candidates(sentence).items()
     ]
     return sorted(relations, key=lambda relation: -relation.confidence)
 
 
-def candidates(sentence: "Span") -> dict[tuple[Phrase, ...], list[str]]:
+def _candidates(sentence: "Span") -> dict[tuple[Phrase, ...], list[str]]:
     """The phrases of each relation, with the cues that its confidence comes from."""
     found: dict[tuple[Phrase, ...], list[str]] = {}
     for node in tree.read(sentence):

@@ -97,7 +97,7 @@ def phrase(head: Node, without: Collection[Node] = (), whole: bool = False) -> P
 
 
 def tidy(positions: Sequence[int], nodes: Sequence[Node]) -> Positions:
-    """Drop the punctuation that cutting left at the ends and beside the gaps, and pair a lone quotation mark."""
+    """Drop the punctuation that cutting left at the ends and the gaps, and pair a lone quotation mark."""
     kept = list(positions)
     if kept and kept[-1] - kept[0] >= len(kept):
         stranded = {i for pair in pairwise(kept) if pair[1] - pair[0] > 1 for i in pair}
@@ -143,7 +143,7 @@ def _brackets(nodes: list[Node]) -> Iterator[range]:
 
 
 def _hang(inside: range, nodes: list[Node], heads: list[int]) -> None:
-    """Hang a parenthesis on the word before it. The parser scatters them, and "32.6 °F (0.3 °C)" is one phrase."""
+    """Hang a parenthesis on the word before it, so that "32.6 °F (0.3 °C)" stays one phrase."""
     start = inside.start
     hangers = [i for i, head in enumerate(heads) if head in inside and i not in inside]
     if start == 0 or any(heads[i] == i for i in inside) or any(i < start or i in heads for i in hangers):

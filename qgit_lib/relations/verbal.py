@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from qgit_lib.relations import clauses
-from qgit_lib.relations.clauses import OBJECTS, PREPOSITIONS, SUBJECTS, Clause
+from qgit_lib.relations.clauses import PREPOSITIONS, SUBJECTS, Clause
 from qgit_lib.relations.relation import Phrase
 from qgit_lib.relations.tree import Node, Positions, members, phrase
 
@@ -47,7 +47,7 @@ def clause_relations(verb: Node) -> Iterator[Candidate]:
 
 
 def _own_branches(clause: Clause) -> list[Node]:
-    """What to cut from a noun that this clause describes: the clause itself, and the noun's later partners."""
+    """What to cut from a noun that this clause describes: the clause, and what is listed after it."""
     above = clause.verb
     while above.head and above.dep not in ("relcl", "acl"):
         above = above.head

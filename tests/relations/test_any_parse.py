@@ -27,7 +27,7 @@ WORDS = [
     "ran",
     ".",
 ]
-DEPS = (
+DEPS = (  # noqa: SIM905
     "nsubj nsubj nsubjpass csubj expl aux auxpass neg prt dobj attr acomp prep agent pobj pcomp advmod xcomp "
     "ccomp advcl conj conj cc relcl acl appos compound det poss punct mark dep parataxis"
 ).split()
