@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     | (?: {_ABBREVIATIONS} | [a-z](?:\.[a-z])* ) \.(?![\w.]|-\w)
     | (?: {_NUMBERED} ) \.(?=\s*\d)
     | us\$ | °[cf]\b | can(?=not\b)
-    | (?P<word> (?:(?<!\S)\.)? {_LETTER}
+    | (?P<word> (?:(?<!\S)(?:[.-]|,(?=\d)))? {_LETTER}
         (?: (?!{_CLITIC}) (?: {_LETTER} | (?:\.?-|[/&'.])(?={_LETTER}) | (?<=\d)[,:](?=\d) ) )*
         (?: \.(?=\s+(?-i:[^\sA-Z"])) )?                    # a full stop that ends no sentence
       )

@@ -17,13 +17,19 @@ def values(statistics):
     return list(statistics.scores().values())
 
 
-@pytest.mark.parametrize("name", ["hyp.txt", "hyp-cased.txt"])
-def test_equals_the_oracle(du, name):
+DU = [33.96, 18.57, 11.96, 8.15, 13.79, 34.22], [42.50, 25.46, 17.17, 12.06, 16.35, 39.50]
+LMQG = [33.95, 18.52, 11.90, 8.08, 13.73, 34.15], [42.43, 25.36, 17.06, 11.95, 16.27, 39.41]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "margin"),
+    [("hyp.txt", DU, 0.005), ("hyp-lmqg.txt", LMQG, 0.005), ("hyp-cased.txt", DU, 0.02)],
+)
+def test_equals_the_oracle(du, name, expected, margin):
     texts = du(name), du("tgt-test.txt")
     grouped = measure(*texts, du("src-test.txt"))
-    margin = 0.005 if name == "hyp.txt" else 0.02
-    assert values(measure(*texts)) == pytest.approx([33.96, 18.57, 11.96, 8.15, 13.79, 34.22], abs=margin)
-    assert values(grouped) == pytest.approx([42.50, 25.46, 17.17, 12.06, 16.35, 39.50], abs=margin)
+    assert values(measure(*texts)) == pytest.approx(expected[0], abs=margin)
+    assert values(grouped) == pytest.approx(expected[1], abs=margin)
     assert len(grouped) == 6652
 
 
