@@ -58,6 +58,8 @@ class Claim:
     note: str = ""
 
     def __post_init__(self) -> None:
+        for name in FIGURES:  # judged as stored, so that claims.csv gives the same verdict
+            object.__setattr__(self, name, float(_stored(getattr(self, name))))
         for wrong, cause in (
             (self.paper not in PAPERS, f"`paper` is one of {', '.join(PAPERS)}"),
             (self.kind not in get_args(Kind), f"`kind` is one of {', '.join(get_args(Kind))}"),

@@ -1,0 +1,93 @@
+"""The main job: train what is asked for, run the notebooks, and write the report."""
+
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import nbformat
+
+from qgit_lib import cache, corpora
+from qgit_lib.questions.config import configure
+from qgit_lib.questions.runs import default_folder
+from qgit_lib.report import folders
+from qgit_lib.report.execution import NotebookFailed, execute
+from qgit_lib.report.pages import VERDICTS_PAGE, Report
+
+log = logging.getLogger(__name__)
+
+
+def reproduce(
+    names: Sequence[str],
+    *,
+    sample: bool,
+    train: Literal["nothing", "missing", "all"],
+    preset: str | None,
+    device: str,
+    out: Path | None,
+) -> tuple[Path, list[str]]:
+    """Return the report's index and the notebooks that failed."""
+    chosen = folders.select(names)
+    if preset:
+        configure(preset=preset)  # refuses an unknown one before any work is done
+    if not sample and (missing := corpora.missing()):
+        log.warning("%s", "\n".join(missing))
+        log.warning("Without the corpora, the notebooks run on the bundled sample and reproduce nothing.")
+        sample, preset = True, "smoke"
+    if sample:
+        preset = preset or "smoke"
+    folder = (out or folders.default_reports(sample)).resolve()
+    report = Report(folder, [path.stem for path in folders.numbered()], sample)
+    report.check()
+
+    root = folders.checkout()
+    in_place = root is not None and not sample and folder == folders.default_reports().resolve()
+    executed = chosen[0].parent if in_place else folder / "notebooks"
+    executed.mkdir(parents=True, exist_ok=True)
+    runs = folder / "runs" if sample else default_folder().resolve()
+    if sample or train != "nothing":
+        from qgit_lib.questions.grid import train_grid  # imports torch, which is slow
+
+        train_grid(runs, sample=sample, preset=preset or "compact", device=device, retrain=train == "all")
+
+    # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
+    offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
+    if sample or root is None:
+        offered["runs"] = os.path.relpath(runs, executed)
+    if not in_place:
+        offered["reports"] = ".."
+    failed = run_notebooks(chosen, offered, executed, report)
+    return folder / "index.html", failed
+
+
+def run_notebooks(
+    chosen: Sequence[Path], offered: Mapping[str, object], executed: Path, report: Report
+) -> list[str]:
+    """Run each notebook into the folder `executed` and the report. One that fails changes neither."""
+    failed = []
+
+    def run(path: Path) -> None:
+        start = time.monotonic()
+        try:
+            notebook = execute(path, offered, executed)
+        except NotebookFailed as error:
+            log.error("%s failed: %s", path.stem, error)
+            failed.append(path.stem)
+            return
+        report.write_page(path.stem, notebook)
+        with cache.atomic(executed / path.name) as scratch:
+            nbformat.write(notebook, scratch)
+        log.info("%s took %.0f s", path.stem, time.monotonic() - start)
+
+    verdicts = chosen[0].with_name(f"{VERDICTS_PAGE}.ipynb")
+    log.info("Running %s", ", ".join(path.stem for path in chosen))
+    for path in chosen:
+        if path != verdicts:
+            run(path)
+    changed = report.write_claims()
+    if verdicts in chosen or (changed and verdicts.is_file()):
+        run(verdicts)
+    report.write_index(failed)
+    return failed

@@ -1,0 +1,91 @@
+import io
+from math import nan
+
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+from qgit_lib.errors import QgitError
+from qgit_lib.report.comparison import MIME, compare
+from qgit_lib.report.published import published
+
+
+def ours(*lines, columns=("row", "column", "ours")):
+    return pd.DataFrame(lines, columns=list(columns))
+
+
+def cells(comparison):
+    page = BeautifulSoup(comparison._repr_mimebundle_()["text/html"], "html.parser")
+    return [cell.get_text("|") for cell in page.select("td")]
+
+
+def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
+    frame = ours(("M1", "evaluation ACC", 70.004), ("M0", "evaluation ACC", 74)).assign(
+        low=[66, 70], high=[74, 78]
+    )
+    comparison = compare("lee2016", "3", frame.assign(run="seed 1"))
+    assert cells(comparison) == [
+        "70.00|66.00 to 74.00|paper 74.68 (-4.68*)",
+        "74.00|70.00 to 78.00|paper 74.05 (-0.05)",
+    ]
+    assert comparison._repr_mimebundle_()[MIME].splitlines()[:2] == [
+        "paper,table,row,column,variant,published,ours,low,high,run",
+        "lee2016,3,M1,evaluation ACC,,74.68,70.00,66.00,74.00,seed 1",
+    ]
+
+
+def test_counts_are_integers_beside_averages():
+    frame = ours(
+        ("# pairs (Test)", "Du Split", 11600),
+        ("# pairs (Test)", "Zhou Split", 8964),
+        ("Sentence avg. tokens", "Du Split", 33),
+    )
+    assert cells(compare("li2019", "3", frame))[:3] == [
+        "11,600|paper 11,609 (-9)",
+        "8,964| ✓",
+        "33.00|paper 32.56 (+0.44)",
+    ]
+
+
+def test_the_published_figure_never_stands_in_for_a_missing_run():
+    comparison = compare("li2019", "4", ours(("s2s", "Du B4", nan), ("mine", "Du B4", 9.5)))
+    assert cells(comparison) == ["not run|paper 12.28", "9.50"]
+    rows = pd.read_csv(io.StringIO(comparison._repr_mimebundle_()[MIME]))
+    assert list(rows["ours"].isna()) == [True, False]
+    assert list(rows["published"].isna()) == [False, True]
+
+
+def test_the_last_bits_of_a_float_change_no_output():
+    above, below = (compare("li2019", "4", ours(("s2s", "Du B4", 12.28 + error))) for error in (1e-9, -1e-9))
+    assert above._repr_mimebundle_() == below._repr_mimebundle_()
+
+
+def test_a_wide_table_folds_and_keeps_every_figure():
+    frame = published("li2019", "4").fillna(1).stack().rename("ours").reset_index()
+    comparison = compare("li2019", "4", pd.concat([frame.assign(variant=name) for name in "ab"]))
+    assert comparison._repr_mimebundle_()["text/html"].count("<table>") == 2
+    assert len([cell for cell in cells(comparison) if cell]) == 2 * 7 * 12
+
+
+def test_the_plot_puts_both_figures_where_they_belong():
+    frame = ours(("s2s", "Du B4", 9.0), ("s2s", "Du B1", 30.0)).assign(low=8, high=40)
+    (panel,) = compare("li2019", "4", frame).plot("Du B4").axes
+    assert list(panel.lines[0].get_xdata()) == [12.28]
+    assert panel.collections[1].get_offsets()[0, 0] == 9
+
+
+def test_markup_in_a_label_stays_text():
+    frame = ours(("<i>r", "<i>c", 1.5)).assign(variant="<i>v", run="<i>run")
+    assert "<i>" not in compare("li2019", "<i>t", frame)._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (ours(("a", "b", 1), ("a", "b", 2)), "twice"),
+        (ours(("a", "b"), columns=["row", "column"]), "lacks ours"),
+    ],
+)
+def test_an_ambiguous_frame_is_refused(frame, cause):
+    with pytest.raises(QgitError, match=cause):
+        compare("li2019", "4", frame)

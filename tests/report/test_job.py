@@ -1,0 +1,167 @@
+"""The main job, with real kernels, in a small checkout of its own."""
+
+import json
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from qgit_lib import corpora
+from qgit_lib.cli import app
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import grid
+from qgit_lib.report import folders
+from qgit_lib.report.execution import NotebookFailed, execute
+
+RESULT = """
+from IPython.display import display
+rows = "paper,table,row,column,variant,published,ours,low,high,run\\n"
+rows += "lee2016,3,{row},evaluation ACC,,,{ours},,,\\n"
+display({{"text/plain": "table", "text/vnd.qgit.results.v1+csv": rows}}, raw=True)
+"""
+CLAIM = """
+from qgit_lib.report.claims import Claim, claims
+claims(Claim("lee2016", "6.4", "M1 beats M0", "positive", ours=1))
+"""
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.setattr(folders, "PACKAGE", tmp_path / "qgit_lib")
+    monkeypatch.setattr(corpora, "SOURCES", {})
+    return tmp_path
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    calls = []
+    monkeypatch.setattr(grid, "train_grid", lambda runs, **options: calls.append({"runs": runs} | options))
+    return calls
+
+
+def reproduce(*arguments):
+    return CliRunner().invoke(app, ["reproduce", *map(str, arguments)], catch_exceptions=False)
+
+
+def printed(path):
+    return "".join(output.text for cell in nbformat.read(path, 4).cells for output in cell.outputs)
+
+
+def test_a_failing_notebook_is_named_the_others_run_and_its_results_survive(root, write_notebook, caplog):
+    first, second = root / "notebooks/01_a.ipynb", root / "notebooks/02_b.ipynb"
+    write_notebook(first, "sample = False", RESULT.format(row="M0", ours=1))
+    write_notebook(second, "sample = False", RESULT.format(row="M1", ours=2))
+    assert reproduce().exit_code == 0
+    executed = second.read_text()
+    assert str(root) not in executed and "papermill" not in executed and "injected" not in executed
+    assert reproduce("2").exit_code == 0
+    assert second.read_text() == executed
+
+    page = (root / "reports/01_a.html").read_text()
+    broken = write_notebook(first, "sample = False", RESULT.format(row="M0", ours=9), "1 / 0").read_text()
+    write_notebook(second, "sample = False", RESULT.format(row="M1", ours=3))
+    assert reproduce().exit_code == 1
+    assert "01_a failed: cell 3 raised ZeroDivisionError" in caplog.text
+    assert (root / "reports/01_a.html").read_text() == page and first.read_text() == broken
+    assert list(pd.read_csv(root / "reports/results.csv")["ours"]) == [1, 3]
+    assert "Failed in the last run: 01_a" in (root / "reports/index.html").read_text()
+
+
+def test_verdicts_follow_the_claims_and_out_leaves_the_checkout_alone(root, write_notebook):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "sample = False", CLAIM)
+    before = source.read_text()
+    write_notebook(
+        root / "notebooks/12_verdicts.ipynb", "reports = None", "print(open(reports + '/claims.csv').read())"
+    )
+    result = reproduce("01_a", "--out", root / "else where")
+    assert result.stdout.strip() == str(root / "else where/index.html")
+    assert "M1 beats M0" in printed(root / "else where/notebooks/12_verdicts.ipynb")
+    assert source.read_text() == before and not (root / "reports").exists()
+
+
+def test_without_the_corpora_the_sample_runs_in_a_folder_of_its_own(
+    root, write_notebook, trained, monkeypatch, caplog
+):
+    monkeypatch.setattr(corpora, "SOURCES", {"a/b.txt": corpora.Source(1, 1, "0", "the-address")})
+    monkeypatch.setenv("QGIT_DATA", str(root / "data"))
+    write_notebook(
+        root / "notebooks/01_a.ipynb",
+        "sample = False\npreset = 'compact'\nruns = None",
+        "print(sample, preset, runs)",
+    )
+    assert reproduce("--preset", "paper").exit_code == 0
+    assert f"Save the-address as {root / 'data/a/b.txt'}" in caplog.text
+    assert [(call["runs"], call["sample"], call["preset"]) for call in trained] == [
+        (root / "reports-sample/runs", True, "smoke")
+    ]
+    assert printed(root / "reports-sample/notebooks/01_a.ipynb") == "True smoke ../runs\n"
+    assert "reproduces nothing" in (root / "reports-sample/01_a.html").read_text()
+    assert not (root / "reports").exists()
+
+
+@pytest.mark.parametrize(("flag", "retrain"), [("--retrain", True), ("--train-missing", False)])
+def test_training_is_asked_for(root, write_notebook, trained, flag, retrain):
+    write_notebook(root / "notebooks/01_a.ipynb", "preset = 'compact'", "print(preset)")
+    reproduce(flag, "--preset", "paper", "--device", "cpu")
+    assert [(call["retrain"], call["preset"], call["device"]) for call in trained] == [
+        (retrain, "paper", "cpu")
+    ]
+    assert printed(root / "notebooks/01_a.ipynb") == "paper\n"
+
+
+def test_notebooks_are_chosen_by_number_stem_or_path_and_run_in_order(root):
+    for stem in ("00_start", "04_results", "09_m0_m4", "train_run"):
+        (root / f"notebooks/{stem}.ipynb").touch()
+    chosen = folders.select(["notebooks/09_m0_m4.ipynb", "4", "RESULTS", "0"])
+    assert [path.stem for path in chosen] == ["00_start", "04_results", "09_m0_m4"]
+    assert folders.select([]) == chosen
+    with pytest.raises(QgitError, match="Choose from: 00_start"):
+        folders.select(["10"])
+
+
+def test_the_kernel_is_this_interpreter_and_relative_folders_still_hold(
+    tmp_path, write_notebook, monkeypatch
+):
+    decoy = tmp_path / "kernels/python3/kernel.json"
+    decoy.parent.mkdir(parents=True)
+    decoy.write_text(json.dumps({"argv": ["false"], "display_name": "Decoy", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    monkeypatch.setenv("QGIT_DATA", "data")
+    monkeypatch.chdir(tmp_path)
+    path = write_notebook(
+        tmp_path / "a/b.ipynb", "import os, sys", "print(sys.executable, os.environ['QGIT_DATA'])"
+    )
+    assert (
+        execute(path, {}, path.parent).cells[1].outputs[0].text == f"{sys.executable} {tmp_path / 'data'}\n"
+    )
+
+
+def test_a_dead_kernel_or_an_unreadable_notebook_is_a_failure_of_that_notebook(tmp_path, write_notebook):
+    path = write_notebook(tmp_path / "a.ipynb", "import os", "os._exit(1)")
+    with pytest.raises(NotebookFailed, match="Kernel died"):
+        execute(path, {}, tmp_path)
+    path.write_text(path.read_text()[:100])
+    with pytest.raises(NotebookFailed, match="JSON"):
+        execute(path, {}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--retrain", "--train-missing"], "not both"),
+        (["99"], "no notebook '99'"),
+        (["--preset", "huge"], "compact"),
+        (["--device", "cuda"], "--train-missing"),
+        ([], "cut off or corrupt"),
+    ],
+)
+def test_an_unusable_call_or_corpus_exits_with_2(qgit, tmp_path, arguments, cause):
+    (tmp_path / "du").mkdir()
+    (tmp_path / "du/doclist-dev.txt").write_text("One_article\nAnoth")
+    result = qgit("reproduce", *arguments, "--out", tmp_path / "out", env={"QGIT_DATA": str(tmp_path)})
+    assert result.returncode == 2 and cause in result.stderr and "Traceback" not in result.stderr
+    assert not (tmp_path / "out").exists()

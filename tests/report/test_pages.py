@@ -1,0 +1,81 @@
+from math import nan
+
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from qgit_lib.errors import QgitError
+from qgit_lib.report.claims import Claim, claims
+from qgit_lib.report.comparison import compare
+from qgit_lib.report.pages import Report
+
+STEMS = ["00_start_here", "01_a", "12_verdicts"]
+
+
+def showing(*bundles):
+    return new_code_cell("x < 1", outputs=[new_output("display_data", bundle) for bundle in bundles])
+
+
+def written(folder, *cells, sample=False):
+    report = Report(folder, STEMS, sample)
+    for stem in STEMS[1:]:
+        report.write_page(stem, new_notebook(cells=list(cells)))
+    report.write_claims()
+    report.write_index([])
+    return {path.stem: BeautifulSoup(path.read_text(), "html.parser") for path in folder.glob("*.html")}
+
+
+def test_equations_become_mathml_and_pages_need_no_network(tmp_path):
+    prose = (
+        r"Let $a_i < b_i$."
+        + "\n\n"
+        + r"$$\begin{aligned} g &= \sigma(W c) \\ c &= g \odot s \end{aligned} \tag{3}$$"
+    )
+    page = written(tmp_path, new_markdown_cell(prose))["01_a"]
+    assert len(page.select("math")) == 2 and len(page.select("mtr")) == 2
+    assert "(3)" in page.main.text and not set("$\\&") & set(page.main.text)
+    assert not page.select("script, link, [src]")
+    assert (tmp_path / "01_a.html").stat().st_size < 15_000
+
+
+def test_every_link_leads_somewhere(tmp_path):
+    prose = "## A b\n[v](12_verdicts.ipynb#A-b), [r](../reports/results.csv), [d](../docs/gone.md)"
+    pages = written(tmp_path, new_markdown_cell(prose))
+    assert [a["href"] for a in pages["01_a"].select(".prose a")] == ["12_verdicts.html#A-b", "results.csv"]
+    assert pages["12_verdicts"].find(id="A-b")
+    for page in pages.values():
+        assert all((tmp_path / a["href"].partition("#")[0]).exists() for a in page.select("a"))
+    assert "qgit reproduce 00_start_here" in pages["00_start_here"].text
+
+
+def test_text_stays_text_in_a_page_and_a_spreadsheet(tmp_path):
+    frame = pd.DataFrame({"row": ['=1+1"><u>'], "column": "Du B4", "ours": -1.5})
+    cell = showing({"text/plain": "<u>mine</u>"}, compare("li2019", "4", frame)._repr_mimebundle_())
+    pages = written(tmp_path, cell)
+    assert "<u>mine</u>" in pages["01_a"].text
+    assert not any(page.select("u") for page in pages.values())
+    assert pd.read_csv(tmp_path / "results.csv")[["row", "ours"]].values.tolist() == [["'=1+1\"><u>", -1.5]]
+
+
+def test_the_index_leads_with_the_verdicts_and_counts_each_once(tmp_path):
+    listed = claims(*(Claim("li2019", "1", f"effect {x}", "positive", ours=x) for x in (1, 2, -1, nan)))
+    table = compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC", "ours": 70}))
+    index = written(tmp_path, showing(table._repr_mimebundle_(), listed._repr_mimebundle_()))["index"]
+    assert [count.text for count in index.select(".tally b")] == ["2", "1", "1", "0"]
+    assert [tag.name for tag in index.select("img, table")] == ["img", "table"]
+    assert index.select_one("section a")["href"] == "01_a.html"
+
+
+@pytest.mark.parametrize("sample", [True, False])
+def test_every_page_of_the_sample_says_so_and_never_mixes_with_real_ones(tmp_path, sample):
+    pages = written(tmp_path, sample=sample)
+    assert ["reproduces nothing" in page.text for page in pages.values()] == [sample] * 4
+    Report(tmp_path, STEMS, sample).check()
+    with pytest.raises(QgitError, match="--out"):
+        Report(tmp_path, STEMS, not sample).check()
+
+
+def test_rows_in_a_newer_format_are_refused(tmp_path):
+    with pytest.raises(QgitError, match="newer qgit"):
+        written(tmp_path, showing({"text/plain": "", "text/vnd.qgit.results.v2+csv": "a\n1\n"}))
