@@ -1,0 +1,95 @@
+"""AdaGrad with L1 regularised dual averaging, in mini-batches of documents (Lee et al. §6.3).
+
+Axes: S seeds, F features, K classes, N instances. A batch has only a dozen instances, so numpy's cost for a
+call outweighs the arithmetic; all the seeds therefore take each step together.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+EPSILON = 1e-5  # keeps the rate finite for a weight whose gradients have all cancelled
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The first three settings are the paper's. It does not give the others."""
+
+    rate: float = 0.1  # η
+    batch: int = 5  # k, in documents
+    penalty: float = 0.001  # λ
+    epochs: int = 10
+    loss: Literal["hinge", "logistic"] = "hinge"
+    shuffle: bool = True
+    lazy: bool = True  # as in the authors' code, a weight shrinks only when a batch touches it
+    average: bool = False  # give the mean of the weights that the epochs ended with
+
+
+def train(
+    x: csr_array, y: np.ndarray, documents: np.ndarray, classes: int, learner: Learner, seeds: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """Yield the weights (S, F, K) after each epoch. A seed sets only the order of the documents."""
+    shape = (len(seeds), x.shape[1], classes)
+    weights, sums, squares, gradient, history = np.zeros((5, np.prod(shape)))
+    generators = [np.random.default_rng(seed) for seed in seeds]
+    step = 0
+    for epoch in range(1, learner.epochs + 1):
+        for gold, owner, rows, values in _batches(x, y, documents, learner, generators):
+            step += 1
+            # One entry for each feature of each instance: `owner` is the instance, `rows` the row of weights.
+            terms = weights.reshape(-1, classes).take(rows, axis=0).T * values
+            scores = np.stack([np.bincount(owner, term, len(gold)) for term in terms], axis=1)  # (N, K)
+            cells, amounts = _descent(scores, gold, owner, rows, values, learner.loss)
+            np.add.at(gradient, cells, amounts)
+            # A cell that is listed twice gets the same value twice, so repeats need no sorting out.
+            summed = gradient[cells]
+            gradient[cells] = 0
+            sums[cells] += summed
+            squares[cells] += summed**2
+            due = cells if learner.lazy else np.flatnonzero(squares > 0)
+            total = sums[due]
+            excess = np.maximum(np.abs(total) - learner.penalty * step, 0)
+            weights[due] = np.sign(total) * excess * learner.rate / (EPSILON + np.sqrt(squares[due]))
+        history += weights
+        yield (history / epoch if learner.average else weights.copy()).reshape(shape)
+
+
+def _descent(
+    scores: np.ndarray, gold: np.ndarray, owner: np.ndarray, rows: np.ndarray, values: np.ndarray, loss: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The loss's negative gradient, as cells of the flat weights and the amounts to add to them."""
+    classes = scores.shape[1]
+    truth = np.eye(classes)[gold]
+    if loss == "logistic":
+        amounts = (truth - softmax(scores, axis=1))[owner] * values[:, None]
+        return (rows[:, None] * classes + np.arange(classes)).ravel(), amounts.ravel()
+    rival = (scores - truth).argmax(axis=1)  # the gold class must win by a margin of 1
+    wrong = np.flatnonzero((rival != gold)[owner])
+    first, owner, values = rows[wrong] * classes, owner[wrong], values[wrong]
+    return np.concatenate([first + gold[owner], first + rival[owner]]), np.concatenate([values, -values])
+
+
+def _batches(
+    x: csr_array,
+    y: np.ndarray,
+    documents: np.ndarray,
+    learner: Learner,
+    generators: list[np.random.Generator],
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """One epoch. Each item joins every seed's next batch, with each seed's features in rows of their own."""
+    names, document = np.unique(documents, return_inverse=True)
+    places = [g.permutation(len(names)) if learner.shuffle else np.arange(len(names)) for g in generators]
+    batch = np.concatenate([place[document] // learner.batch for place in places])  # (S × N)
+    order = np.argsort(batch, kind="stable")
+    seed, instance = np.divmod(order, len(y))
+    ordered = x[instance]
+    owner = np.repeat(np.arange(len(order)), np.diff(ordered.indptr))
+    rows = ordered.indices + (seed * x.shape[1])[owner]
+    for start, end in pairwise(np.searchsorted(batch[order], np.arange(batch.max() + 2))):
+        entries = slice(ordered.indptr[start], ordered.indptr[end])
+        yield y[instance[start:end]], owner[entries] - start, rows[entries], ordered.data[entries]

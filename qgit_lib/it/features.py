@@ -1,0 +1,110 @@
+"""The feature template of Lee et al.'s Table 5, and the three positional features of their §6.2."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from qgit_lib.errors import QgitError
+from qgit_lib.it.sentences import Sentence, Word
+
+# The paper's notation. w+1 is the next word and h the head; p is a tag, m a lemma, d a dependency label, and
+# dm the set of the dependents' lemmas. Parts with spaces between them make one joint feature.
+TABLE_5 = (
+    *("w.p", "w-1.p", "w+1.p", "w-2.p", "w+2.p", "h.p", "w-1.m", "w+1.m", "h.m"),
+    *("w+1.p w+2.m", "w+1.p w+2.p w+3.m"),
+    *("w.d", "h.dm"),
+)
+POSITIONS = ("rpw", "rdw", "rps")
+BIAS = "bias"
+
+type Features = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an "it" stands: word `i` of sentence `k`, both from 0, in a document of `d` sentences."""
+
+    sentence: Sentence
+    i: int
+    k: int
+    d: int
+
+    def word(self, name: str) -> Word | None:
+        """The word that the template calls `name`, if the sentence has it."""
+        at = self.sentence[self.i].head if name == "h" else self.i + int(name[1:] or 0)
+        return self.sentence[at] if at is not None and 0 <= at < len(self.sentence) else None
+
+
+def sites(sentences: Sequence[Sentence], positions: Iterable[int]) -> Iterator[Site]:
+    """The sites of the words at `positions`, which count through the whole document."""
+    starts = [0, *accumulate(map(len, sentences))]
+    for position in positions:
+        k = bisect_right(starts, position) - 1
+        yield Site(sentences[k], position - starts[k], k, len(sentences))
+
+
+def extract(site: Site, template: Iterable[str], edges: bool = False) -> Features:
+    """The features that `template` names.
+
+    Besides the paper's fields there are f, the lower-cased form, df, the dependents' forms, and v, the word
+    vector. A feature that reaches outside the sentence is left out or, with `edges`, says so.
+    """
+    features: Features = {}
+    for slot in template:
+        if slot == BIAS:
+            features[slot] = 1.0
+        elif slot in POSITIONS:
+            features[slot] = _position(site, slot)
+        elif slot.endswith(".v"):
+            features |= {f"{slot}={j}": x for j, x in enumerate(_vector(site, slot))}
+        elif slot in ("h.dm", "h.df"):
+            head = site.sentence[site.i].head
+            dependents = [word for word in site.sentence if head is not None and word.head == head]
+            features |= {f"{slot}={_field(word, slot[-1])}": 1.0 for word in dependents}
+        else:
+            parts = [(site.word(part[:-2]), part[-1]) for part in slot.split()]
+            if edges or all(word for word, _ in parts):
+                values = (_field(word, field) if word else "<none>" for word, field in parts)
+                features[f"{slot}={' '.join(values)}"] = 1.0
+    return features
+
+
+def _field(word: Word, field: str) -> str:
+    try:
+        return {"p": word.tag, "m": word.lemma, "d": word.dependency, "f": word.form.lower()}[field]
+    except KeyError as error:
+        raise QgitError(f"The template has no field {field!r}. Choose from: p, m, d, f, v.") from error
+
+
+def _position(site: Site, name: str) -> float:
+    """As in the authors' NLP4J code: words count from 1, sentences from 0, and rdw is 0 without a noun."""
+    if name == "rps":
+        return site.k / site.d
+    if name == "rpw":
+        return (site.i + 1) / len(site.sentence)
+    nouns = (j for j in reversed(range(site.i)) if site.sentence[j].tag.startswith("NN"))
+    return (site.i - next(nouns, site.i)) / len(site.sentence)
+
+
+def _vector(site: Site, slot: str) -> list[float]:
+    """The sum of the named words' vectors, at unit length so that it weighs as much as one other feature."""
+    from qgit_lib.parsing import pipeline
+
+    vocabulary = pipeline().vocab
+    total = np.zeros(vocabulary.vectors_length)
+    for part in slot.split():
+        if word := site.word(part[:-2]):
+            total += np.asarray(vocabulary.get_vector(word.form.lower()))
+    return (total / np.sqrt((total**2).sum())).tolist() if total.any() else []
+
+
+def matrix(rows: Sequence[Features], columns: dict[str, int]) -> csr_array:
+    """The features as a sparse matrix. Those that `columns` lacks are dropped."""
+    kept = [[name for name in row if name in columns] for row in rows]
+    values = [row[name] for row, names in zip(rows, kept, strict=True) for name in names]
+    indices = [columns[name] for names in kept for name in names]
+    return csr_array((values, indices, [0, *accumulate(map(len, kept))]), (len(rows), len(columns)), float)

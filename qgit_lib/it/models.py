@@ -1,0 +1,152 @@
+"""The models M0 to M4 of Lee et al.'s §6.4, trained on some folds of the corpus and run on others."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from qgit_lib import cache
+from qgit_lib.it import adagrad, corpus, features, sentences
+from qgit_lib.it.adagrad import Learner
+from qgit_lib.it.corpus import LABELS, Document
+from qgit_lib.it.features import BIAS, POSITIONS, TABLE_5
+
+MERGED = "other or non-referential"
+TRAINING = range(corpus.SPLIT_OF_FOLD.index("development"))
+SEEN = range(corpus.SPLIT_OF_FOLD.index("evaluation"))  # the folds that a choice may rest on
+
+# What each of LABELS becomes. An instance that becomes None is dropped.
+type Classes = tuple[str | None, ...]
+FOUR: Classes = LABELS
+THREE: Classes = (*LABELS[:3], None)
+TWO: Classes = (LABELS[0], MERGED, MERGED, None)
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that determines a classifier but its training data and seed. The defaults are M1."""
+
+    template: tuple[str, ...] = (BIAS, *TABLE_5, *POSITIONS)
+    trained_on: Classes = FOUR
+    scored_on: Classes = FOUR
+    feed: str = "tokens"
+    edges: bool = False
+    min_count: int = 1  # of a feature, in the training data
+    learner: Learner = Learner()
+
+    def without(self, *slots: str) -> "Model":
+        return replace(self, template=tuple(slot for slot in self.template if slot not in slots))
+
+    def adding(self, *slots: str) -> "Model":
+        return replace(self, template=(*self.template, *slots))
+
+    def learning(self, **settings: object) -> "Model":
+        return replace(self, learner=replace(self.learner, **settings))  # type: ignore[arg-type]
+
+
+def family(m1: Model) -> dict[str, Model]:
+    """The paper's five models, given M1."""
+    return {
+        "M0": m1.without(*POSITIONS),
+        "M1": m1,
+        "M2": replace(m1, trained_on=THREE, scored_on=THREE),
+        "M3": replace(m1, trained_on=TWO, scored_on=TWO),
+        "M4": replace(m1, trained_on=THREE, scored_on=TWO),
+    }
+
+
+@lru_cache(maxsize=4)
+def _sites(documents: tuple[Document, ...], feed: str) -> list[features.Site]:
+    pairs = zip(sentences.parsed(documents, feed), documents, strict=True)
+    return [site for parse, document in pairs for site in features.sites(parse, document.positions)]
+
+
+class Experiment:
+    """One model on one corpus. `table` has the instances that it keeps, and `x` their features."""
+
+    def __init__(self, model: Model, documents: Sequence[Document]) -> None:
+        self.model = model
+        self.classes = [name for name in dict.fromkeys(model.trained_on) if name]
+        table = corpus.instances(documents)
+        self.table = table[[model.trained_on[code] is not None for code in table.label.cat.codes]]
+        self.y = np.array([self.classes.index(model.trained_on[c] or "") for c in self.table.label.cat.codes])
+        sites = _sites(tuple(documents), model.feed)
+        rows = [features.extract(sites[i], model.template, model.edges) for i in self.table.index]
+        self.names = list(Counter(name for row in rows for name in row))
+        self.x = features.matrix(rows, {name: column for column, name in enumerate(self.names)})
+
+    def epochs(self, folds: Sequence[int], seeds: int) -> Iterator[np.ndarray]:
+        """The weights (seeds, features, classes) after each epoch. Those of unseen features stay zero."""
+        chosen = self.table.fold.isin(folds).to_numpy()
+        x: csr_array = self.x[chosen]
+        x.data[np.bincount(x.indices)[x.indices] < self.model.min_count] = 0
+        x.eliminate_zeros()
+        documents = self.table.document.to_numpy()[chosen]
+        return adagrad.train(
+            x, self.y[chosen], documents, len(self.classes), self.model.learner, range(seeds)
+        )
+
+    def fit(self, folds: Sequence[int], seeds: int) -> np.ndarray:
+        return deque(self.epochs(folds, seeds), maxlen=1).pop()
+
+    def predict(self, weights: np.ndarray, folds: Sequence[int]) -> pd.DataFrame:
+        """One row for each seed and each instance of `folds`, with its `gold` and `predicted` class."""
+        chosen = self.table.fold.isin(folds).to_numpy()
+        x, table = self.x[chosen], self.table[chosen]
+        scored = np.array([self.model.scored_on[self.model.trained_on.index(name)] for name in self.classes])
+        table = table[["document", "fold", "split", "genre", "size"]].assign(gold=scored[self.y[chosen]])
+        frames = [
+            table.assign(seed=s, predicted=scored[(x @ w).argmax(axis=1)]) for s, w in enumerate(weights)
+        ]
+        frame = pd.concat(frames).reset_index(names="instance")
+        return frame.assign(correct=frame.gold == frame.predicted)
+
+
+def held_out(model: Model, documents: Sequence[Document], seeds: int, curve: bool = False) -> pd.DataFrame:
+    """The paper's protocol: train on the training set, and predict development and evaluation.
+
+    With `curve`, predict after every epoch, and say which in the column `epoch`.
+    """
+
+    def run(experiment: Experiment) -> pd.DataFrame:
+        rest = range(len(TRAINING), len(corpus.SPLIT_OF_FOLD))
+        if not curve:
+            return experiment.predict(experiment.fit(TRAINING, seeds), rest)
+        steps = enumerate(experiment.epochs(TRAINING, seeds), 1)
+        return pd.concat(experiment.predict(weights, rest).assign(epoch=epoch) for epoch, weights in steps)
+
+    return _cached(run, model, documents, ["held out", seeds, curve])
+
+
+def cross_validated(model: Model, documents: Sequence[Document], seeds: int) -> pd.DataFrame:
+    """Predict each of the eight folds of training and development from the other seven.
+
+    So every model has as many documents as the paper's, and none has seen the evaluation set.
+    """
+
+    def run(experiment: Experiment) -> pd.DataFrame:
+        fits = (experiment.fit([other for other in SEEN if other != fold], seeds) for fold in SEEN)
+        return pd.concat(experiment.predict(weights, [fold]) for fold, weights in enumerate(fits))
+
+    return _cached(run, model, documents, ["cross-validated", seeds])
+
+
+def _cached(
+    run: Callable[[Experiment], pd.DataFrame], model: Model, documents: Sequence[Document], protocol: object
+) -> pd.DataFrame:
+    # The source is part of the key, so that a reader who edits the learner sees the effect.
+    modules = ("corpus", "features", "adagrad", "models")
+    source = [Path(__file__).with_stem(name).read_text("utf-8") for name in modules]
+    annotations = [(d.row, d.genre, d.size, d.positions, d.labels) for d in documents]
+    key = [sentences.provenance(documents), annotations, source, repr(model), protocol]
+    path = cache.derived(
+        "it-predictions.parquet",
+        key,
+        lambda out: run(Experiment(model, documents)).to_parquet(out, index=False),
+    )
+    return pd.read_parquet(path)
