@@ -90,14 +90,13 @@ class Comparison:
 
     def _html(self) -> str:
         shown = self._shown()
-        key = ["Ours in bold"]
-        if shown["interval"].any():
-            key.append("its 95% interval")
-        if shown["published"].any():
-            key.append("the paper's figure, and ours minus it (✓ where equal)")
-        note = (
-            "; ".join(key) + "." + (" * The paper's lies outside our interval." * bool(shown["apart"].any()))
-        )
+        remarks = {
+            "Ours is in bold.": True,
+            "In brackets: ours minus the paper's (✓ where equal).": shown["difference"].any(),
+            "Below: our 95% interval.": shown["interval"].any(),
+            "* The paper's figure lies outside it.": shown["apart"].any(),
+        }
+        note = " ".join(remark for remark, applies in remarks.items() if applies)
         if runs := [run for run in shown["run"].unique() if run]:
             note += f" From: {', '.join(runs)}."
         grids = "".join(_grid(block) for block in _blocks(shown))
@@ -121,27 +120,38 @@ def _blocks(shown: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def _grid(shown: pd.DataFrame) -> str:
+    """The paper's own grid. A row with variants has a line for each, under one for the paper's figures."""
     columns = list(shown["column"].unique())
-    labels = 2 if shown["variant"].any() else 1
-    lines = []
+    varied = bool(shown["variant"].any())
+    body = ""
     for row, cells in shown.groupby("row", sort=False):
-        head = f'<th rowspan="{cells["variant"].nunique()}">{escape(str(row))}</th>'
+        lines = []
+        if varied and cells["published"].any():
+            paper = {
+                cell.column: f'<span class="paper">{cell.published}</span>' for cell in cells.itertuples()
+            }
+            lines.append(("paper", paper))
         for variant, line in cells.groupby("variant", sort=False):
-            by_column = {cell.column: _cell(cell) for cell in line.itertuples()}
-            head += f"<th><small>{escape(str(variant))}</small></th>" * (labels - 1)
-            lines.append(f"<tr>{head}{''.join(by_column.get(c, '<td></td>') for c in columns)}</tr>")
+            lines.append(
+                (str(variant) or "ours", {c.column: _cell(c, not varied) for c in line.itertuples()})
+            )
+        head = f'<th rowspan="{len(lines)}">{escape(str(row))}</th>'
+        for label, by_column in lines:
+            head += f"<th><small>{escape(label)}</small></th>" * varied
+            body += f"<tr>{head}{''.join(f'<td>{by_column.get(column, "")}</td>' for column in columns)}</tr>"
             head = ""
-    heading = "<th></th>" * labels + "".join(f"<th>{escape(column)}</th>" for column in columns)
-    return f"<table><thead><tr>{heading}</tr></thead><tbody>{''.join(lines)}</tbody></table>"
+    heading = "<th></th>" * (1 + varied) + "".join(f"<th>{escape(column)}</th>" for column in columns)
+    return f"<table><thead><tr>{heading}</tr></thead><tbody>{body}</tbody></table>"
 
 
-def _cell(cell: Any) -> str:
+def _cell(cell: Any, with_paper: bool) -> str:
     if cell.equal and not cell.interval:
-        return f'<td class="equal"><b>{cell.ours}</b> ✓</td>'
-    lines = ["<i>not run</i>" if cell.ours == "not run" else f"<b>{cell.ours}</b>"]
+        return f"<b>{cell.ours}</b> ✓"
+    html = "<i>not run</i>" if cell.ours == "not run" else f"<b>{cell.ours}</b>"
+    if cell.difference:
+        html += f' <small class="paper">({cell.difference}{"*" * cell.apart})</small>'
     if cell.interval:
-        lines.append(f"<small>{cell.interval}</small>")
-    if cell.published:
-        difference = f" ({cell.difference}{'*' * cell.apart})" if cell.difference else ""
-        lines.append(f'<small class="paper">paper {cell.published}{difference}</small>')
-    return f"<td>{'<br>'.join(lines)}</td>"
+        html += f"<br><small>{cell.interval}</small>"
+    if cell.published and with_paper:
+        html += f'<br><small class="paper">paper {cell.published}</small>'
+    return html

@@ -14,6 +14,13 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 CARRIED = "text/vnd.qgit."
+# TeX that Jupyter draws but latex2mathml or a browser does not, and the same thing in other words.
+TEX_REWRITES = {
+    r"\\tag\{.*?\}": "",
+    r"\{aligned\}": "{align*}",
+    r"\\arg\b": r"\\operatorname{arg}",
+    r"\\(math(?:bf|rm|cal)) +(\w)": r"\\\1{\2}",
+}
 
 
 def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
@@ -36,8 +43,9 @@ def code_style() -> str:
 def mathml(tex: str, display: str = "block") -> str:
     """TeX as MathML, which browsers draw by themselves."""
     number = re.search(r"\\tag\{(.*?)\}", tex)
-    # Browsers do not draw MathML's own labels, and latex2mathml lacks `aligned`, which looks like `align*`.
-    plain = re.sub(r"\\tag\{.*?\}", "", tex).replace("{aligned}", "{align*}")
+    plain = tex
+    for pattern, replacement in TEX_REWRITES.items():
+        plain = re.sub(pattern, replacement, plain)
     try:
         formula = convert(plain, display=display)
     except Exception:  # its errors share no base class, and one bad formula should not cost the page

@@ -16,7 +16,7 @@ def ours(*lines, columns=("row", "column", "ours")):
 
 def cells(comparison):
     page = BeautifulSoup(comparison._repr_mimebundle_()["text/html"], "html.parser")
-    return [cell.get_text("|") for cell in page.select("td")]
+    return [cell.get_text("|", strip=True) for cell in page.select("td")]
 
 
 def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
@@ -25,8 +25,8 @@ def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
     )
     comparison = compare("lee2016", "3", frame.assign(run="seed 1"))
     assert cells(comparison) == [
-        "70.00|66.00 to 74.00|paper 74.68 (-4.68*)",
-        "74.00|70.00 to 78.00|paper 74.05 (-0.05)",
+        "70.00|(-4.68*)|66.00 to 74.00|paper 74.68",
+        "74.00|(-0.05)|70.00 to 78.00|paper 74.05",
     ]
     assert comparison._repr_mimebundle_()[MIME].splitlines()[:2] == [
         "paper,table,row,column,variant,published,ours,low,high,run",
@@ -41,9 +41,9 @@ def test_counts_are_integers_beside_averages():
         ("Sentence avg. tokens", "Du Split", 33),
     )
     assert cells(compare("li2019", "3", frame))[:3] == [
-        "11,600|paper 11,609 (-9)",
-        "8,964| ✓",
-        "33.00|paper 32.56 (+0.44)",
+        "11,600|(-9)|paper 11,609",
+        "8,964|✓",
+        "33.00|(+0.44)|paper 32.56",
     ]
 
 
@@ -64,7 +64,10 @@ def test_a_wide_table_folds_and_keeps_every_figure():
     frame = published("li2019", "4").fillna(1).stack().rename("ours").reset_index()
     comparison = compare("li2019", "4", pd.concat([frame.assign(variant=name) for name in "ab"]))
     assert comparison._repr_mimebundle_()["text/html"].count("<table>") == 2
-    assert len([cell for cell in cells(comparison) if cell]) == 2 * 7 * 12
+    assert (
+        len([cell for cell in cells(comparison) if cell])
+        == 2 * 7 * 12 + published("li2019", "4").count().sum()
+    )
 
 
 def test_the_plot_puts_both_figures_where_they_belong():
