@@ -1,7 +1,9 @@
 """`qgit relations`: the OpenIE relations of each sentence in a file."""
 
+import io
 import json
 import logging
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -41,6 +43,8 @@ def command(
     from qgit_lib.relations.carb import Extraction
     from qgit_lib.relations.lines import extract_file
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # both formats are UTF-8, whatever the locale
     failed = False
     for line in progress(extract_file(file, tokenized), "Extracting", unit="line"):
         if line.error:

@@ -83,7 +83,7 @@ def _read(file: TextIO, name: str) -> Iterator[Line]:
                 text = file.readline(MAX_LINE)
             yield Line(number, error=f"The line is past the limit of {MAX_LINE:,} characters.")
         elif re.search("[\0\udc80-\udcff]", text):
-            yield Line(number, error="The line is not UTF-8 text. Save the file as UTF-8.")
+            yield Line(number, error="The line has a NUL or bytes that are not UTF-8. Save it as UTF-8 text.")
         elif text.strip():
             yield Line(number, text.strip())
 

@@ -13,7 +13,7 @@ SENTENCES = corpora.SAMPLE / "carb/dev.txt"
 def test_bad_lines_fail_alone(qgit, tmp_path):
     rows = [b"\xef\xbb\xbfZo\xc3\xab sold the boat.", b"", b"caf\xe9", b"a " * 401, b"x" * 50_000, b"Hello!"]
     (tmp_path / "in.txt").write_bytes(b"\r\n".join(rows))
-    done = qgit("relations", tmp_path / "in.txt")
+    done = qgit("relations", tmp_path / "in.txt", env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
     first, undecodable, long, endless, last = map(json.loads, done.stdout.splitlines())
     assert done.returncode == 1
     assert first["sentence"] == "Zoë sold the boat." and first["tokens"] == [
