@@ -1,0 +1,131 @@
+import gzip
+import json
+from functools import partial
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from qgit_lib.cli import app
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import runs, splits, squad
+from qgit_lib.questions.scoring.files import read_aligned, read_predictions
+
+ITEMS = squad.items("du", "test", sample=True)
+
+
+def write(folder, **texts):
+    for name, text in texts.items():
+        (folder / name).write_bytes(text.encode())
+    return [folder / name for name in texts]
+
+
+@pytest.fixture
+def score(tmp_path, monkeypatch):
+    """Run `qgit score --split du` on (id, question) rows, with the sample standing in for SQuAD."""
+    test = splits.load_split("du", "test", sample=True)
+    test["kept"] = test.index % 4 > 0  # the real filter keeps all of the sample's test rows
+    monkeypatch.setattr(splits, "load_split", lambda split, part: test)
+    monkeypatch.setattr(squad, "items", partial(squad.items, sample=True))
+
+    def run(rows, *options):
+        path = tmp_path / "predictions.tsv.gz"
+        table = pd.DataFrame(rows, columns=["ID", "Question"]).to_csv(sep="\t", index=False)
+        path.write_bytes(gzip.compress(table.encode()))
+        arguments = ["score", str(path), "--split", "du", *options]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    run.test = test
+    return run
+
+
+def test_cased_predictions_are_matched_by_id(score):
+    result = json.loads(score([(item.id, item.question) for item in reversed(ITEMS)], "--json"))
+    for protocol in ("per_question", "grouped"):
+        assert list(result[protocol]) == ["B1", "B2", "B3", "B4", "METEOR", "ROUGE-L"]
+        assert list(result[protocol].values()) == pytest.approx([100] * 6)
+    assert result["items"]["grouped"] < result["items"]["per_question"] == len(ITEMS)
+
+
+def test_the_filtered_score_leaves_out_what_the_filter_drops(score):
+    rows = [(row.id, row.question if row.kept else "") for row in score.test.itertuples()]
+    result = json.loads(score(rows, "--json"))
+    assert result["per_question"]["B4"] < 99
+    assert result["filtered"]["per_question"]["B4"] == pytest.approx(100)
+
+
+def test_faulty_ids_are_all_named(score):
+    rows = [(item.id, "Why?") for item in ITEMS[1:]] + [(ITEMS[2].id, "How?"), ("stray", "Who?")]
+    with pytest.raises(QgitError) as caught:
+        score(rows)
+    for part in (f"1 missing: {ITEMS[0].id}", "1 unknown: stray", f"1 repeated: {ITEMS[2].id}"):
+        assert part in str(caught.value)
+
+
+def test_against_a_run(score, tmp_path):
+    run = tmp_path / "run"
+    run.mkdir()
+    (run / "run.json").write_text(json.dumps({"format": runs.FORMAT, "split": "du"}))
+    runs.write_predictions(run / "predictions.tsv.gz", [item.id for item in ITEMS], ["who ?"] * len(ITEMS))
+    rows = [(item.id, item.question) for item in ITEMS]
+    b1 = json.loads(score(rows, "--against", str(run), "--json"))["against"]["per_question"]["B1"]
+    assert b1["difference"] == pytest.approx(100 - b1["score"])
+    assert 0 < b1["low"] < b1["difference"] < b1["high"]
+    assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run))
+
+
+def test_a_recorded_file_is_read_as_it_was_written(tmp_path):
+    questions = ['" halo " is what ?', '" halo ?', "na", 'who sang " halo " ?', ""]
+    runs.write_predictions(tmp_path / "predictions.tsv.gz", list("12345"), questions)
+    assert read_predictions(tmp_path / "predictions.tsv.gz") == list(zip("12345", questions, strict=True))
+
+
+def test_aligned_lines_when_java_dies(qgit, tmp_path, fake_java):
+    ours, theirs = write(tmp_path, ours="Who won the Cup?\r\n", theirs="who won the cup ?\n\n")
+    done = qgit("score", ours, "--references", theirs, "--json", env={"PATH": fake_java("exit 1")})
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["grouped"], result["per_question"]["METEOR"]) == (0, None, None)
+    assert result["per_question"]["B4"] == pytest.approx(100)
+    assert "METEOR is left out" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "either --split"),
+        (["--split", "squad"], "Unknown split"),
+        (["--split", "du"], "cannot be read"),
+        (["--split", "du", "--sources", "s"], "--sources goes with"),
+        (["--references", "r", "--against", "run"], "--against needs"),
+    ],
+)
+def test_unusable_calls(qgit, tmp_path, options, message):
+    done = qgit("score", tmp_path / "absent.tsv", *options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ("a\n\nc", "x\ny\nz\n\n", [["a", "", "c"], ["x", "y", "z"]]),
+        ("a\n\n", "x\ny\n", [["a", ""], ["x", "y"]]),
+        ("\ufeffa\r\n\r\nb\r\n", "x\ny\n", [["a", "b"], ["x", "y"]]),
+        ("a\u2028b\n", "x\n", [["a\u2028b"], ["x"]]),
+    ],
+)
+def test_an_empty_line_is_a_prediction_only_opposite_a_reference(tmp_path, ours, theirs, expected):
+    assert read_aligned(*write(tmp_path, ours=ours, theirs=theirs)) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        ("a\n", "x\ny\n", "has 1; .* has 2"),
+        ("a\n", "", "no references"),
+        ("id\tquestion\n", "x\n", "a table"),
+    ],
+)
+def test_lines_that_do_not_align(tmp_path, ours, theirs, message):
+    with pytest.raises(QgitError, match=message):
+        read_aligned(*write(tmp_path, ours=ours, theirs=theirs))
