@@ -48,7 +48,7 @@ def reproduce(
     executed.mkdir(parents=True, exist_ok=True)
     runs = folder / "runs" if sample else default_folder().resolve()
     if sample or train != "nothing":
-        from qgit_lib.questions.grid import train_grid  # imports torch, which is slow
+        from qgit_lib.questions.grid import train_grid  # slow to import, and seldom needed
 
         train_grid(runs, sample=sample, preset=preset or "compact", device=device, retrain=train == "all")
 

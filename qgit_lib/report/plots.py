@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from qgit_lib.report.claims import VERDICTS, Claim, number
+from qgit_lib.report.published import PAPERS
 from qgit_lib.report.style import COLOURS
 
 VERDICT_COLOURS = dict(zip(VERDICTS, ("#0072B2", "#C04F00", "#8A6D00", "#666666"), strict=True))
@@ -59,32 +60,41 @@ def plot_comparison(frame: pd.DataFrame) -> Figure:
 
 
 def plot_claims(claims: Sequence[Claim]) -> Figure:
-    figure, panel = plt.subplots(figsize=(9.5, 0.7 + 0.36 * len(claims)), layout="constrained")
-    panel.set(xlim=(-2.75, 1.02), ylim=(len(claims) - 0.5, -0.6))
+    """One row a claim, by paper and then by verdict. The evidence lies between x = 0 and 1."""
+    figure, panel = plt.subplots(layout="constrained")
     panel.axis("off")
-    for y, claim in enumerate(claims):
-        colour = VERDICT_COLOURS[claim.verdict]
-        words = textwrap.fill(f"{claim.source}: {claim.claim}", 76, max_lines=2, placeholder="…")
-        panel.axhline(y - 0.5, color="#E5E5E5", linewidth=0.6)
-        panel.text(
-            -2.75, y, f"{VERDICTS[claim.verdict]} {claim.verdict}", color=colour, va="center", weight="bold"
-        )
-        panel.text(-2.15, y, words, va="center", size=8.5, parse_math=False)
-        if not isnan(claim.ours) and claim.kind != "not testable":
-            _draw_evidence(panel, y, claim, colour)
-        elif claim.kind != "not testable":
+    top, paper = 0.0, None
+    for claim in sorted(claims, key=lambda c: (list(PAPERS).index(c.paper), list(VERDICTS).index(c.verdict))):
+        if claim.paper != paper:
+            top, paper = top + 1.2, claim.paper
+            panel.text(-2.75, top - 0.25, PAPERS[paper], weight="bold", size=12)
+        tested = claim.kind != "not testable"
+        words = f"{claim.source}: {claim.claim}"
+        words = textwrap.fill(words, 76 if tested else 115, max_lines=2 if tested else 1, placeholder="…")
+        height = 1 if tested else 0.62
+        y, colour = top + height / 2, VERDICT_COLOURS[claim.verdict]
+        verdict = f"{VERDICTS[claim.verdict]} {claim.verdict}"
+        panel.axhline(top, color="#E5E5E5", linewidth=0.6)
+        panel.text(-2.75, y, verdict, color=colour, va="center", weight="bold", size=9)
+        panel.text(-2.2, y, words, va="center", size=8.5, parse_math=False)
+        if tested and isnan(claim.ours):
             panel.text(0.5, y, "not run", ha="center", va="center", color="#666666", size=8.5)
+        elif tested:
+            _draw_evidence(panel, y, claim, colour)
+        top += height
+    panel.set(xlim=(-2.75, 1.02), ylim=(top + 0.1, 0))
+    figure.set_size_inches(9.5, 0.5 + 0.33 * top)
     key = [
         Line2D([], [], marker="o", color="#666666", label="ours, with its 95% interval"),
         Line2D([], [], label="published", **PUBLISHED),
         Patch(color=CLAIMED, label="the range claimed (each row has its own scale)"),
     ]
-    figure.legend(handles=key, loc="outside upper right", ncols=3)
+    figure.legend(handles=key, loc="outside upper right", ncols=3, frameon=False, fontsize=9)
     plt.close(figure)
     return figure
 
 
-def _draw_evidence(panel: Axes, y: int, claim: Claim, colour: str) -> None:
+def _draw_evidence(panel: Axes, y: float, claim: Claim, colour: str) -> None:
     """Draw one claim between x = 0 and 1, scaled so that all its figures fit."""
     marks = [v for v in (claim.ours, claim.low, claim.high, claim.published, *claim.claimed) if isfinite(v)]
     middle, span = (min(marks) + max(marks)) / 2, (max(marks) - min(marks)) or 1
