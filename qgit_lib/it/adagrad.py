@@ -42,8 +42,8 @@ def train(
         for gold, owner, rows, values in _batches(x, y, documents, learner, generators):
             step += 1
             # One entry for each feature of each instance: `owner` is the instance, `rows` the row of weights.
-            terms = weights.reshape(-1, classes).take(rows, axis=0).T * values
-            scores = np.stack([np.bincount(owner, term, len(gold)) for term in terms], axis=1)  # (N, K)
+            terms = (weights[c::classes][rows] * values for c in range(classes))
+            scores = np.array([np.bincount(owner, term, len(gold)) for term in terms]).T  # (N, K)
             cells, amounts = _descent(scores, gold, owner, rows, values, learner.loss)
             np.add.at(gradient, cells, amounts)
             # A cell that is listed twice gets the same value twice, so repeats need no sorting out.

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -41,7 +42,7 @@ def calibrated(documents: Sequence[corpus.Document]) -> Weights:
     return Weights(MODEL.template, columns, matrix[kept].astype(np.float16))
 
 
-def rebuild(file: Path = typer.Argument(SHIPPED, show_default="the shipped file")) -> None:  # noqa: B008
+def rebuild(file: Annotated[Path, typer.Argument(show_default="the shipped file")] = SHIPPED) -> None:
     """Train the classifier of "it" on the QA-It corpus, and write it to FILE."""
     try:
         calibrated(corpus.load()).save(file)

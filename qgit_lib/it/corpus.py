@@ -77,12 +77,12 @@ def _document(row: int, line: str) -> Document:
     if len(fields) != 6:
         raise ValueError(f"it has {len(fields)} tab-separated fields, not 6")
     _, genre, size, count, text, codes = fields
+    if genre.startswith('"') or (text.startswith('"') and '""' in text and text.endswith('"')):
+        raise ValueError("a spreadsheet has quoted its fields, and the format has no quoting")
     if not (known := [name for name in GENRES if name.casefold() == genre.casefold()]):
         raise ValueError(f"{genre!r} is not one of the nine genres")
     if not (size.startswith("<") and size[1:].isdecimal()):
         raise ValueError(f"the size {size!r} is not of the form <40")
-    if text.startswith('"') and '""' in text and text.endswith('"'):
-        raise ValueError("a spreadsheet has quoted its text, and the format has no quoting")
     question, _, answer = (part.split() for part in text.partition(SEPARATOR))
     tokens = question + answer
     positions = tuple(i for i, token in enumerate(tokens) if token.lower() == "[[it]]")

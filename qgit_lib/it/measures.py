@@ -72,12 +72,13 @@ def cramers_v(tables: np.ndarray) -> np.ndarray:
 def association(counts: pd.DataFrame, groups: pd.Series) -> dict[str, float]:
     """Test whether the labels depend on the group, by dealing whole documents to the groups at random.
 
-    `counts` has a row for each document and a column for each label. "chance" is the V that only 5% of the
-    deals exceed.
+    `counts` has a row for each document and a column for each label. "ours" is the excess of the real V over
+    a deal's: its mean, with the range that holds for 95% of the deals as "low" and "high".
     """
     members = pd.get_dummies(groups.loc[counts.index].astype(object)).to_numpy(float).T  # (groups, documents)
     generator, values = np.random.default_rng(0), counts.to_numpy(float)
     observed = float(cramers_v(members @ values))
     dealt = cramers_v(np.array([members @ values[generator.permutation(len(values))] for _ in range(DRAWS)]))
     p = float((dealt >= observed - 1e-12).sum() + 1) / (DRAWS + 1)
-    return {"V": observed, "chance": float(np.quantile(dealt, 0.95)), "p": p}
+    excess = estimate(observed - pd.Series([dealt.mean(), *dealt]))
+    return {"V": observed, **excess, "p": p}

@@ -1,6 +1,6 @@
 """The models M0 to M4 of Lee et al.'s §6.4, trained on some folds of the corpus and run on others."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from qgit_lib import cache
+from qgit_lib.errors import QgitError
 from qgit_lib.it import adagrad, corpus, features, sentences
 from qgit_lib.it.adagrad import Learner
 from qgit_lib.it.corpus import LABELS, Document
@@ -66,6 +67,15 @@ def _sites(documents: tuple[Document, ...], feed: str) -> list[features.Site]:
     return [site for parse, document in pairs for site in features.sites(parse, document.positions)]
 
 
+@lru_cache(maxsize=8)
+def _features(
+    documents: tuple[Document, ...], feed: str, template: tuple[str, ...], edges: bool
+) -> tuple[list[str], csr_array]:
+    rows = [features.extract(site, template, edges) for site in _sites(documents, feed)]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    return names, features.matrix(rows, {name: column for column, name in enumerate(names)})
+
+
 class Experiment:
     """One model on one corpus. `table` has the instances that it keeps, and `x` their features."""
 
@@ -75,10 +85,8 @@ class Experiment:
         table = corpus.instances(documents)
         self.table = table[[model.trained_on[code] is not None for code in table.label.cat.codes]]
         self.y = np.array([self.classes.index(model.trained_on[c] or "") for c in self.table.label.cat.codes])
-        sites = _sites(tuple(documents), model.feed)
-        rows = [features.extract(sites[i], model.template, model.edges) for i in self.table.index]
-        self.names = list(Counter(name for row in rows for name in row))
-        self.x = features.matrix(rows, {name: column for column, name in enumerate(self.names)})
+        self.names, x = _features(tuple(documents), model.feed, model.template, model.edges)
+        self.x = x[self.table.index.to_numpy()]
 
     def epochs(self, folds: Sequence[int], seeds: int) -> Iterator[np.ndarray]:
         """The weights (seeds, features, classes) after each epoch. Those of unseen features stay zero."""
@@ -120,7 +128,7 @@ def held_out(model: Model, documents: Sequence[Document], seeds: int, curve: boo
         steps = enumerate(experiment.epochs(TRAINING, seeds), 1)
         return pd.concat(experiment.predict(weights, rest).assign(epoch=epoch) for epoch, weights in steps)
 
-    return _cached(run, model, documents, ["held out", seeds, curve])
+    return _cached(run, model, documents, seeds, ["held out", curve])
 
 
 def cross_validated(model: Model, documents: Sequence[Document], seeds: int) -> pd.DataFrame:
@@ -133,17 +141,23 @@ def cross_validated(model: Model, documents: Sequence[Document], seeds: int) -> 
         fits = (experiment.fit([other for other in SEEN if other != fold], seeds) for fold in SEEN)
         return pd.concat(experiment.predict(weights, [fold]) for fold, weights in enumerate(fits))
 
-    return _cached(run, model, documents, ["cross-validated", seeds])
+    return _cached(run, model, documents, seeds, "cross-validated")
 
 
 def _cached(
-    run: Callable[[Experiment], pd.DataFrame], model: Model, documents: Sequence[Document], protocol: object
+    run: Callable[[Experiment], pd.DataFrame],
+    model: Model,
+    documents: Sequence[Document],
+    seeds: int,
+    protocol: object,
 ) -> pd.DataFrame:
+    if seeds < 1 or model.learner.epochs < 1:
+        raise QgitError("Training needs at least one seed and one epoch.")
     # The source is part of the key, so that a reader who edits the learner sees the effect.
     modules = ("corpus", "features", "adagrad", "models")
     source = [Path(__file__).with_stem(name).read_text("utf-8") for name in modules]
     annotations = [(d.row, d.genre, d.size, d.positions, d.labels) for d in documents]
-    key = [sentences.provenance(documents), annotations, source, repr(model), protocol]
+    key = [sentences.provenance(documents), annotations, source, repr(model), seeds, protocol]
     path = cache.derived(
         "it-predictions.parquet",
         key,

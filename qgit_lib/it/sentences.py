@@ -49,7 +49,7 @@ def split_at_stops(words: Sequence[str]) -> list[Sequence[str]]:
 
 
 def _tidied(words: Sequence[str]) -> list[str]:
-    # The corpus splits "its" as "it s", which the parser has never seen. Most of them mean "it's".
+    # The corpus splits "its" as "it s", which the parser has never seen. Many of them mean "it's".
     mended = ["'s" if (a.lower(), b.lower()) == ("it", "s") else b for a, b in pairwise(["", *words])]
     result: list[str] = []
     for first, *rest in split_at_stops([word.lower() if word.isupper() else word for word in mended]):

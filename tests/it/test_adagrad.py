@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from qgit_lib.it.adagrad import EPSILON, Learner, train
+
+
+def problem(seed):
+    generator = np.random.default_rng(seed)
+    # Eighths add up exactly, so the order of a sum cannot tip a comparison.
+    x = generator.integers(1, 9, (80, 12)) / 8 * (generator.random((80, 12)) < 0.3)
+    x[5] = 0
+    return x, (x @ generator.normal(size=(12, 3))).argmax(axis=1), np.sort(generator.integers(0, 99, 80))
+
+
+def plainly(x, y, documents, learner, seed):
+    """The algorithm one instance and one weight at a time."""
+    weights, sums, squares = np.zeros((3, x.shape[1], 3))
+    generator, step, ends = np.random.default_rng(seed), 0, []
+    for _ in range(learner.epochs):
+        names = np.unique(documents)
+        if learner.shuffle:
+            names = names[np.argsort(generator.permutation(len(names)))]
+        for start in range(0, len(names), learner.batch):
+            step += 1
+            gradient, touched = np.zeros_like(weights), np.zeros(weights.shape, bool)
+            for i in np.flatnonzero(np.isin(documents, names[start : start + learner.batch])):
+                scores = sum(x[i, f] * weights[f] for f in range(x.shape[1]))
+                pull = np.zeros(3)
+                pull[y[i]] = 1
+                if learner.loss == "hinge":
+                    pull[np.argmax(scores - pull)] -= 1
+                else:
+                    pull -= np.exp(scores) / np.exp(scores).sum()
+                gradient += np.outer(x[i], pull)
+                touched |= np.outer(x[i], pull) != 0
+            sums += gradient
+            squares += gradient**2
+            for cell in np.ndindex(weights.shape):
+                if touched[cell] or not learner.lazy:
+                    excess = max(abs(sums[cell]) - learner.penalty * step, 0)
+                    weights[cell] = (
+                        np.sign(sums[cell]) * excess * learner.rate / (EPSILON + np.sqrt(squares[cell]))
+                    )
+        ends.append(weights.copy())
+    return np.mean(ends, axis=0) if learner.average else weights
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"loss": "logistic"}, {"lazy": False}, {"shuffle": False}, {"average": True}, {"batch": 1}],
+    ids=str,
+)
+@pytest.mark.parametrize("data", [0, 1])
+def test_all_seeds_at_once_equal_the_plain_algorithm_for_each(data, settings):
+    x, y, documents = problem(data)
+    learner = Learner(rate=0.5, penalty=0.02, epochs=4, **settings)
+    *_, weights = train(csr_array(x), y, documents, 3, learner, [3, 7])
+    for found, seed in zip(weights, [3, 7], strict=True):
+        np.testing.assert_allclose(found, plainly(x, y, documents, learner, seed), atol=1e-9)
+
+
+def test_one_step_by_hand():
+    # Class 1 is gold and class 0 its rival, so the gradient is ±2 and the weight η (2 - λ) / √4.
+    (weights,) = train(csr_array([[2.0]]), np.array([1]), np.array([0]), 3, Learner(epochs=1), [0])
+    assert weights[0, 0] == pytest.approx([-0.09995, 0.09995, 0], abs=1e-6)
+
+
+def test_it_learns_and_the_penalty_makes_zeros():
+    x, y, documents = problem(0)
+    free, sparse = (
+        list(train(csr_array(x), y, documents, 3, Learner(1, 5, penalty, 30, lazy=False), [0]))[-1][0]
+        for penalty in (0, 0.05)
+    )
+    assert ((x @ free).argmax(axis=1) == y).mean() > 0.9
+    assert np.count_nonzero(sparse) < np.count_nonzero(free)

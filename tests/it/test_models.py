@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import pytest
+
+from qgit_lib.errors import QgitError
+from qgit_lib.it import corpus, models
+
+DOCUMENTS = corpus.load(sample=True)
+M1 = models.Model().learning(epochs=3)
+
+
+def relabelled(folds):
+    return [replace(d, labels=("error",) * len(d.labels)) if d.fold in folds else d for d in DOCUMENTS]
+
+
+def test_m4_is_m2_merged_and_m3_is_a_model_of_its_own():
+    found = {name: models.cross_validated(model, DOCUMENTS, 2) for name, model in models.family(M1).items()}
+    merged = found["M2"].predicted.replace({"other": models.MERGED, "non-referential": models.MERGED})
+    assert found["M4"].predicted.tolist() == merged.tolist() != found["M3"].predicted.tolist()
+    assert set(found["M3"].gold) == set(found["M4"].gold) == {"nominal", models.MERGED}
+    assert len(found["M1"]) - len(found["M2"]) == (found["M1"].gold == "error").sum() > 0
+
+
+def test_only_m0_lacks_the_positions():
+    lacking = [n for n, m in models.family(M1).items() if "rdw" not in models.Experiment(m, DOCUMENTS).names]
+    assert lacking == ["M0"]
+
+
+def test_held_out_labels_do_not_reach_the_predictions():
+    first, second = (models.held_out(M1, documents, 2) for documents in (DOCUMENTS, relabelled({7, 8, 9})))
+    assert set(first.split) == {"development", "evaluation"}
+    assert first.predicted.equals(second.predicted) and not first.gold.equals(second.gold)
+
+
+def test_cross_validation_sees_neither_evaluation_nor_the_fold_that_it_predicts():
+    clean = models.cross_validated(M1, DOCUMENTS, 2)
+    assert clean.equals(models.cross_validated(M1, relabelled({8, 9}), 2))
+    same = clean.predicted == models.cross_validated(M1, relabelled({3}), 2).predicted
+    assert same[clean.fold == 3].all() and not same.all()
+
+
+def test_the_curve_passes_through_the_shorter_run():
+    curve = models.held_out(M1.learning(epochs=5), DOCUMENTS, 2, curve=True)
+    assert curve[curve.epoch == 3].predicted.tolist() == models.held_out(M1, DOCUMENTS, 2).predicted.tolist()
+
+
+def test_rare_features_get_no_weight_and_the_matrix_is_left_alone():
+    experiment = models.Experiment(replace(M1, min_count=2), DOCUMENTS)
+    before = experiment.x.toarray()
+    counts = (before[experiment.table.fold < 7] != 0).sum(axis=0)
+    weights = experiment.fit(models.TRAINING, 1)[0]
+    assert not weights[counts < 2].any() and weights[counts == 2].any()
+    assert (experiment.x.toarray() == before).all()
+
+
+def test_no_training_at_all_is_refused():
+    with pytest.raises(QgitError, match="at least one"):
+        models.held_out(M1.learning(epochs=0), DOCUMENTS, 1)
+
+
+def test_m1_clearly_beats_the_commonest_class_on_the_real_corpus(real_data):
+    predictions = models.cross_validated(models.Model(), corpus.load(), 1)
+    assert predictions.correct.mean() > (predictions.gold == "nominal").mean() + 0.04
