@@ -139,6 +139,15 @@ class Claims:
 
         return plot_claims(self.listed)
 
+    def picture(self) -> bytes:
+        """The plot as a PNG of few colours, a third of the usual size."""
+        from PIL import Image
+
+        full, small = io.BytesIO(), io.BytesIO()
+        self.plot().savefig(full, format="png", dpi=100)
+        Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(small, "png")
+        return small.getvalue()
+
     def __repr__(self) -> str:
         return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {_ours(c, ', ')}" for c in self.listed)
 

@@ -62,7 +62,7 @@ class Report:
         return changed
 
     def write_index(self, failed: Collection[str]) -> None:
-        """Write results.csv and index.html, and a stand-in for each page that has never been made."""
+        """Write results.csv, verdicts.png and index.html, and a stand-in for each page never made."""
         carried = self._carried()
         results = _joined(carried, comparison.MIME, comparison.FIELDS)
         for label in ("table", "row", "column", "variant", "run"):
@@ -74,6 +74,9 @@ class Report:
                 self._render(self._page(stem), "page.html", body=None)
 
         listed = claims.read_claims(self.folder / "claims.csv")
+        picture = listed.picture()
+        with cache.atomic(self.folder / "verdicts.png") as scratch:
+            scratch.write_bytes(picture)
         tables: dict[tuple[str, str], list[Carried]] = {}
         for item in carried:
             if item.mime == comparison.MIME and len(item.rows) and item.stem != OWN_TEXT_PAGE:
@@ -86,7 +89,7 @@ class Report:
             rule=claims.RULE,
             marks=claims.VERDICTS,
             tally=listed.frame["verdict"].value_counts().to_dict(),
-            picture=_picture(listed) if listed.listed else None,
+            picture=base64.b64encode(picture).decode() if listed.listed else None,
             tables={title(*key): tables[key] for key in order if key[1][:1].isdigit()},
             further={title(*key): tables[key][0].stem for key in order if not key[1][:1].isdigit()},
         )
@@ -118,12 +121,6 @@ class Report:
 def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.DataFrame:
     frames = [item.rows for item in carried if item.mime == mime]
     return pd.concat(frames or [pd.DataFrame(columns=fields, dtype=str)]).drop_duplicates()
-
-
-def _picture(listed: claims.Claims) -> str:
-    image = io.BytesIO()
-    listed.plot().savefig(image, format="png", dpi=110, metadata={"Software": None})
-    return base64.b64encode(image.getvalue()).decode()
 
 
 def _write(path: Path, text: str) -> None:
