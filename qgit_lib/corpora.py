@@ -1,6 +1,7 @@
 """Where the corpora come from: `QGIT_DATA`, a checksummed download, or the bundled sample."""
 
 import csv
+import functools
 import hashlib
 import json
 import os
@@ -41,6 +42,12 @@ def folder() -> Path:
 
 
 def checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@functools.cache
+def _checksum(path: Path, size: int, changed: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -56,8 +63,8 @@ def locate(name: str, sample: bool = False) -> Path:
     path = folder() / name
     if not path.is_file():
         _download(name, path)
-    elif checksum(path) != SOURCES[name].sha256:
-        _check_structure(name, path)
+    elif (found := checksum(path)) != SOURCES[name].sha256:
+        cache.derived("accepted.txt", (name, found), lambda mark: _accept(name, path, mark))
     return path
 
 
@@ -87,7 +94,7 @@ def _download(name: str, path: Path) -> None:
         raise MissingCorpus(f"{name} was downloaded with the wrong checksum and dropped. {advice}") from error
 
 
-def _check_structure(name: str, path: Path) -> None:
+def _accept(name: str, path: Path, mark: Path) -> None:
     """Accept a copy that is not the official one if it has the official one's shape and counts."""
     source = SOURCES[name]
     try:
@@ -97,6 +104,7 @@ def _check_structure(name: str, path: Path) -> None:
             raise ValueError(f"it has {records:,} records, not {source.records:,}")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise QgitError(f"{path} is cut off or corrupt: {error}. Replace it with {source.url}") from error
+    mark.write_text(name)
 
 
 def _count_questions(text: str) -> int:

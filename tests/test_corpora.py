@@ -124,6 +124,6 @@ def test_a_corrupt_file_is_an_error_and_not_a_reason_to_use_the_sample(server, n
     assert not isinstance(raised.value, MissingCorpus)
 
 
-def test_the_listed_counts_are_those_of_the_real_files(real_data):
+def test_the_listed_counts_are_those_of_the_real_files(real_data, tmp_path):
     for name in corpora.SOURCES:
-        corpora._check_structure(name, real_data / name)  # raises if they differ
+        corpora._accept(name, real_data / name, tmp_path / "mark")  # raises if they differ

@@ -1,2 +1,61 @@
-def command() -> None:
-    raise NotImplementedError
+"""`qgit train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qgit_lib.cli.pack import Preset, Sample, Vectors
+from qgit_lib.errors import QgitError
+
+File = Path | None
+
+
+def command(
+    system: Annotated[str, typer.Argument(help="to-the-point, one of its ablations, or a baseline.")],
+    split: Annotated[str | None, typer.Option(help="du or zhou.")] = None,
+    data: Annotated[File, typer.Option(help="Your own contexts, answers and questions.")] = None,
+    pack: Annotated[File, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
+    preset: Preset = "compact",
+    seed: Annotated[int, typer.Option(help="Decides the first weights, the batches and dropout.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    vectors: Vectors = None,
+    start_from: Annotated[
+        str | None, typer.Option(help="With --data: a model to fine-tune, as in `ask`.")
+    ] = None,
+    out: Annotated[File, typer.Option(file_okay=False, help="The folder of runs to record in.")] = None,
+    sample: Sample = False,
+) -> None:
+    """Train a system and record the run, whose folder is printed. Run it again to resume."""
+    if [split, data, pack].count(None) != 2:
+        raise QgitError("Give exactly one of --split, --data and --pack.")
+    if vectors and (pack or start_from):
+        raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
+    if start_from and not data:
+        raise QgitError("--start-from goes with --data.")
+    if sample and not split:
+        raise QgitError("--sample goes with --split.")
+
+    from qgit_lib.questions import runs
+    from qgit_lib.questions.config import configure
+    from qgit_lib.questions.devices import find_device
+    from qgit_lib.questions.pack import load_pack
+    from qgit_lib.questions.packing import split_pack
+    from qgit_lib.questions.recording import record_run
+    from qgit_lib.questions.systems import system_class
+
+    # Each of these refuses an unknown name now, and not after minutes of parsing.
+    config = configure(system, preset, seed)
+    system_class(system)
+    find_device(device)
+
+    if data:
+        from qgit_lib.questions.own_data import train_on_file
+
+        run, skipped = train_on_file(data, config, device, out or Path("runs"), vectors, start_from)
+    else:
+        prepared = load_pack(pack or split_pack(str(split), config.vocabulary, sample, vectors))
+        folder = out or (Path("reports-sample", "runs") if sample else runs.default_folder())
+        run, skipped = record_run(config, prepared, device, folder), 0
+    print(run.folder)
+    raise typer.Exit(1 if skipped else 0)

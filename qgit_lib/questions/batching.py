@@ -1,0 +1,70 @@
+"""Padded batches, cut from arrays that live on the device."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qgit_lib.questions.encoding import Encoded
+
+
+class Tokens(NamedTuple):
+    """A batch of sequences. Each field is (batch, position), and `mask` is true on real tokens."""
+
+    word: Tensor
+    pos: Tensor
+    ner: Tensor
+    case: Tensor
+    bio: Tensor
+    mask: Tensor
+
+
+class Batch(NamedTuple):
+    sentence: Tokens
+    relation: Tokens
+    answer: Tokens
+    question: Tokens  # from <s> to </s>
+
+
+class Batcher:
+    """Cuts batches without waiting for the device: their shapes come from the host's copy of the lengths."""
+
+    def __init__(self, data: Encoded, device: torch.device) -> None:
+        self.data, self.device = data, device
+        self.tokens = torch.from_numpy(data.tokens).to(device)
+
+    def __call__(self, plan: list[np.ndarray]) -> Iterator[Batch]:
+        """One batch for each array of row numbers in `plan`."""
+        if not plan:
+            return
+        spans = torch.from_numpy(self.data.spans[np.concatenate(plan)]).to(self.device)
+        for rows, batch_spans in zip(plan, spans.split([len(rows) for rows in plan]), strict=True):
+            longest = self.data.spans[rows, :, 1].max(0).tolist()
+            yield Batch(*(self._cut(batch_spans[:, i], length) for i, length in enumerate(longest)))
+
+    def _cut(self, spans: Tensor, length: int) -> Tokens:
+        positions = torch.arange(length, device=self.device)
+        mask = positions < spans[:, 1:]
+        word, pos, ner, case, bio = self.tokens[:, (spans[:, :1] + positions) * mask].long()
+        return Tokens(word, pos, ner, case, bio, mask)
+
+
+def by_length(data: Encoded, size: int) -> list[np.ndarray]:
+    """Batches of like sentence length, for scoring and decoding."""
+    return _chunks(np.argsort(data.lengths("sentence"), kind="stable"), size)
+
+
+def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """An epoch's batches: new every epoch, yet alike in all their lengths, so that little is padding."""
+    random = np.random.default_rng([seed, epoch])
+    plan = [random.permutation(len(data))]
+    for sequence, batches in (("sentence", 32), ("relation", 4), ("question", 1)):
+        ordered = (rows[np.argsort(data.lengths(sequence)[rows], kind="stable")] for rows in plan)
+        plan = [chunk for rows in ordered for chunk in _chunks(rows, batches * size)]
+    return [plan[i] for i in random.permutation(len(plan))]
+
+
+def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -1,0 +1,103 @@
+"""All that determines a run besides its data, and the three presets."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qgit_lib.errors import QgitError
+
+
+@dataclass(frozen=True)
+class Search:
+    """Beam search ranks questions by log P / length ** length_penalty."""
+
+    beam: int = 3
+    length_penalty: float = 0.0
+    no_repeat: int = 0  # no n-gram of this size may occur twice; 0 allows any
+    max_words: int = 40
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are Li et al.'s §3.3. A new field's default must leave stored models as they are."""
+
+    system: str = "to-the-point"
+    preset: str = "paper"
+    seed: int = 0
+
+    vocabulary: int = 20_000
+    output_words: int = (
+        20_000  # the decoder generates the commonest question words, and can only copy the rest
+    )
+    output_words_without_copying: int = 20_000
+    tuned_words: int = 20_000  # the other words keep their pretrained vectors
+    feature_width: int = 20
+    case_feature: bool = False
+    width: int = 600  # of the decoder, and of an encoder's two directions together
+    encoder_layers: int = 2
+    decoder_layers: int = 2
+    dropout: float = 0.3
+    uniform_start: float = 0.1  # 0 keeps torch's own initialisation
+
+    optimiser: str = (
+        "sgd"  # "sgd" halves its rate after `steady_epochs`; "adamw" warms up, then decays linearly
+    )
+    rate: float = 1.0
+    weight_decay: float = 0.0
+    steady_epochs: int = 8
+    epochs: int = 15
+    batch_size: int = 64
+    gradient_norm: float = 3.0
+
+    search: Search = field(default_factory=Search)
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Config":
+        return cls(**values | {"search": Search(**values["search"])})
+
+
+_COMPACT = Config(
+    preset="compact",
+    output_words=2_000,
+    output_words_without_copying=10_000,
+    tuned_words=500,
+    feature_width=16,
+    case_feature=True,
+    width=256,
+    encoder_layers=2,
+    decoder_layers=1,
+    dropout=0.2,
+    uniform_start=0.0,
+    optimiser="adamw",
+    rate=3e-3,
+    weight_decay=0.05,
+    epochs=8,
+    batch_size=128,
+    search=Search(length_penalty=1.0, no_repeat=2),
+)
+
+PRESETS = {
+    "compact": _COMPACT,
+    "paper": Config(),
+    "smoke": replace(
+        _COMPACT,
+        preset="smoke",
+        output_words=100,
+        output_words_without_copying=400,
+        tuned_words=50,
+        feature_width=4,
+        width=32,
+        encoder_layers=1,
+        rate=1e-2,
+        epochs=6,
+        batch_size=16,
+        search=replace(_COMPACT.search, max_words=16),
+    ),
+}
+
+
+def configure(system: str = "to-the-point", preset: str = "compact", seed: int = 0) -> Config:
+    if preset not in PRESETS:
+        raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(PRESETS)}.")
+    if type(seed) is not int or not 0 <= seed < 2**31:
+        raise QgitError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
+    return replace(PRESETS[preset], system=system, seed=seed)

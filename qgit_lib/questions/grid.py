@@ -1,0 +1,60 @@
+"""The runs that the notebooks read, and training those that are missing."""
+
+import logging
+from pathlib import Path
+
+from qgit_lib.questions import splits
+from qgit_lib.questions.config import Config, configure
+from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
+
+# Li et al.'s Table 4, by its row labels.
+TABLE_4 = {
+    "s2s": "s2s",
+    "NQG++": "nqg-pp",
+    "M2S+cp": "m2s-cp",
+    "s2s+MP+GSA": "mp-gsa",
+    "Hybrid model": "hybrid",
+    "ASs2s": "ass2s",
+    "Our model": "to-the-point",
+}
+ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
+REPEATED = ("to-the-point", "no-relation", "hybrid")
+SEEDS = (0, 1, 2)
+
+log = logging.getLogger(__name__)
+
+
+def grid(preset: str) -> list[tuple[str, Config]]:
+    """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
+    wanted = [("du", system, 0) for system in REPEATED]
+    if preset != "paper":
+        wanted += [("du", system, 0) for system in TABLE_4.values()]
+        wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
+        wanted += [("du", system, 0) for system in ABLATIONS]
+        wanted += [("du", system, seed) for seed in SEEDS for system in REPEATED]
+    wanted += [("zhou", system, 0) for system in REPEATED]
+    return [(split, configure(system, preset, seed)) for split, system, seed in dict.fromkeys(wanted)]
+
+
+def current_run(
+    split: str, config: Config, runs: Path | str | None = None, sample: bool = False
+) -> Run | None:
+    """The recorded run, or None if it is missing or stale."""
+    folder = Path(runs or default_folder()) / run_name(split, config)
+    if not (folder / "run.json").exists():
+        return None
+    run = load_run(folder)
+    return run if run.is_current(splits.origin(split, sample)) else None
+
+
+def train_grid(runs: Path, *, sample: bool, preset: str, device: str, retrain: bool) -> None:
+    """Record every run of the grid that is missing or stale; with `retrain`, every run."""
+    from qgit_lib.questions.devices import find_device
+    from qgit_lib.questions.pack import load_pack
+    from qgit_lib.questions.packing import split_pack
+    from qgit_lib.questions.recording import record_run
+
+    find_device(device)
+    for split, config in grid(preset):
+        if retrain or current_run(split, config, runs, sample) is None:
+            record_run(config, load_pack(split_pack(split, config.vocabulary, sample)), device, runs)

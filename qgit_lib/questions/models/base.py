@@ -1,0 +1,110 @@
+"""What every system is: an encoder, and a decoder that mixes generating with copying.
+
+Axes, here and in every model: B examples, T question positions, S sentence positions, M relation positions,
+A answer positions, L positions that can be copied, V output words, H the width.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+
+from qgit_lib.questions.batching import Batch
+from qgit_lib.questions.config import Config
+from qgit_lib.questions.models.dropout import Dropout
+from qgit_lib.questions.models.embeddings import Words
+from qgit_lib.questions.vocabulary import PAD, UNKNOWN, Vocabulary
+
+type Memory = dict[
+    str, Tensor
+]  # (B, ...) each. "source" (B, L) is the word id at each position that can be copied
+type State = tuple[Tensor, ...]  # (B, ...) each
+
+TINY = 1e-20
+
+
+class Mixture(NamedTuple):
+    """P(w) = generate * softmax(logits)[w] + the sum of `copy` over the source positions that hold w."""
+
+    logits: Tensor  # (B, T, V)
+    generate: Tensor  # (B, T, 1)
+    copy: Tensor  # (B, T, L)
+    inner: dict[str, Tensor]  # attentions and gates, for losses and pictures
+
+
+class QuestionModel(nn.Module):
+    """A system implements `encode` and `decode`. Training and beam search need nothing else."""
+
+    copies = True
+
+    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.config, self.vocabulary = config, vocabulary
+        wanted = config.output_words if self.copies else config.output_words_without_copying
+        self.output_words = min(wanted, len(vocabulary.words))
+        self.words = Words(vocabulary, config.tuned_words)
+        self.dropout = Dropout(config.dropout)
+
+    def encode(self, batch: Batch) -> tuple[Memory, State]:
+        """What the decoder attends to, and its first state."""
+        raise NotImplementedError
+
+    def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
+        """The next word's distribution after each word of `previous` (B, T), and the last state."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Equation 8 with teacher forcing: each token's loss, and any penalty. (B, T), 0 on padding."""
+        memory, state = self.encode(batch)
+        mixture, _ = self.decode(memory, state, batch.question.word[:, :-1])
+        target = batch.question.word[:, 1:]
+        loss = -(self.probability(mixture, memory["source"], target) + TINY).log()
+        real = target != PAD
+        return loss * real, mixture.inner.get("penalty", 0) * real
+
+    def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
+        """P(target), without building the whole distribution. A word out of all reach counts as <unk>."""
+        holds = source[:, None, :] == target[:, :, None]  # (B, T, L)
+        only_copied = (target >= self.output_words) & holds.any(-1)
+        return self.generated(mixture, target) * ~only_copied + (mixture.copy * holds).sum(-1)
+
+    def generated(self, mixture: Mixture, target: Tensor) -> Tensor:
+        """The probability of generating `target` (B, T), or <unk> where the output layer lacks it."""
+        column = target.masked_fill(target >= self.output_words, UNKNOWN)
+        loss = cross_entropy(mixture.logits.flatten(0, 1), column.flatten(), reduction="none")
+        return mixture.generate.squeeze(-1) * (-loss).exp().view_as(target)
+
+    def columns(self, source: Tensor) -> Tensor:
+        """Each source word's column in `distribution`: its id, or else V + where it first occurs. (B, L)"""
+        first = (source[:, :, None] == source[:, None, :]).byte().argmax(-1)
+        return torch.where(source < self.output_words, source, self.output_words + first)
+
+    def distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
+        """P over the output words and then the source positions. (B, T, V + L)"""
+        generated = pad(mixture.generate * mixture.logits.float().softmax(-1), (0, columns.size(1)))
+        return generated.scatter_add_(2, columns[:, None].expand_as(mixture.copy), mixture.copy)
+
+
+class StepwiseModel(QuestionModel):
+    """A decoder that feeds its context back, and so must go a word at a time."""
+
+    def step(self, memory: Memory, state: State, word: Tensor) -> tuple[dict[str, Tensor], State]:
+        """Read one word's vector (B, 1, D). Give what `read_out` needs (B, 1, ...), and the state."""
+        raise NotImplementedError
+
+    def read_out(self, memory: Memory, steps: dict[str, Tensor]) -> Mixture:
+        """All steps' distributions at once."""
+        raise NotImplementedError
+
+    def embed(self, memory: Memory, previous: Tensor) -> Tensor:
+        return self.words(previous)
+
+    def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
+        steps = []
+        for word in self.dropout(self.embed(memory, previous)).split(1, dim=1):
+            step, state = self.step(memory, state, word)
+            steps.append(step)
+        return self.read_out(
+            memory, {name: torch.cat([s[name] for s in steps], 1) for name in steps[0]}
+        ), state

@@ -1,0 +1,44 @@
+"""From word and tag ids to vectors."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding, pad
+
+from qgit_lib.questions.batching import Tokens
+from qgit_lib.questions.config import Config
+from qgit_lib.questions.encoding import CASES, INSIDE
+from qgit_lib.questions.vocabulary import UNKNOWN, Vocabulary
+
+
+class Words(nn.Module):
+    """Pretrained vectors, plus a learnt change for the first `tuned` words. Only the change is stored."""
+
+    pretrained: Tensor
+
+    def __init__(self, vocabulary: Vocabulary, tuned: int) -> None:
+        super().__init__()
+        self.register_buffer("pretrained", torch.from_numpy(vocabulary.vectors).float(), persistent=False)
+        self.size, self.width = vocabulary.vectors.shape
+        self.change = nn.Parameter(torch.zeros(min(tuned, self.size), self.width))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        ids = ids.masked_fill(ids >= self.size, UNKNOWN)
+        tuned = len(self.change)
+        change = embedding(ids.clamp(max=tuned), pad(self.change, (0, 0, 0, 1)), padding_idx=tuned)
+        return embedding(ids, self.pretrained) + change
+
+
+class Tags(nn.Module):
+    """The embeddings of the named token features, side by side. "case" counts only if the preset has it."""
+
+    def __init__(self, config: Config, vocabulary: Vocabulary, names: Sequence[str]) -> None:
+        super().__init__()
+        sizes = {"pos": len(vocabulary.pos), "ner": len(vocabulary.ner), "case": CASES, "bio": INSIDE + 1}
+        used = [name for name in names if name != "case" or config.case_feature]
+        self.tables = nn.ModuleDict({name: nn.Embedding(sizes[name], config.feature_width) for name in used})
+        self.width = len(used) * config.feature_width
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        return torch.cat([table(getattr(tokens, name)) for name, table in self.tables.items()], -1)

@@ -1,0 +1,125 @@
+"""Train one system on one pack, decode, and record the run. Needs neither spaCy nor Java."""
+
+import json
+import logging
+import platform
+import shutil
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from qgit_lib import __version__, cache, corpora
+from qgit_lib.questions import controls, devices, runs
+from qgit_lib.questions.config import Config, Search
+from qgit_lib.questions.decoding import predict, word_table
+from qgit_lib.questions.encoding import Encoded
+from qgit_lib.questions.models.base import QuestionModel
+from qgit_lib.questions.pack import Pack
+from qgit_lib.questions.scoring.bleu import bleu, statistics
+from qgit_lib.questions.scoring.tokens import normalise
+from qgit_lib.questions.systems import build
+from qgit_lib.questions.training import train
+from qgit_lib.questions.weights import load_model, round_to_stored, save_model
+
+log = logging.getLogger(__name__)
+
+
+def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Path | None = None) -> runs.Run:
+    """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune."""
+    where = devices.find_device(device)
+    name = runs.run_name(pack.split, config)
+    folder.mkdir(parents=True, exist_ok=True)  # so that an unusable folder fails now, and not after training
+    model = load_model(start) if start else build(config, pack.vocabulary)
+    model.config = config
+    start_checksum = corpora.checksum(start) if start else None
+    key = cache.fingerprint(asdict(config), pack.origin, pack.vocabulary.names(), start_checksum)
+    checkpoint = cache.folder() / "checkpoints" / f"{name}-{key}.pt"
+
+    log.info("Training %s on %s", name, devices.hardware(where))
+    history = train(model, pack.train, pack.dev, where, checkpoint)
+    began = time.monotonic()
+    round_to_stored(model)
+    with devices.tensor_cores(False):
+        dev_scores = development_bleu(model, pack.dev)
+        predictions = {
+            variant: [beam[0].text for beam in predict(model, data, search, "Decoding test")]
+            for variant, (data, search) in _variants(config, pack).items()
+        }
+    record = {
+        "format": runs.FORMAT,
+        "split": pack.split,
+        "config": asdict(config),
+        "origin": pack.origin | {"vectors": pack.vocabulary.vector_source, "start": start_checksum},
+        "pairs": {"train": len(pack.train), "dev": len(pack.dev), "test": len(pack.test)},
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "versions": {
+            "qgit": __version__,
+            "python": platform.python_version(),
+            "torch": str(torch.__version__),
+        },
+        "hardware": devices.hardware(where),
+        "precision": devices.precision(where),
+        "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
+        "peak_memory_mib": _peak_memory(),
+        "curve": [{key: round(value, 4) for key, value in point.items()} for point in history.curve],
+        "best_epoch": history.best_epoch,
+        "dev": dev_scores,
+    }
+    _write(folder / name, record, model, pack.test.ids, predictions)
+    checkpoint.unlink()
+    return runs.load_run(folder / name)
+
+
+def development_bleu(model: QuestionModel, dev: Encoded, search: Search | None = None) -> dict[str, float]:
+    """BLEU per question, and the ratio of the predictions' length to the references'."""
+    words = word_table(model.vocabulary, dev)
+    found = [normalise(beam[0].text) for beam in predict(model, dev, search, "Decoding dev")]
+    wanted = [
+        normalise(" ".join(words[i] for i in dev.tokens[0, start + 1 : start + length - 1]))
+        for start, length in dev.spans[:, -1]
+    ]
+    scores = bleu(np.sum([statistics(f, [w]) for f, w in zip(found, wanted, strict=True)], axis=0))
+    ratio = len(" ".join(found).split()) / len(" ".join(wanted).split())
+    return {f"B{n}": round(float(score), 2) for n, score in enumerate(scores, 1)} | {
+        "length_ratio": round(ratio, 3)
+    }
+
+
+def _variants(config: Config, pack: Pack) -> dict[str, tuple[Encoded, Search]]:
+    """Each way that the test items are decoded, by the name of its predictions file."""
+    if not len(pack.test):
+        return {}
+    variants = {"": (pack.test, config.search)}
+    if (pack.split, config.system, config.seed) == ("du", "to-the-point", 0):
+        variants["wrong-relation"] = controls.wrong_relation(pack.test), config.search
+        variants["empty-relation"] = controls.empty_relation(pack.test), config.search
+    if config.preset == "paper":
+        variants["length-normalised"] = pack.test, replace(config.search, length_penalty=1.0)
+    return variants
+
+
+def _peak_memory() -> int | None:
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def _write(
+    folder: Path, record: dict, model: QuestionModel, ids: list[str], predictions: dict[str, list[str]]
+) -> None:
+    """Build the run beside `folder` and swap it in, so that no reader finds half of one."""
+    scratch = folder.with_name(f".{folder.name}")
+    shutil.rmtree(scratch, ignore_errors=True)
+    save_model(model, scratch / runs.WEIGHTS)
+    for variant, questions in predictions.items():
+        runs.write_predictions(scratch / runs.predictions_file(variant), ids, questions)
+    record = record | {"weights_sha256": corpora.checksum(scratch / runs.WEIGHTS)}
+    (scratch / "run.json").write_text(json.dumps(record, indent=1) + "\n")
+    shutil.rmtree(folder, ignore_errors=True)
+    scratch.rename(folder)

@@ -1,0 +1,108 @@
+"""Recorded runs: a folder with `run.json` and the predictions for every test item."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qgit_lib.errors import QgitError
+from qgit_lib.formats import check_version
+from qgit_lib.questions.config import PRESETS, Config, configure
+
+FORMAT = 1
+PACKAGE = Path(__file__).resolve().parents[1]
+WEIGHTS = "model.safetensors"
+SHIPPED_RUN = "du-to-the-point-compact-s0"
+SHIPPED_WEIGHTS = PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
+
+
+def default_folder() -> Path:
+    """The checkout's `reports/runs`; without a checkout, that of the working directory."""
+    root = PACKAGE.parent if (PACKAGE.parent / "pyproject.toml").exists() else Path.cwd()
+    return root / "reports" / "runs"
+
+
+def run_name(split: str, config: Config) -> str:
+    return f"{split}-{config.system}-{config.preset}-s{config.seed}"
+
+
+def predictions_file(variant: str = "") -> str:
+    return f"predictions-{variant}.tsv.gz" if variant else "predictions.tsv.gz"
+
+
+def write_predictions(path: Path, ids: list[str], questions: list[str]) -> None:
+    table = pd.DataFrame({"id": ids, "question": questions})
+    table.to_csv(
+        path, sep="\t", index=False, quoting=csv.QUOTE_NONE, compression={"method": "gzip", "mtime": 0}
+    )
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def split(self) -> str:
+        return self.record["split"]
+
+    @property
+    def config(self) -> Config:
+        return Config.from_dict(self.record["config"])
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        return pd.DataFrame(self.record["curve"])
+
+    def predictions(self, variant: str = "") -> pd.DataFrame:
+        """`id` and `question` for every test item."""
+        path = self.folder / predictions_file(variant)
+        try:
+            return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
+        except (OSError, EOFError, ValueError) as error:
+            raise QgitError(f"{path} is missing or damaged. Restore it, or train the run again.") from error
+
+    def weights(self) -> Path:
+        """The model's file. Of the committed runs, only the shipped model's has one."""
+        if (self.folder / WEIGHTS).exists():
+            return self.folder / WEIGHTS
+        if self.name == SHIPPED_RUN:
+            return SHIPPED_WEIGHTS
+        raise QgitError(
+            f"The run {self.name} has no weights here. Make them with: {command(self.split, self.config)}"
+        )
+
+    def is_current(self, origin: dict[str, Any]) -> bool:
+        """Whether today's data, pipeline and preset would ask for this very run."""
+        config, then = self.config, self.record["origin"]
+        same_recipe = config.preset in PRESETS and config == configure(
+            config.system, config.preset, config.seed
+        )
+        return same_recipe and all(then[key] == origin[key] for key in ("data", "pipeline"))
+
+
+def command(split: str, config: Config) -> str:
+    """The command that makes a run."""
+    return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}"
+
+
+def load_run(name_or_path: str | Path) -> Run:
+    """A run by its name in `default_folder`, or by its own folder."""
+    for folder in (Path(name_or_path), default_folder() / name_or_path):
+        path = folder / "run.json"
+        if path.is_file():
+            try:
+                record = json.loads(path.read_text("utf-8"))
+                check_version(path, record["format"], FORMAT)
+            except (ValueError, KeyError, TypeError) as error:
+                raise QgitError(f"{path} is damaged. Restore it, or train the run again.") from error
+            return Run(folder, record)
+    names = sorted(path.parent.name for path in default_folder().glob("*/run.json"))
+    raise QgitError(f"There is no run {name_or_path}. {default_folder()} has: {', '.join(names) or 'none'}.")

@@ -1,0 +1,88 @@
+"""Batched beam search (Equation 9) over any step function.
+
+Axes: B inputs that are still being searched, K beams, C columns that a step can choose from.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from qgit_lib.questions.config import Search
+
+type Context = dict[str, Tensor]
+type State = tuple[Tensor, ...]
+type Step = Callable[[Context, State, Tensor], tuple[Tensor, State]]
+
+
+class Hypothesis(NamedTuple):
+    rank_score: float  # log_probability / length ** length_penalty, where the length counts the end
+    log_probability: float
+    columns: list[int]  # without start and end
+
+
+def beam_search(
+    step: Step, context: Context, state: State, start: int, end: int, search: Search
+) -> list[list[Hypothesis]]:
+    """The best `search.beam` sequences for each input, best first. None is empty.
+
+    `step(context, state, previous)` gives log-probabilities (B * K, C) and the next state. `context` is
+    constant for an input, `state` belongs to a beam, and all their tensors have the batch first.
+    """
+    K, size, device = search.beam, len(state[0]), state[0].device
+    context = {name: tensor.repeat_interleave(K, 0) for name, tensor in context.items()}
+    state = tuple(tensor.repeat_interleave(K, 0) for tensor in state)
+    history = torch.full((size * K, 1), start, device=device)
+    totals = torch.full((size, K), -torch.inf, device=device)
+    totals[:, 0] = 0
+    searching = list(range(size))
+    finished: list[list[Hypothesis]] = [[] for _ in searching]
+
+    for length in range(1, search.max_words + 2):
+        scores, state = step(context, state, history[:, -1])
+        _forbid_repeats(scores, history, search.no_repeat)
+        endings = totals + scores[:, end].view(-1, K)
+        scores[:, end] = -torch.inf
+        best, columns = scores.topk(min(K, scores.size(1)))
+        totals, choice = (totals[..., None] + best.view(len(totals), K, -1)).flatten(1).topk(K)
+
+        # An ending counts if it is among the step's K best candidates, and at the length limit always.
+        bar = (
+            torch.cat([totals, endings], 1).topk(K).values[:, -1:]
+            if length <= search.max_words
+            else -torch.inf
+        )
+        ended = (endings >= bar) & (endings > -torch.inf) & (length > 1)
+        norm = length**search.length_penalty
+        sequences = history[ended.flatten(), 1:].tolist()
+        for (row, _), total, sequence in zip(
+            ended.nonzero().tolist(), endings[ended].tolist(), sequences, strict=True
+        ):
+            found = finished[searching[row]]
+            found[:] = sorted([*found, Hypothesis(total / norm, total, sequence)], reverse=True)[:K]
+
+        going = [
+            row
+            for row, live in enumerate(totals[:, 0].tolist())
+            if len(finished[searching[row]]) < K or live / norm > finished[searching[row]][0].rank_score
+        ]
+        if not going:
+            break
+        rows = torch.tensor(going, device=device)
+        parents = (rows[:, None] * K + choice[rows] // best.size(1)).flatten()
+        words = columns.view(len(totals), -1).gather(1, choice)[rows].view(-1, 1)
+        history = torch.cat([history[parents], words], 1)
+        state = tuple(tensor[parents] for tensor in state)
+        if len(going) < len(searching):
+            context = {name: tensor[parents] for name, tensor in context.items()}
+        totals, searching = totals[rows], [searching[row] for row in going]
+    return finished
+
+
+def _forbid_repeats(scores: Tensor, history: Tensor, n: int) -> None:
+    """Rule out each column that would complete an n-gram that `history` already has."""
+    if 0 < n <= history.size(1):
+        grams = history.unfold(1, n, 1)
+        repeats = (grams[..., :-1] == history[:, None, history.size(1) - n + 1 :]).all(-1)
+        scores.scatter_add_(1, grams[..., -1], torch.where(repeats, -torch.inf, 0).to(scores.dtype))
