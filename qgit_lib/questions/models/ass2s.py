@@ -17,6 +17,7 @@ from qgit_lib.questions.vocabulary import PAD, Vocabulary
 
 KEYWORD_LAYERS = 4
 NUMBERS = 16  # tags of each entity type; later entity words stay as they are
+COMMON = 0.01  # this share of the output words is never tagged, or "the 1990s" would tag every "the"
 
 
 def without_answer(sentence: Tokens) -> Tokens:
@@ -28,9 +29,9 @@ def without_answer(sentence: Tokens) -> Tokens:
     return Tokens(*(field.gather(1, order) for field in (*blanked, sentence.bio * kept, kept)))
 
 
-def entity_tags(sentence: Tokens) -> tuple[Tensor, Tensor]:
+def entity_tags(sentence: Tokens, common: int) -> tuple[Tensor, Tensor]:
     """Each entity word at its first occurrence (PAD elsewhere), and its tag, from its type and number."""
-    entities = sentence.word * (sentence.ner > 0)
+    entities = sentence.word * ((sentence.ner > 0) & (sentence.word >= common))
     first = ~(entities[:, :, None] == entities[:, None, :]).tril(-1).any(-1) & (entities != PAD)
     number = ((sentence.ner[:, :, None] == sentence.ner[:, None, :]).tril(-1) & first[:, None]).sum(-1)
     return entities * (first & (number < NUMBERS)), sentence.ner * NUMBERS + number.clamp(max=NUMBERS - 1)
@@ -54,15 +55,14 @@ class AnswerSeparated(StepwiseModel):
         self.bias = nn.Parameter(torch.zeros(self.output_words))
 
     def embed(self, memory: Memory, previous: Tensor) -> Tensor:
-        is_tag = (previous[:, :, None] == memory["source"][:, None]) & (
-            previous[:, :, None] != PAD
-        )  # (B, T, S)
+        word = previous[:, :, None]
+        is_tag = (word == memory["source"][:, None]) & (word != PAD)  # (B, T, S)
         tagged = is_tag.to(memory["tags"].dtype) @ memory["tags"]
         return torch.where(is_tag.any(-1, keepdim=True), tagged, self.words(previous))
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
         sentence, answer = without_answer(batch.sentence), batch.answer
-        entities, tags = entity_tags(sentence)
+        entities, tags = entity_tags(sentence, int(COMMON * self.output_words))
         memory = {"source": entities, "tags": nn.functional.embedding(tags, self.tags), "mask": sentence.mask}
         x = torch.where((sentence.bio == BEGIN)[..., None], self.blank, self.embed(memory, sentence.word))
         h = self.encoder(x, sentence.mask)
