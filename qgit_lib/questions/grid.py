@@ -1,10 +1,10 @@
 """The runs that the notebooks read, and training those that are missing."""
 
-import logging
 from pathlib import Path
 
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import Config, configure
+from qgit_lib.questions.diversity import has_diversity, record_diversity
 from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
 
 # Li et al.'s Table 4, by its row labels.
@@ -20,8 +20,6 @@ TABLE_4 = {
 ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
 REPEATED = ("to-the-point", "no-relation", "hybrid")
 SEEDS = (0, 1, 2)
-
-log = logging.getLogger(__name__)
 
 
 def grid(preset: str) -> list[tuple[str, Config]]:
@@ -56,5 +54,8 @@ def train_grid(runs: Path, *, sample: bool, preset: str, device: str, retrain: b
 
     find_device(device)
     for split, config in grid(preset):
-        if retrain or current_run(split, config, runs, sample) is None:
-            record_run(config, load_pack(split_pack(split, config.vocabulary, sample)), device, runs)
+        run = None if retrain else current_run(split, config, runs, sample)
+        if run is None:
+            run = record_run(config, load_pack(split_pack(split, config.vocabulary, sample)), device, runs)
+        if (split, config) == ("du", configure(preset=preset)) and not has_diversity(run) and run.has_weights:
+            record_diversity(run, sample)

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from qgit_lib import __version__, cache, corpora
@@ -118,7 +119,9 @@ def _write(
     shutil.rmtree(scratch, ignore_errors=True)
     save_model(model, scratch / runs.WEIGHTS)
     for variant, questions in predictions.items():
-        runs.write_predictions(scratch / runs.predictions_file(variant), ids, questions)
+        runs.write_predictions(
+            scratch / runs.predictions_file(variant), pd.DataFrame({"id": ids, "question": questions})
+        )
     record = record | {"weights_sha256": corpora.checksum(scratch / runs.WEIGHTS)}
     (scratch / "run.json").write_text(json.dumps(record, indent=1) + "\n")
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,7 @@
 """Recorded runs: a folder with `run.json` and the predictions for every test item."""
 
 import csv
+import gzip
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,11 +34,9 @@ def predictions_file(variant: str = "") -> str:
     return f"predictions-{variant}.tsv.gz" if variant else "predictions.tsv.gz"
 
 
-def write_predictions(path: Path, ids: list[str], questions: list[str]) -> None:
-    table = pd.DataFrame({"id": ids, "question": questions})
-    table.to_csv(
-        path, sep="\t", index=False, quoting=csv.QUOTE_NONE, compression={"method": "gzip", "mtime": 0}
-    )
+def write_predictions(path: Path, table: pd.DataFrame) -> None:
+    text = table.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 @dataclass(frozen=True)
@@ -69,15 +68,16 @@ class Run:
         except (OSError, EOFError, ValueError) as error:
             raise QgitError(f"{path} is missing or damaged. Restore it, or train the run again.") from error
 
+    @property
+    def has_weights(self) -> bool:
+        """Of the committed runs only the shipped model's has; a run made here always does."""
+        return (self.folder / WEIGHTS).exists() or self.name == SHIPPED_RUN
+
     def weights(self) -> Path:
-        """The model's file. Of the committed runs, only the shipped model's has one."""
-        if (self.folder / WEIGHTS).exists():
-            return self.folder / WEIGHTS
-        if self.name == SHIPPED_RUN:
-            return SHIPPED_WEIGHTS
-        raise QgitError(
-            f"The run {self.name} has no weights here. Make them with: {command(self.split, self.config)}"
-        )
+        if not self.has_weights:
+            how = command(self.split, self.config)
+            raise QgitError(f"The run {self.name} has no weights here. Make them with: {how}")
+        return self.folder / WEIGHTS if (self.folder / WEIGHTS).exists() else SHIPPED_WEIGHTS
 
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""

@@ -15,7 +15,7 @@ from qgit_lib.progress import progress
 from qgit_lib.questions import overlap, squad
 from qgit_lib.questions.examples import PIPELINE_VERSION, Example
 
-SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length"]
+SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length", "question_length"]
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,8 @@ def load_split(split: str, part: str, sample: bool = False) -> pd.DataFrame:
     """Every item of "train", "dev" or "test" in corpus order, before the filter.
 
     Columns: `id`, `article`, and `sentence`, `answer` and `question` as SQuAD spells them; `kept`, whether
-    the filter of §3.1 keeps the item; `distance`, as in Table 1; and the sentence's `length` in tokens.
+    the filter of §3.1 keeps the item; `distance`, as in Table 1; and, in tokens, the sentence's
+    `length` and the `question_length`.
     """
     return pd.read_parquet(_table(split, part, sample), columns=SHOWN)
 
@@ -67,7 +68,9 @@ def _table(split: str, part: str, sample: bool) -> Path:
             table["kept"] = True  # Table 3 has as many rows as were released
         table.to_parquet(path, compression="zstd")
 
-    return cache.derived(f"{split}-{part}.parquet", (PIPELINE_VERSION, _checksums(split, sample)), write)
+    return cache.derived(
+        f"{split}-{part}.parquet", (PIPELINE_VERSION, SHOWN, _checksums(split, sample)), write
+    )
 
 
 def _rows(items: Sequence[squad.Item], file: str, sample: bool) -> list[tuple[object, ...]]:
@@ -87,6 +90,7 @@ def _rows(items: Sequence[squad.Item], file: str, sample: bool) -> list[tuple[ob
             if passage is None or passage.text != context:
                 passage = Passage(context, parses[context])
             sentence, example = passage.example(start, start + len(answer), question)
-            measures = overlap.passes_filter(example), overlap.distance(example), len(example.words)
-            rows.append((id, article, sentence, answer, question, *measures, example.to_json()))
+            measures = overlap.passes_filter(example), overlap.distance(example)
+            lengths = len(example.words), len(example.question)
+            rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
     return rows

@@ -1,5 +1,7 @@
 """Intervals and paired tests from a bootstrap over whole clusters of rows, such as articles."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -28,9 +30,16 @@ def resample(
         statistics = statistics[mask]
     sums = np.zeros((len(labels), statistics.table.shape[1]))
     np.add.at(sums, codes[statistics.rows], statistics.table)
-    random, size = np.random.default_rng(seed), len(labels)
-    totals = [np.bincount(random.integers(size, size=size), minlength=size) @ sums for _ in range(draws)]
-    return pd.DataFrame(metrics(np.array(totals)), columns=list(METRICS))
+    return pd.DataFrame(metrics(weights(len(labels), draws, seed) @ sums), columns=list(METRICS))
+
+
+@lru_cache(4)
+def weights(clusters: int, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
+    """How often each draw takes each cluster. (draws, clusters)"""
+    random = np.random.default_rng(seed)
+    return np.array(
+        [np.bincount(random.integers(clusters, size=clusters), minlength=clusters) for _ in range(draws)]
+    )
 
 
 def interval(draws: pd.DataFrame) -> pd.DataFrame:
