@@ -1,0 +1,106 @@
+"""The Python API. Each function imports what it needs when it is called, so that importing is quick."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from qgit_lib.errors import QgitError
+from qgit_lib.results import Extraction, Extractions, Occurrences, Questions, Scores
+
+
+def ask(
+    text: str,
+    answer: str | None = None,
+    *,
+    answer_start: int | None = None,
+    each_relation: bool = False,
+    max_answers: int = 5,
+    model: str | Path | None = None,
+) -> Questions:
+    """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
+
+    `answer_start` chooses among an answer's occurrences. `each_relation` gives one question for each relation
+    that holds the answer. `model` is a run's name, a run's folder or a weights file.
+    """
+    _check(text)
+    if not isinstance(answer, str | None):
+        raise QgitError(f"The answer must be a str, not {type(answer).__name__}.")
+    if answer is None and answer_start is not None:
+        raise QgitError("answer_start goes with an answer.")
+    from qgit_lib.questions.asking.asker import ask_rows
+    from qgit_lib.rows import Row
+
+    questions = []
+    for row, question in ask_rows([Row("", text, answer, answer_start)], model, each_relation, max_answers):
+        if question is None:
+            raise QgitError(row.error)
+        questions.append(question)
+    return Questions(questions)
+
+
+def classify_it(text: str, *, model: str | Path = "features") -> Occurrences:
+    """Label each "it" in `text` as nominal, other, non-referential or error."""
+    _check(text)
+    from qgit_lib.it.classifier import classify
+
+    found = Occurrences(classify(text, model))
+    found.text = text
+    return found
+
+
+def extract_relations(text: str) -> Extractions:
+    """The n-ary relations of each sentence of `text`."""
+    _check(text)
+    from qgit_lib.questions.asking.contexts import parse_contexts
+
+    (context,) = parse_contexts([text])
+    found = []
+    for first, _ in pairwise(context.breaks):
+        sentence = context.sentence(range(first, first + 1))
+        words = tuple(token.text for token in sentence.span)
+        for relation in sentence.relations:
+            subject, predicate, *arguments = relation.texts(words)
+            parts = subject, predicate, tuple(arguments)
+            found.append(Extraction(sentence.text, *parts, relation.confidence, words, relation))
+    return Extractions(found)
+
+
+def score(
+    predictions: Iterable[str], references: Iterable[str], sources: Iterable[str] | None = None
+) -> Scores:
+    """Score aligned questions, raw or tokenised. With their source sentences, also grouped by those."""
+    if any(isinstance(texts, str | Path | Mapping) for texts in (predictions, references, sources)):
+        raise QgitError("score takes lists of texts. For a file or a dictionary by id, call score_split.")
+    from qgit_lib.questions.scoring.scores import measure
+
+    predictions, references = list(predictions), list(references)
+    if not references:
+        raise QgitError("There are no references.")
+    single = measure(predictions, references)
+    grouped = None if sources is None else measure(predictions, references, sources).scores()
+    return Scores(single.scores(), grouped, single.signature)
+
+
+def score_split(predictions: str | Path | Mapping[str, str], split: str = "du") -> Scores:
+    """Score a file of `id` and `question`, or questions by id, on the whole test set of "du" or "zhou"."""
+    from qgit_lib.questions import splits, squad
+    from qgit_lib.questions.scoring.files import match, read_predictions
+
+    squad.files(split)  # refuses an unknown split
+    if isinstance(predictions, Mapping):
+        pairs, name = [(str(key), value) for key, value in predictions.items()], "The dictionary"
+    else:
+        pairs, name = read_predictions(predictions), str(predictions)
+    questions = match(pairs, [item.id for item in squad.items(split, "test")], name)
+    test = splits.load_split(split, "test")
+    scores = score(questions, test["question"], test["sentence"])
+    return Scores(scores.per_question, scores.grouped, f"{scores.signature}|split:{split}")
+
+
+def _check(text: str) -> None:
+    if not isinstance(text, str):
+        raise QgitError(f"The text must be a str, not {type(text).__name__}.")
+    from qgit_lib.batches import fault
+
+    if reason := fault(text):
+        raise QgitError(reason)

@@ -1,0 +1,139 @@
+"""From rows to questions, by the same examples, encoding and search as a recorded run."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qgit_lib.batches import BATCH_ROWS, analysed
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.questions.asking.choosing import find_model, find_weights
+from qgit_lib.questions.asking.contexts import Context, parse_contexts
+from qgit_lib.questions.asking.locating import Place, locate
+from qgit_lib.questions.asking.proposing import propose
+from qgit_lib.questions.asking.question import Question
+from qgit_lib.questions.asking.typesetting import typeset
+from qgit_lib.questions.decoding import Prediction, predict
+from qgit_lib.questions.encoding import encode
+from qgit_lib.questions.examples import Example
+from qgit_lib.questions.passages import Sentence
+from qgit_lib.rows import Row
+
+type Result = tuple[Row, Question | None]  # None if the row has an `error`
+
+BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
+BATCH_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
+
+
+@dataclass(frozen=True)
+class _Prompt:
+    context: Context
+    place: Place
+    sentence: Sentence
+    example: Example
+
+
+def ask_rows(
+    rows: Iterable[Row], model: str | Path | None = None, each_relation: bool = False, max_answers: int = 5
+) -> Iterator[Result]:
+    """Each row's questions, lazily and in order. With no answer, it gets up to `max_answers` a sentence."""
+    if max_answers < 1:
+        raise QgitError(f"The number of answers to propose must be 1 or more, not {max_answers}.")
+    weights = find_weights(model)
+    waiting: list[tuple[Row, _Prompt | None]] = []
+    tokens = characters = 0
+    try:
+        for row, prompt in _prompts(rows, each_relation, max_answers):
+            if not waiting or waiting[-1][0].text != row.text:
+                characters += len(row.text)
+            waiting.append((row, prompt))
+            tokens += len(prompt.example.words) if prompt else 0
+            if len(waiting) == BATCH_ROWS or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
+                batch, waiting, tokens, characters = waiting, [], 0, 0
+                yield from _decoded(batch, weights)
+    except QgitError:  # the rows above a fault in the file still get their questions
+        yield from _decoded(waiting, weights)
+        raise
+    yield from _decoded(waiting, weights)
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say which row each warning is about, and say it once."""
+    with warnings.catch_warnings(record=True, action="always", category=QgitWarning) as caught:
+        yield
+    for message, category in dict.fromkeys((str(found.message), found.category) for found in caught):
+        warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)
+
+
+def _prompts(rows: Iterable[Row], each_relation: bool, most: int) -> Iterator[tuple[Row, _Prompt | None]]:
+    for row, context in analysed(rows, parse_contexts):
+        if context is None:
+            yield row, None
+            continue
+        try:
+            with naming(row):
+                given = row.answer is not None
+                places = (
+                    [locate(row.text, row.answer or "", row.answer_start)]
+                    if given
+                    else propose(context, most)
+                )
+                prompts = [_prompt(context, place) for place in places]
+            if not prompts:
+                raise QgitError("The text has no word to ask about.")
+        except QgitError as error:
+            yield replace(row, error=str(error)), None
+            continue
+        for prompt in prompts:
+            example = prompt.example
+            for relation in (each_relation and example.alternatives) or (example.relation,):
+                yield row, replace(prompt, example=replace(example, relation=relation))
+
+
+def _prompt(context: Context, place: Place) -> _Prompt:
+    return _Prompt(context, place, context.sentence(context.tokens(*place)), context.example(*place)[1])
+
+
+def _decoded(batch: list[tuple[Row, _Prompt | None]], weights: Path) -> Iterator[Result]:
+    beams: Iterator[list[Prediction]] = iter(())
+    if examples := [prompt.example for _, prompt in batch if prompt]:
+        model = find_model(weights)
+        beams = iter(predict(model, encode(examples, model.vocabulary)))
+    for row, prompt in batch:
+        yield row, _question(prompt, next(beams)[0]) if prompt else None
+
+
+def _question(prompt: _Prompt, prediction: Prediction) -> Question:
+    context, sentence, (start, end) = prompt.context, prompt.sentence, prompt.place
+    return Question(
+        sentence=sentence.text,
+        answer=context.text[start:end],
+        answer_start=start,
+        relation=_relation(prompt),
+        question=typeset(prediction.words, sentence.span, context.names),
+        score=min(math.exp(prediction.log_probability / (len(prediction.words) + 1)), 1.0),
+        example=prompt.example,
+        words=tuple(prediction.words),
+        sentence_start=context.starts[sentence.first],
+    )
+
+
+def _relation(prompt: _Prompt) -> str:
+    """The relation as the paper prints it, with the text's own spacing between neighbouring tokens."""
+    context, first = prompt.context, prompt.sentence.first
+    phrases = []
+    for phrase in filter(None, prompt.example.relation.phrases):
+        text = ""
+        for before, piece in zip((None, *phrase), phrase, strict=False):
+            if isinstance(piece, str):
+                text += f" [{piece}]"
+            else:
+                joined = (
+                    before == piece - 1 and context.ends[first + piece - 1] == context.starts[first + piece]
+                )
+                text += " " * (not joined) + prompt.example.words[piece]
+        phrases.append(text.strip())
+    return f"({'; '.join(phrases)})"

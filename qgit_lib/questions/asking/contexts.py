@@ -1,0 +1,61 @@
+"""Parsing a user's texts, of any length up to the limit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import batched, islice
+
+from spacy.tokens import Doc
+
+from qgit_lib import parsing
+from qgit_lib.questions.asking.typesetting import names
+from qgit_lib.questions.passages import Passage
+
+# The parser takes about 4 KB a character, so a longer text goes through it in pieces.
+# SQuAD's paragraphs are all shorter, and so are parsed just as they were for training.
+PIECE = 5_000
+PIECES_AT_ONCE = 24
+# The best places to cut, first to last: a blank line, a sentence's end, a line's end, any space.
+_CUTS = [
+    re.compile(cut) for cut in (r"\n\s*\n", r"""[a-z\d)]{3}[.?!]["”’]?\s+(?=["“]?[A-Z])""", r"\n", r"\s")
+]
+_UNBROKEN = re.compile(r"(?<!\S)\S{101,}")
+
+
+class Context(Passage):
+    """A passage that also knows how it spells its names."""
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return names(self.doc)
+
+
+def parse_contexts(texts: Sequence[str]) -> Iterator[Context]:
+    """Parse texts that are not blank, in linear time and bounded memory."""
+    pieces = [list(_pieces(text)) for text in texts]
+    docs = _parsed([piece for own in pieces for piece in own])
+    for text, own in zip(texts, pieces, strict=True):
+        parts = list(islice(docs, len(own)))
+        yield Context(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))
+
+
+def _parsed(pieces: list[str]) -> Iterator[Doc]:
+    for group in batched(pieces, PIECES_AT_ONCE):
+        for doc in parsing.parse(group):
+            doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
+            yield doc
+
+
+def _pieces(text: str) -> Iterator[str]:
+    # The tokeniser takes quadratic time over a long run without a space. Added spaces move no offset,
+    # since a passage looks its tokens up in the original text.
+    text = _UNBROKEN.sub(lambda run: " ".join(re.findall(".{1,100}", run[0])), text)
+    start = 0
+    while start < len(text):
+        end = start + PIECE
+        if end < len(text):
+            found = ([m.end() for m in cut.finditer(text, start + PIECE // 2, end)] for cut in _CUTS)
+            end = next(filter(None, found))[-1]
+        if text[start:end].strip():
+            yield text[start:end]
+        start = end

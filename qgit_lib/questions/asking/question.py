@@ -1,0 +1,34 @@
+"""A finished question."""
+
+from dataclasses import dataclass, field
+
+from qgit_lib import display
+from qgit_lib.questions.examples import Example
+
+
+@dataclass(frozen=True)
+class Question:
+    """`answer` is as the text spells it at `answer_start`.
+
+    `score` is the geometric mean of the probabilities of the question's tokens and of its end.
+    """
+
+    sentence: str
+    answer: str
+    answer_start: int
+    relation: str
+    question: str
+    score: float
+    example: Example = field(repr=False)  # what the model read
+    words: tuple[str, ...] = field(repr=False)  # what it wrote
+    sentence_start: int = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        start = self.answer_start - self.sentence_start
+        words = self.example.words
+        marks = display.relation_marks(self.sentence, words, self.example.relation)
+        return display.card(
+            display.marked(self.sentence, [*marks, display.Mark(start, start + len(self.answer), "answer")]),
+            display.strong(self.question) + display.aside(f"score {self.score:.2f}"),
+            display.aside(self.relation),
+        )

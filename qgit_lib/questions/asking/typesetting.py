@@ -1,0 +1,143 @@
+"""From a model's lower-cased tokens to a question as a person would type it."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spacy.tokens import Doc, Span, Token
+
+from qgit_lib import parsing
+
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_QUOTES = {'"': '"”', "“": '”"', "'": "'’", "‘": "’'", "«": "»"}  # each opener's closers, its own first
+_CLOSERS = {*_BRACKETS.values(), *"".join(_QUOTES.values())}
+_NO_SPACE_BEFORE = re.compile(r"[.,;:!?%…°/–—-]+|n['’]t|['’](s|re|ve|ll|d|m)", re.IGNORECASE)
+_NO_SPACE_AFTER = re.compile(r"[A-Z]{0,2}\$|[£€¥₹#/–—~-]|--")
+_NAME_TYPES = {"PERSON", "NORP", "FAC", "ORG", "GPE", "LOC", "PRODUCT", "EVENT", "WORK_OF_ART", "LANGUAGE"}
+
+
+@dataclass
+class _Word:
+    text: str
+    spaced: bool | None = None  # whether a space goes before it; None leaves that to the rules
+
+
+def typeset(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -> str:
+    """Stretches of `sentence` keep its spelling and spacing. `spellings` is the whole text's `names`."""
+    typed = _cased(words, sentence, spellings)
+    while typed and re.fullmatch(r"[.,;:!?–—-]+", typed[-1].text):
+        typed.pop()
+    text, previous = "", ""
+    for word in _paired(typed):
+        spaced = _spaced(previous, word.text) if word.spaced is None else word.spaced
+        text += " " * spaced + word.text
+        previous = word.text
+    text = text.lstrip(" ,;:.") or "What"
+    starts_as_a_name = not text.split()[0][1:].islower() and text[1:2].isupper()  # as "iPhone" does
+    return (text if starts_as_a_name else text[0].upper() + text[1:]) + "?"
+
+
+def names(doc: Doc) -> dict[str, str]:
+    """The words that a text never writes in lower case, as it first spells them, by their lower case."""
+    found: dict[str, str] = {}
+    for token in doc:
+        spelling = _spelling(token)
+        if token.lower_ not in found or spelling == token.lower_:
+            found[token.lower_] = spelling
+    return {word: spelling for word, spelling in found.items() if spelling != word}
+
+
+def _cased(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -> list[_Word]:
+    tokens = list(sentence)
+    source = [token.text.lower() for token in tokens]
+    typed: list[_Word] = []
+    while (at := len(typed)) < len(words):
+        runs = [
+            tokens[i : i + _shared(words[at:], source[i:])] for i, w in enumerate(source) if w == words[at]
+        ]
+        # Of equal stretches, a function word takes the lower-cased one, and any other word the name.
+        run = max(runs, key=lambda r: (len(r), _spelling(r[0]).islower() == r[0].is_stop), default=[])
+        if len(run) > 1:
+            typed.append(_Word(_spelling(run[0])))
+            typed += [_Word(_spelling(b), bool(a.whitespace_)) for a, b in zip(run, run[1:], strict=False)]
+        else:
+            spelling = _spelling(run[0]) if run else spellings.get(words[at])
+            typed.append(_Word(_alone(words[at], spelling, run[0] if run else None, words[:at])))
+    return typed
+
+
+def _shared(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many words the two start with in common."""
+    pairs = list(zip(first, second, strict=False))
+    return next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def _spelling(token: Token) -> str:
+    """The token's text, less a capital that it owes only to starting a sentence."""
+    opens = token.is_sent_start or (token.nbor(-1).is_sent_start and token.nbor(-1).is_punct)
+    if not opens or token.text[1:] != token.text[1:].lower() or token.text == "I":
+        return token.text
+    is_name = token.tag_.startswith("NNP") or (token.ent_type_ in _NAME_TYPES and not token.is_stop)
+    return token.text if is_name or _usual(token.lower_) != token.lower_ else token.lower_
+
+
+def _alone(word: str, spelling: str | None, token: Token | None, before: Sequence[str]) -> str:
+    """A word that is in no stretch of the sentence, given the text's `spelling` of it, if it has one."""
+    if parsing.pipeline().vocab[word].is_stop:
+        is_name = token is not None and token.tag_.startswith("NNP") and before  # "in May", "the US"
+        return spelling if is_name and spelling else "I" if word == "i" else word
+    # "What river" asks for a kind of thing, even if the text has "the Hudson River".
+    asks_for_a_kind = before[-1:] and before[-1] in ("what", "which") and spelling == word.capitalize()
+    if asks_for_a_kind and (token is None or token.ent_iob_ == "I") and _usual(word) == word:
+        return word
+    return spelling or _usual(word)
+
+
+def _usual(word: str) -> str:
+    """The commonest spelling in English: spaCy's vectors are in order of frequency."""
+    vectors = parsing.pipeline().vocab.vectors
+    rows = {form: vectors.find(key=form) for form in (word, word.capitalize(), word.upper())}
+    return min((form for form in rows if rows[form] >= 0), key=rows.__getitem__, default=word)
+
+
+def _paired(words: list[_Word]) -> list[_Word]:
+    """Hug quotes and brackets to what they hold. An open bracket is closed; other lone marks go."""
+    kept: list[_Word] = []
+    opened: list[int] = []
+    closers = _QUOTES | _BRACKETS
+    for word in words:
+        previous = kept[-1].text if kept else ""
+        if opened and opened[-1] == len(kept) - 1:
+            word.spaced = False
+        if opened and word.text in _CLOSERS and word.text in closers[kept[opened[-1]].text]:
+            opener = opened.pop()
+            if opener == len(kept) - 1:
+                kept.pop()
+            else:
+                kept.append(_Word(closers[kept[opener].text][0], False))
+        elif word.text in ("'", "’") and previous.endswith(("s", "S")) and not word.spaced:
+            kept.append(_Word(word.text, False))  # a plural's possessive
+        elif word.text in ("'", '"') and previous[-1:].isdigit() and word.spaced is False:
+            kept.append(word)  # feet or inches
+        elif word.text in closers:
+            opened.append(len(kept))
+            kept.append(word)
+        elif word.text not in _CLOSERS:
+            kept.append(word)
+    for opener in reversed(opened):
+        if kept[opener].text in _BRACKETS and opener < len(kept) - 1:
+            kept.append(_Word(_BRACKETS[kept[opener].text], False))
+        else:
+            lone = kept.pop(opener)
+            if opener < len(kept):
+                kept[opener].spaced = lone.spaced
+    return kept
+
+
+def _spaced(previous: str, word: str) -> bool:
+    if previous == "°" and word.upper() in ("C", "F", "N", "S", "E", "W"):
+        return False
+    if not previous or unicodedata.combining(word[0]):
+        return False
+    return not (_NO_SPACE_BEFORE.fullmatch(word) or _NO_SPACE_AFTER.fullmatch(previous))
