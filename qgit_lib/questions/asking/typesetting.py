@@ -4,16 +4,18 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.tokens import Doc, Span, Token
 
-from qgit_lib import parsing
+from qgit_lib.questions.asking.capitals import usual
 
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _QUOTES = {'"': '"”', "“": '”"', "'": "'’", "‘": "’'", "«": "»"}  # each opener's closers, its own first
 _CLOSERS = {*_BRACKETS.values(), *"".join(_QUOTES.values())}
-_NO_SPACE_BEFORE = re.compile(r"[.,;:!?%…°/–—-]+|n['’]t|['’](s|re|ve|ll|d|m)", re.IGNORECASE)
-_NO_SPACE_AFTER = re.compile(r"[A-Z]{0,2}\$|[£€¥₹#/–—~-]|--")
+_NO_SPACE_BEFORE = re.compile(r"[.,;:!?%…°/–—]+|--|n['’]t|['’](s|re|ve|ll|d|m)", re.IGNORECASE)
+_NO_SPACE_AFTER = re.compile(r"[A-Z]{0,2}\$|[£€¥₹#/–—~]|--")
 _NAME_TYPES = {"PERSON", "NORP", "FAC", "ORG", "GPE", "LOC", "PRODUCT", "EVENT", "WORK_OF_ART", "LANGUAGE"}
 
 
@@ -39,13 +41,21 @@ def typeset(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) 
 
 
 def names(doc: Doc) -> dict[str, str]:
-    """The words that a text never writes in lower case, as it first spells them, by their lower case."""
+    """A text's capitalised words and pairs of words, by their lower case.
+
+    A word is left out if the text also has it in lower case, or only as the "Storm" of "Tropical Storm".
+    """
+    spelt = list(map(_spelling, doc))
     found: dict[str, str] = {}
-    for token in doc:
-        spelling = _spelling(token)
-        if token.lower_ not in found or spelling == token.lower_:
-            found[token.lower_] = spelling
-    return {word: spelling for word, spelling in found.items() if spelling != word}
+    for token, before, word in zip(doc, ["", *spelt], spelt, strict=False):
+        if word == word.lower():
+            continue
+        if continues := before != before.lower():
+            found.setdefault(f"{before} {word}".lower(), f"{before} {word}")
+        if not (continues and word.istitle()) or token.ent_type_ == "PERSON":
+            found.setdefault(word.lower(), word)
+    plain = set(spelt)
+    return {words: spelling for words, spelling in found.items() if words not in plain}
 
 
 def _cased(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -> list[_Word]:
@@ -60,10 +70,14 @@ def _cased(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -
         run = max(runs, key=lambda r: (len(r), _spelling(r[0]).islower() == r[0].is_stop), default=[])
         if len(run) > 1:
             typed.append(_Word(_spelling(run[0])))
-            typed += [_Word(_spelling(b), bool(a.whitespace_)) for a, b in zip(run, run[1:], strict=False)]
+            typed += [_Word(_spelling(b), bool(a.whitespace_)) for a, b in pairwise(run)]
         else:
             spelling = _spelling(run[0]) if run else spellings.get(words[at])
             typed.append(_Word(_alone(words[at], spelling, run[0] if run else None, words[:at])))
+    for first, second in pairwise(typed):
+        pair = f"{first.text} {second.text}".lower()
+        if second.spaced is None and (name := spellings.get(pair, usual(pair))) != pair:
+            first.text, second.text = name.split()  # "United States", though "states" alone is no name
     return typed
 
 
@@ -79,26 +93,19 @@ def _spelling(token: Token) -> str:
     if not opens or token.text[1:] != token.text[1:].lower() or token.text == "I":
         return token.text
     is_name = token.tag_.startswith("NNP") or (token.ent_type_ in _NAME_TYPES and not token.is_stop)
-    return token.text if is_name or _usual(token.lower_) != token.lower_ else token.lower_
+    return token.text if is_name or usual(token.lower_) != token.lower_ else token.lower_
 
 
 def _alone(word: str, spelling: str | None, token: Token | None, before: Sequence[str]) -> str:
     """A word that is in no stretch of the sentence, given the text's `spelling` of it, if it has one."""
-    if parsing.pipeline().vocab[word].is_stop:
+    if word in STOP_WORDS:
         is_name = token is not None and token.tag_.startswith("NNP") and before  # "in May", "the US"
         return spelling if is_name and spelling else "I" if word == "i" else word
     # "What river" asks for a kind of thing, even if the text has "the Hudson River".
     asks_for_a_kind = before[-1:] and before[-1] in ("what", "which") and spelling == word.capitalize()
-    if asks_for_a_kind and (token is None or token.ent_iob_ == "I") and _usual(word) == word:
+    if asks_for_a_kind and (token is None or token.ent_iob_ == "I") and usual(word) == word:
         return word
-    return spelling or _usual(word)
-
-
-def _usual(word: str) -> str:
-    """The commonest spelling in English: spaCy's vectors are in order of frequency."""
-    vectors = parsing.pipeline().vocab.vectors
-    rows = {form: vectors.find(key=form) for form in (word, word.capitalize(), word.upper())}
-    return min((form for form in rows if rows[form] >= 0), key=rows.__getitem__, default=word)
+    return spelling or usual(word)
 
 
 def _paired(words: list[_Word]) -> list[_Word]:
@@ -106,16 +113,19 @@ def _paired(words: list[_Word]) -> list[_Word]:
     kept: list[_Word] = []
     opened: list[int] = []
     closers = _QUOTES | _BRACKETS
+
+    def close(opener: int) -> None:
+        kept[opener + 1].spaced = False
+        kept.append(_Word(closers[kept[opener].text][0], False))
+
     for word in words:
         previous = kept[-1].text if kept else ""
-        if opened and opened[-1] == len(kept) - 1:
-            word.spaced = False
         if opened and word.text in _CLOSERS and word.text in closers[kept[opened[-1]].text]:
             opener = opened.pop()
             if opener == len(kept) - 1:
                 kept.pop()
             else:
-                kept.append(_Word(closers[kept[opener].text][0], False))
+                close(opener)
         elif word.text in ("'", "’") and previous.endswith(("s", "S")) and not word.spaced:
             kept.append(_Word(word.text, False))  # a plural's possessive
         elif word.text in ("'", '"') and previous[-1:].isdigit() and word.spaced is False:
@@ -127,7 +137,7 @@ def _paired(words: list[_Word]) -> list[_Word]:
             kept.append(word)
     for opener in reversed(opened):
         if kept[opener].text in _BRACKETS and opener < len(kept) - 1:
-            kept.append(_Word(_BRACKETS[kept[opener].text], False))
+            close(opener)
         else:
             lone = kept.pop(opener)
             if opener < len(kept):
