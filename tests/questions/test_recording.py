@@ -1,0 +1,69 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from qgit_lib import cache, corpora
+from qgit_lib.questions import recording
+from qgit_lib.questions.decoding import Prediction, predict
+from qgit_lib.questions.weights import load_model
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("QGIT_CACHE", str(tmp_path / "cache"))
+
+
+def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp_path):
+    config = tiny_config(epochs=2)
+    run = recording.record_run(config, tiny_pack, "cpu", tmp_path / "runs")
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-smoke-s0"]
+    assert (run.split, run.config, run.curve["epoch"].tolist()) == ("du", config, [1, 2])
+    assert run.record["weights_sha256"] == corpora.checksum(run.weights())
+    again = [beam[0].text for beam in predict(load_model(run.weights()), tiny_pack.test)]
+    assert run.predictions().to_dict("list") == {"id": list("abcdef"), "question": again}
+    assert str(tmp_path) not in json.dumps(run.record)
+    assert not list((cache.folder() / "checkpoints").iterdir())
+
+
+@pytest.mark.parametrize(
+    "changes, variants",
+    [
+        ({}, {"-wrong-relation", "-empty-relation"}),
+        ({"seed": 1}, set()),
+        ({"system": "no-relation", "preset": "paper"}, {"-length-normalised"}),
+    ],
+)
+def test_which_runs_are_decoded_in_further_ways(changes, variants, tiny_config, tiny_pack, tmp_path):
+    run = recording.record_run(tiny_config(epochs=1, **changes), tiny_pack, "cpu", tmp_path)
+    found = {path.name for path in run.folder.glob("*.tsv.gz")}
+    assert found == {f"predictions{variant}.tsv.gz" for variant in {"", *variants}}
+
+
+def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
+    tiny_config, tiny_pack, tmp_path, monkeypatch, caplog
+):
+    def record(**changes):
+        return recording.record_run(tiny_config(**changes), tiny_pack, "cpu", tmp_path / "runs")
+
+    old = record(epochs=1)
+    before = {path: path.read_bytes() for path in old.folder.iterdir()}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(recording.runs, "write_predictions", lambda *_: 1 / 0)
+        record(epochs=2)
+    assert {path: path.read_bytes() for path in old.folder.iterdir()} == before
+
+    with caplog.at_level("INFO", "qgit_lib"):
+        record(epochs=2, rate=0.001)
+        assert "Resuming" not in caplog.text  # another recipe does not take up the checkpoint
+        assert len(record(epochs=2).curve) == 2
+        assert "Resuming after step 2" in caplog.text
+
+
+def test_perfect_questions_score_100_on_dev(tiny_model, tiny_examples, tiny_data, monkeypatch):
+    model = tiny_model()
+    beams = [[Prediction([word.lower() for word in example.question], 0.0)] for example in tiny_examples]
+    monkeypatch.setattr(recording, "predict", lambda *_: beams)
+    wanted = {"B1": 100, "B2": 100, "B3": 100, "B4": 100, "length_ratio": 1}
+    assert recording.development_bleu(model, tiny_data) == wanted
+    assert recording.development_bleu(model, replace(tiny_data, spans=tiny_data.spans[::-1]))["B4"] < 50

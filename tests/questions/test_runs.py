@@ -1,0 +1,107 @@
+"""Recorded runs, their staleness, and the grid of them."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, replace
+
+import pandas as pd
+import pytest
+
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import grid, recording, runs, splits
+from qgit_lib.questions.config import PRESETS, Config, Search, configure
+from qgit_lib.questions.systems import SYSTEMS
+
+ORIGIN = {"data": "abc", "pipeline": 1, "unofficial_files": []}
+
+
+def write_run(folder, config, origin=ORIGIN, split="du"):
+    folder = folder / runs.run_name(split, config)
+    folder.mkdir(parents=True, exist_ok=True)
+    record = {"format": 1, "split": split, "config": asdict(config), "origin": origin, "curve": []}
+    (folder / "run.json").write_text(json.dumps(record))
+    return runs.load_run(folder)
+
+
+@pytest.mark.parametrize("config", PRESETS.values(), ids=PRESETS)
+def test_a_configuration_survives_json(config):
+    assert Config.from_dict(json.loads(json.dumps(asdict(config)))) == config
+
+
+def test_predictions_stay_text(tmp_path):
+    run = write_run(tmp_path, configure())
+    table = pd.DataFrame(
+        {"id": ["007", "1e3", "3", "4"], "question": ['" what', "nan", "a \\ , ' 北 ?", "null"]}
+    )
+    runs.write_predictions(run.folder / runs.predictions_file("odd"), table)
+    assert run.predictions("odd").to_dict("list") == table.to_dict("list")
+    with pytest.raises(QgitError, match="predictions.tsv.gz is missing"):
+        run.predictions()
+
+
+def test_a_run_is_found_by_name_and_a_wrong_name_lists_the_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "default_folder", lambda: tmp_path)
+    run = write_run(tmp_path, configure("s2s", seed=2))
+    assert runs.load_run("du-s2s-compact-s2") == run
+    with pytest.raises(QgitError, match="There is no run du-s2s.*has: du-s2s-compact-s2"):
+        runs.load_run("du-s2s")
+
+
+def test_a_run_without_weights_says_how_to_make_them(tmp_path):
+    assert write_run(tmp_path, configure()).weights() == runs.SHIPPED_WEIGHTS
+    with pytest.raises(QgitError, match="qgit train s2s --split du --preset compact --seed 2"):
+        write_run(tmp_path, configure("s2s", seed=2)).weights()
+
+
+@pytest.mark.parametrize(
+    "recipe, origin, current",
+    [
+        ({}, {}, True),
+        ({}, {"unofficial_files": ["squad/train-v1.1.json"]}, True),
+        ({}, {"data": "other"}, False),
+        ({}, {"pipeline": 2}, False),
+        ({"epochs": 99}, {}, False),
+        ({"search": Search(beam=9)}, {}, False),
+        ({"preset": "withdrawn"}, {}, False),
+    ],
+)
+def test_a_run_goes_stale_with_its_data_pipeline_or_recipe(recipe, origin, current, tmp_path):
+    assert write_run(tmp_path, replace(configure(), **recipe)).is_current(ORIGIN | origin) == current
+
+
+def test_the_grid_has_table_4_the_ablations_and_the_seeds():
+    cells = [(split, config.system, config.seed) for split, config in grid.grid("compact")]
+    assert len(set(cells)) == len(cells)
+    assert Counter(system for split, system, _ in cells if split == "du") == dict.fromkeys(
+        SYSTEMS, 1
+    ) | dict.fromkeys(["to-the-point", "no-relation", "hybrid"], 3)
+    zhou = {"nqg-pp", "m2s-cp", "mp-gsa", "hybrid", "ass2s", "to-the-point", "no-relation"}
+    assert {system for split, system, _ in cells if split == "zhou"} == zhou
+    assert cells[0] == ("du", "to-the-point", 0)
+
+
+def test_all_systems_get_one_recipe():
+    assert {replace(config, system="", seed=0) for _, config in grid.grid("compact")} == {configure("")}
+
+
+def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch):
+    trained = []
+
+    def record(config, pack, device, folder):
+        trained.append(config.system)
+        return write_run(folder, config, pack.origin, pack.split)
+
+    def train(retrain=False):
+        trained.clear()
+        grid.train_grid(tmp_path, sample=True, preset="smoke", device="cpu", retrain=retrain)
+        return trained
+
+    configs = [configure(system, "smoke") for system in ("s2s", "hybrid", "ass2s")]
+    monkeypatch.setattr(recording, "record_run", record)
+    monkeypatch.setattr(grid, "grid", lambda _: [("du", config) for config in configs])
+    write_run(tmp_path, configs[0], splits.origin("du", sample=True))
+    write_run(tmp_path, configs[1])
+    assert [grid.current_run("du", c, tmp_path, True) is not None for c in configs] == [True, False, False]
+    assert train() == ["hybrid", "ass2s"]
+    assert train() == []
+    assert train(retrain=True) == ["s2s", "hybrid", "ass2s"]

@@ -1,0 +1,137 @@
+"""What every system must do."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from qgit_lib.questions.config import Search
+from qgit_lib.questions.decoding import predict
+from qgit_lib.questions.encoding import encode
+from qgit_lib.questions.systems import SYSTEMS, build
+from qgit_lib.questions.training import train
+from qgit_lib.questions.vocabulary import SPECIAL, UNKNOWN
+from qgit_lib.questions.weights import load_model, round_to_stored, save_model
+
+pytestmark = pytest.mark.parametrize("system", SYSTEMS)
+
+
+@torch.no_grad()
+def distributions(model, batch):
+    memory, state = model.encode(batch)
+    mixture, _ = model.decode(memory, state, batch.question.word[:, :-1])
+    return model.distribution(mixture, model.columns(memory["source"]))
+
+
+def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path):
+    # "Quill" and "Bo" must be copied, or tagged. s2s can do neither.
+    examples = [tiny_examples[i] for i in ((1, 4) if system == "s2s" else (1, 3, 4))]
+    data, repeated = encode(examples, tiny_vocabulary), encode(examples * 40, tiny_vocabulary)
+    config = tiny_config(system, width=32, dropout=0.0, uniform_start=0.3, rate=0.015, epochs=2, batch_size=3)
+    model = build(config, tiny_vocabulary)
+    history = train(model, repeated, data, torch.device("cpu"), tmp_path / "checkpoint")
+    assert history.curve[-1]["dev_perplexity"] < 1.15
+    assert [beam[0].text for beam in predict(model, data)] == [" ".join(e.question).lower() for e in examples]
+
+
+def test_it_saves_and_reloads(system, tiny_model, tiny_data, tmp_path):
+    model = tiny_model(system, seed=1)
+    torch.nn.init.constant_(model.words.change, 0.3)  # a weight that building the model anew would not give
+    save_model(model, tmp_path / "model")
+    round_to_stored(model)
+    loaded = load_model(tmp_path / "model")
+    assert (type(loaded), loaded.config) == (type(model), model.config)
+    assert predict(loaded, tiny_data) == predict(model, tiny_data)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_all_gradients_flow(system, bfloat16, tiny_model, batch_of, tiny_examples):
+    model = tiny_model(system).train()
+    # oneDNN's bfloat16 kernels need a processor that has the type. Torch's own run on any.
+    with torch.random.fork_rng(devices=[]), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            losses, penalties = model(batch_of(tiny_examples))
+        (losses + penalties).sum().backward()
+    for name, parameter in model.named_parameters():
+        assert parameter.grad.isfinite().all() and parameter.grad.any(), name
+
+
+def test_saturated_gates_leave_loss_and_gradients_finite(system, tiny_model, batch_of, tiny_examples):
+    model = tiny_model(system, uniform_start=20.0)
+    losses, penalties = model(batch_of(tiny_examples))
+    (losses + penalties).sum().backward()
+    assert losses.isfinite().all()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_a_training_step_never_reads_from_the_device(system, tiny_model, batch_of, tiny_examples):
+    """The meta device holds no values, so whatever would wait for a GPU fails on it."""
+    model = tiny_model(system, encoder_layers=1, decoder_layers=1).to("meta").train()
+    losses, penalties = model(batch_of(tiny_examples[4:5], "meta"))
+    (losses + penalties).sum().backward()
+    assert all(parameter.grad.is_meta for parameter in model.parameters())
+
+
+def test_probabilities_sum_to_one(system, tiny_model, batch_of, tiny_examples):
+    p = distributions(tiny_model(system), batch_of(tiny_examples))
+    assert p.min() >= 0
+    torch.testing.assert_close(p.sum(-1), torch.ones(p.shape[:2]))
+
+
+def test_batched_loss_equals_single(system, tiny_model, batch_of, tiny_examples):
+    model = tiny_model(system)
+    batched = torch.stack(model(batch_of(tiny_examples)), -1)
+    for row, example in zip(batched, tiny_examples, strict=True):
+        single = torch.stack(model(batch_of([example])), -1)[0]
+        torch.testing.assert_close(row[: len(single)], single, atol=1e-4, rtol=1e-4)
+        assert not row[len(single) :].any()
+
+
+def test_batched_search_equals_single(system, tiny_model, tiny_examples, tiny_data):
+    model = tiny_model(system)
+    for beam, example in zip(predict(model, tiny_data), tiny_examples, strict=True):
+        [single] = predict(model, encode([example], model.vocabulary))
+        assert [found.words for found in beam] == [found.words for found in single]
+        assert [f.log_probability for f in beam] == pytest.approx([f.log_probability for f in single], 1e-4)
+
+
+@torch.no_grad()
+def test_stepwise_decoding_equals_teacher_forcing(system, tiny_model, batch_of, tiny_examples):
+    """So no step can see a later word of the question."""
+    model, batch = tiny_model(system), batch_of(tiny_examples)
+    memory, state = model.encode(batch)
+    steps = []
+    for previous in batch.question.word[:, :-1].split(1, 1):
+        mixture, state = model.decode(memory, state, previous)
+        steps.append(model.distribution(mixture, model.columns(memory["source"])))
+    torch.testing.assert_close(torch.cat(steps, 1), distributions(model, batch))
+
+
+def test_the_question_does_not_reach_the_search(system, tiny_model, tiny_pack):
+    model = tiny_model(system)
+    assert predict(model, tiny_pack.dev) == predict(model, tiny_pack.test)
+
+
+def test_search_reports_the_probability_that_training_uses(system, tiny_model, batch_of, tiny_examples):
+    model = tiny_model(system)
+    best = [beam[0] for beam in predict(model, encode(tiny_examples, model.vocabulary))]
+    asked = [replace(e, question=tuple(found.words)) for e, found in zip(tiny_examples, best, strict=True)]
+    trained = (-model(batch_of(asked))[0].sum(1)).tolist()
+    searched = [found.log_probability for found in best]
+    if system in ("nqg-pp", "s2s"):  # trained on one way to each word, where the search adds up all ways
+        assert all(s >= t - 1e-4 for s, t in zip(searched, trained, strict=True))
+    else:
+        assert searched == pytest.approx(trained, 1e-4)
+
+
+def test_it_never_writes_a_special_word(system, tiny_model, tiny_data):
+    model = tiny_model(system)
+    weights = dict(model.named_parameters())
+    [bias] = [
+        weights[name] for name in ("W_V.bias", "output.bias", "output.2.bias", "bias") if name in weights
+    ]
+    bias.data[: UNKNOWN + 2] = 30  # padding, <unk> and <s> are now far the likeliest
+    for beam in predict(model, tiny_data, Search(beam=4, max_words=5)):
+        assert len(beam) == 4
+        assert all(1 <= len(found.words) <= 5 and not set(found.words) & set(SPECIAL) for found in beam)

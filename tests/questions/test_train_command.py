@@ -1,0 +1,94 @@
+"""`qgit pack` and `qgit train`, as a user runs them."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from qgit_lib import cli
+from qgit_lib.questions.encoding import encode
+from qgit_lib.questions.pack import load_pack
+from qgit_lib.questions.runs import load_run
+
+# A training host has neither of these packages.
+BARE = "import sys; sys.modules.update(spacy=None, pycocoevalcap=None); from qgit_lib.cli import main; main()"
+
+
+@pytest.fixture
+def call(monkeypatch, capsys, tmp_path):
+    """The command in this process, which saves importing torch: its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli.logging.getLogger("qgit_lib"), "handlers", [])
+    monkeypatch.setattr(cli.warnings, "formatwarning", cli.warnings.formatwarning)
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["qgit", *arguments.split()])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_a_killed_command_resumes_without_spacy_and_ends_the_same(call, tiny_pack, tiny_examples, tmp_path):
+    replace(tiny_pack, train=encode(tiny_examples * 40, tiny_pack.vocabulary)).save(tmp_path / "tiny.pack")
+    arguments = "train to-the-point --pack tiny.pack --preset smoke --device cpu --out"
+    command = [sys.executable, "-c", BARE, *arguments.split(), "killed"]
+    env = os.environ | {
+        "QGIT_CACHE": str(tmp_path / "cache"),
+        "OMP_NUM_THREADS": str(torch.get_num_threads()),
+    }
+
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
+        reached = any(line.startswith("Epoch 2:") for line in process.stderr)
+        process.kill()
+    assert reached and not list(tmp_path.glob("killed/*/run.json"))
+    resumed = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert resumed.returncode == 0 and "Resuming after step" in resumed.stderr
+
+    status, printed, _ = call(f"{arguments} whole")
+    whole, killed = load_run(printed.strip()), load_run(resumed.stdout.strip())
+    assert status == 0 and whole.folder != killed.folder
+    assert killed.weights().read_bytes() == whole.weights().read_bytes()
+    assert killed.predictions().equals(whole.predictions())
+    assert killed.record["curve"] == whole.record["curve"]
+
+
+def test_a_pack_of_the_sample_is_written_where_asked(call, tmp_path):
+    assert call("pack --split du --sample --preset smoke --out new/du.pack")[:2] == (0, "new/du.pack\n")
+    assert load_pack(tmp_path / "new/du.pack").split == "du"
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("train bert --split du", "Unknown system 'bert'. The systems are: to-the-point"),
+        ("train s2s --split du --preset huge", "Unknown preset 'huge'. The presets are: compact"),
+        ("train s2s --split du --device tpu", "Unknown device 'tpu'"),
+        ("train s2s --split du --device cuda", "cuda was asked for, but"),
+        ("train s2s --split du --seed -1", "The seed must be"),
+        ("train s2s --split li", "Unknown split 'li'. The splits are: du, zhou"),
+        ("train s2s", "exactly one of"),
+        ("train s2s --split du --pack junk", "exactly one of"),
+        ("train s2s --pack junk --vectors junk", "--vectors cannot be used"),
+        ("train s2s --pack junk --sample", "--sample goes with --split"),
+        ("train s2s --split du --start-from junk", "--start-from goes with --data"),
+        ("train s2s --pack absent", "There is no pack absent"),
+        ("train s2s --pack junk", "junk is cut off or is not a pack"),
+        ("train s2s --pack tiny.pack --out junk/runs", "junk/runs"),
+        ("pack --split li --out x", "Unknown split 'li'"),
+        ("pack --split du --preset huge --out x", "Unknown preset 'huge'"),
+    ],
+)
+def test_an_unusable_call_gets_one_line_and_status_2(
+    arguments, message, call, tiny_pack, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    (tmp_path / "junk").write_text("junk")
+    tiny_pack.save(tmp_path / "tiny.pack")
+    status, printed, said = call(arguments)
+    assert (status, printed) == (2, "")
+    assert message in said and said.count("\n") == 1
