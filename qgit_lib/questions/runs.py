@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ class Run:
         path = self.folder / predictions_file(variant)
         try:
             return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
-        except (OSError, EOFError, ValueError) as error:
+        except (OSError, EOFError, ValueError, zlib.error) as error:
             raise QgitError(f"{path} is missing or damaged. Restore it, or train the run again.") from error
 
     @property
@@ -101,6 +102,7 @@ def load_run(name_or_path: str | Path) -> Run:
             try:
                 record = json.loads(path.read_text("utf-8"))
                 check_version(path, record["format"], FORMAT)
+                Config.from_dict(record["config"])  # so that a damaged record fails here, and not at its use
             except (ValueError, KeyError, TypeError) as error:
                 raise QgitError(f"{path} is damaged. Restore it, or train the run again.") from error
             return Run(folder, record)

@@ -83,7 +83,7 @@ def _letters(text: str) -> str:
 
 def _zhou_items(questions: list[list[Item]], part: str, sample: bool) -> list[Item]:
     """Trace each released row to its SQuAD item, so that it takes the same pipeline as all else."""
-    by_question = defaultdict(list)
+    by_question: dict[str, list[Item]] = defaultdict(list)
     for answers in questions:
         by_question[_letters(answers[0].question)] += answers
     paths = [corpora.locate(f"zhou/dev.txt.shuffle.{part}.{name}", sample) for name in ZHOU_COLUMNS]

@@ -140,11 +140,11 @@ def _close_epoch(history: History, model: QuestionModel, loss: float, dev_perple
 def _resume(checkpoint: Path, model: QuestionModel, optimiser: torch.optim.Optimizer) -> History:
     try:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        check_version(checkpoint, state["format"], CHECKPOINT_FORMAT)
+    except (RuntimeError, EOFError, OSError, LookupError, ValueError, pickle.UnpicklingError) as error:
         raise QgitError(
             f"The checkpoint {checkpoint} is damaged. Delete it to train from the start."
         ) from error
-    check_version(checkpoint, state["format"], CHECKPOINT_FORMAT)
     model.load_state_dict(state["model"])
     optimiser.load_state_dict(state["optimiser"])
     log.info("Resuming after step %d", state["history"]["step"])

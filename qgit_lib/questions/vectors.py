@@ -47,7 +47,7 @@ def glove_vectors(words: Sequence[str], path: Path) -> np.ndarray:
                 if len(fields) <= width:
                     raise ValueError(f"{fields[0]!r} has {len(fields) - 1} numbers, not {width}")
                 if len(fields) == width + 1:  # GloVe 840B has a few "words" with spaces in them
-                    found[fields[0]] = np.array(fields[1:], dtype=np.float32)
+                    found[fields[0]] = np.asarray_chkfinite(fields[1:], dtype=np.float32)
     except ValueError as error:
         raise QgitError(f"{path} is not a UTF-8 file of GloVe vectors: {error}") from error
     if not found:
