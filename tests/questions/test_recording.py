@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from qgit_lib import cache, corpora
+from qgit_lib.errors import QgitError
 from qgit_lib.questions import recording
 from qgit_lib.questions.decoding import Prediction, predict
 from qgit_lib.questions.weights import load_model
@@ -67,3 +68,10 @@ def test_perfect_questions_score_100_on_dev(tiny_model, tiny_examples, tiny_data
     wanted = {"B1": 100, "B2": 100, "B3": 100, "B4": 100, "length_ratio": 1}
     assert recording.development_bleu(model, tiny_data) == wanted
     assert recording.development_bleu(model, replace(tiny_data, spans=tiny_data.spans[::-1]))["B4"] < 50
+
+
+def test_long_sentences_are_left_out_of_training_alone(tiny_config, tiny_pack, tmp_path):
+    run = recording.record_run(tiny_config(epochs=1, longest_sentence=7), tiny_pack, "cpu", tmp_path)
+    assert run.record["pairs"] == {"train": 4, "dev": 6, "test": 6}
+    with pytest.raises(QgitError, match="Every training sentence has more than 1 "):
+        recording.record_run(tiny_config(longest_sentence=1), tiny_pack, "cpu", tmp_path)
