@@ -36,7 +36,7 @@ def parse_contexts(texts: Sequence[str]) -> Iterator[Context]:
     docs = _parsed([piece for own in pieces for piece in own])
     for text, own in zip(texts, pieces, strict=True):
         parts = list(islice(docs, len(own)))
-        yield Context(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))
+        yield Context(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))  # type: ignore[call-arg]
 
 
 def _parsed(pieces: list[str]) -> Iterator[Doc]:

@@ -68,7 +68,8 @@ def _occurrences(text: str, answer: str) -> list[Place]:
 @lru_cache(maxsize=4)
 def _plain(text: str) -> tuple[str, array[int]]:
     """The text without its differences of style, and where each character (and the end) was in it."""
-    letters, origins = [], array("l")
+    letters: list[str] = []
+    origins = array("l")
     for at, character in enumerate(text):
         for letter in _folded(character):
             if letter not in " '-" or letters[-1:] != [letter]:  # so that `` is a quote and -- a dash
