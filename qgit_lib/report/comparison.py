@@ -84,7 +84,7 @@ class Comparison:
         return shown.assign(
             ours=shown["ours"].replace("", absent),
             interval=(shown["low"] + " to " + shown["high"]).where(frame["low"].notna(), ""),
-            equal=shown["ours"] == shown["published"],
+            equal=(shown["ours"] == shown["published"]) & frame["ours"].notna(),
             apart=(frame["published"] < frame["low"]) | (frame["published"] > frame["high"]),
         )
 
@@ -130,7 +130,7 @@ def _grid(shown: pd.DataFrame) -> str:
             paper = {
                 cell.column: f'<span class="paper">{cell.published}</span>' for cell in cells.itertuples()
             }
-            lines.append(("paper", paper))
+            lines.append(("published", paper))
         for variant, line in cells.groupby("variant", sort=False):
             lines.append(
                 (str(variant) or "ours", {c.column: _cell(c, not varied) for c in line.itertuples()})

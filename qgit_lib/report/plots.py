@@ -60,11 +60,11 @@ def plot_comparison(frame: pd.DataFrame) -> Figure:
 
 
 def plot_claims(claims: Sequence[Claim]) -> Figure:
-    """One row a claim, by paper and then by verdict. The evidence lies between x = 0 and 1."""
+    """One row a claim, by paper, with the untestable last. The evidence lies between x = 0 and 1."""
     figure, panel = plt.subplots(layout="constrained")
     panel.axis("off")
     top, paper = 0.0, None
-    for claim in sorted(claims, key=lambda c: (list(PAPERS).index(c.paper), list(VERDICTS).index(c.verdict))):
+    for claim in sorted(claims, key=lambda c: (list(PAPERS).index(c.paper), c.kind == "not testable")):
         if claim.paper != paper:
             top, paper = top + 1.2, claim.paper
             panel.text(-2.75, top - 0.25, PAPERS[paper], weight="bold", size=12)

@@ -48,11 +48,13 @@ def test_counts_are_integers_beside_averages():
 
 
 def test_the_published_figure_never_stands_in_for_a_missing_run():
-    comparison = compare("li2019", "4", ours(("s2s", "Du B4", nan), ("mine", "Du B4", 9.5)))
-    assert cells(comparison) == ["not run|paper 12.28", "9.50"]
+    comparison = compare(
+        "li2019", "4", ours(("s2s", "Du B4", nan), ("mine", "Du B4", 9.5), ("x", "Du B4", nan))
+    )
+    assert cells(comparison) == ["not run|paper 12.28", "9.50", "not run"]
     rows = pd.read_csv(io.StringIO(comparison._repr_mimebundle_()[MIME]))
-    assert list(rows["ours"].isna()) == [True, False]
-    assert list(rows["published"].isna()) == [False, True]
+    assert list(rows["ours"].isna()) == [True, False, True]
+    assert list(rows["published"].isna()) == [False, True, True]
 
 
 def test_the_last_bits_of_a_float_change_no_output():
