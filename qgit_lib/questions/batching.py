@@ -57,7 +57,7 @@ def by_length(data: Encoded, size: int) -> list[np.ndarray]:
 
 
 def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """An epoch's batches: new every epoch, yet alike in all their lengths, so that little is padding."""
+    """An epoch's batches, in random order. Each is alike in all its lengths, so that little is padding."""
     random = np.random.default_rng([seed, epoch])
     plan = [random.permutation(len(data))]
     for sequence, batches in (("sentence", 32), ("relation", 4), ("question", 1)):

@@ -47,12 +47,13 @@ class Config:
     epochs: int = 15
     batch_size: int = 64
     gradient_norm: float = 3.0
+    longest_sentence: int = 400  # longer training pairs are left out: a few would set the peak of memory
 
     search: Search = field(default_factory=Search)
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Config":
-        return cls(**values | {"search": Search(**values["search"])})
+        return replace(cls(**values), search=Search(**values["search"]))
 
 
 _COMPACT = Config(
@@ -63,7 +64,7 @@ _COMPACT = Config(
     feature_width=16,
     case_feature=True,
     width=256,
-    encoder_layers=2,
+    encoder_layers=1,
     decoder_layers=1,
     dropout=0.2,
     uniform_start=0.0,
@@ -72,7 +73,8 @@ _COMPACT = Config(
     weight_decay=0.05,
     epochs=8,
     batch_size=128,
-    search=Search(length_penalty=1.0, no_repeat=2),
+    longest_sentence=100,
+    search=Search(length_penalty=2.5, no_repeat=3),
 )
 
 PRESETS = {
@@ -86,7 +88,6 @@ PRESETS = {
         tuned_words=50,
         feature_width=4,
         width=32,
-        encoder_layers=1,
         rate=1e-2,
         epochs=6,
         batch_size=16,

@@ -1,7 +1,8 @@
 """Examples as arrays of ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class Encoded:
 
     def lengths(self, sequence: str) -> np.ndarray:
         return self.spans[:, SEQUENCES.index(sequence), 1]
+
+    def subset(self, kept: np.ndarray) -> "Encoded":
+        """The examples where the mask `kept` is true."""
+        return replace(self, ids=list(compress(self.ids, kept)), spans=self.spans[kept])
 
 
 def encode(examples: Sequence[Example], vocabulary: Vocabulary, ids: Sequence[str] | None = None) -> Encoded:

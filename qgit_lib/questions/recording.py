@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 
 from qgit_lib import __version__, cache, corpora
+from qgit_lib.errors import QgitError
 from qgit_lib.questions import controls, devices, runs
 from qgit_lib.questions.config import Config, Search
 from qgit_lib.questions.decoding import predict, word_table
@@ -37,11 +38,15 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
     model = load_model(start) if start else build(config, pack.vocabulary)
     model.config = config
     start_checksum = corpora.checksum(start) if start else None
-    key = cache.fingerprint(asdict(config), pack.origin, pack.vocabulary.names(), start_checksum)
+    recipe = asdict(config) | {"search": None}  # training does not depend on it
+    key = cache.fingerprint(recipe, pack.origin, pack.vocabulary.names(), start_checksum)
     checkpoint = cache.folder() / "checkpoints" / f"{name}-{key}.pt"
 
+    pairs = pack.train.subset(pack.train.lengths("sentence") <= config.longest_sentence)
+    if not len(pairs):
+        raise QgitError(f"Every training sentence has more than {config.longest_sentence} tokens.")
     log.info("Training %s on %s", name, devices.hardware(where))
-    history = train(model, pack.train, pack.dev, where, checkpoint)
+    history = train(model, pairs, pack.dev, where, checkpoint)
     began = time.monotonic()
     round_to_stored(model)
     with devices.tensor_cores(False):
@@ -55,7 +60,7 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
         "split": pack.split,
         "config": asdict(config),
         "origin": pack.origin | {"vectors": pack.vocabulary.vector_source, "start": start_checksum},
-        "pairs": {"train": len(pack.train), "dev": len(pack.dev), "test": len(pack.test)},
+        "pairs": {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)},
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "versions": {
             "qgit": __version__,
