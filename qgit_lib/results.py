@@ -1,7 +1,7 @@
 """What the Python API returns. Each shows itself in JupyterLab."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qgit_lib import display
 from qgit_lib.questions.asking.question import Question
@@ -24,6 +24,9 @@ class Occurrences(tuple["Occurrence", ...]):
     """Each "it" of `text`, in order."""
 
     text: str
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.pretty([(it.start, it.label, round(it.probabilities[it.label], 2)) for it in self])
 
     def _repr_html_(self) -> str:
         marks = (

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import batched, islice
+from itertools import batched, chain, islice
 
+import torch
 from spacy.tokens import Doc
 
 from qgit_lib import parsing
@@ -14,7 +16,7 @@ from qgit_lib.questions.passages import Passage
 # The parser takes about 4 KB a character, so a longer text goes through it in pieces.
 # SQuAD's paragraphs are all shorter, and so are parsed just as they were for training.
 PIECE = 5_000
-PIECES_AT_ONCE = 24
+PIECES_AT_ONCE = 12
 # The best places to cut, first to last: a blank line, a sentence's end, a line's end, any space.
 _CUTS = [
     re.compile(cut) for cut in (r"\n\s*\n", r"""[a-z\d)]{3}[.?!]["”’]?\s+(?=["“]?[A-Z])""", r"\n", r"\s")
@@ -40,10 +42,17 @@ def parse_contexts(texts: Sequence[str]) -> Iterator[Context]:
 
 
 def _parsed(pieces: list[str]) -> Iterator[Doc]:
-    for group in batched(pieces, PIECES_AT_ONCE):
-        for doc in parsing.parse(group):
-            doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
-            yield doc
+    parsing.pipeline()  # here, or each thread would load one
+    # Half of parsing is matrix products, which free the interpreter's lock. A third thread would only wait.
+    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
+        return chain.from_iterable(list(pool.map(_parse, batched(pieces, PIECES_AT_ONCE))))
+
+
+def _parse(pieces: Sequence[str]) -> list[Doc]:
+    docs = list(parsing.parse(pieces))
+    for doc in docs:
+        doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
+    return docs
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A finished question."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from qgit_lib import display
 from qgit_lib.questions.examples import Example
@@ -22,6 +23,10 @@ class Question:
     example: Example = field(repr=False)  # what the model read
     words: tuple[str, ...] = field(repr=False)  # what it wrote
     sentence_start: int = field(repr=False)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        # The score's later digits differ from one processor to another, and notebooks store this text.
+        printer.text(f"Question({self.question!r}, answer={self.answer!r}, score={self.score:.2f})")
 
     def _repr_html_(self) -> str:
         start = self.answer_start - self.sentence_start

@@ -140,7 +140,7 @@ def _paired(words: list[_Word]) -> list[_Word]:
             close(opener)
         else:
             lone = kept.pop(opener)
-            if opener < len(kept):
+            if opener < len(kept) and kept[opener].spaced is False:
                 kept[opener].spaced = lone.spaced
     return kept
 

@@ -172,6 +172,14 @@ def test_a_long_text_is_parsed_in_pieces_that_end_with_sentences(own_run, monkey
     assert max(lengths) <= 300 and sum(lengths) <= len(text)
 
 
+def test_two_threads_parse_as_one_does(sample_file, monkeypatch):
+    texts = list({answers[0].context for answers in squad.read_squad(sample_file)})
+    monkeypatch.setattr(contexts, "PIECES_AT_ONCE", 1)
+    monkeypatch.setattr(contexts.torch, "get_num_threads", lambda: 2)
+    threaded = [context.doc.to_json() for context in contexts.parse_contexts(texts)]
+    assert threaded == [next(parsing.parse([text])).to_json() for text in texts]
+
+
 def test_a_shared_text_is_analysed_once_until_it_is_forgotten(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_ROWS", 2)
     monkeypatch.setattr(batches, "REMEMBERED_CHARACTERS", 350)  # three texts
