@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 import warnings
 
@@ -27,6 +28,8 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     warnings.formatwarning = lambda message, *_, **__: f"qgit: warning: {message}\n"
+    # Huge pages spare torch most of its page faults, which are a fifth of a training step on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         app(prog_name="qgit")
     except (QgitError, OSError) as error:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.grid import current_run
+from qgit_lib.questions.grid import current_run, grid
 from qgit_lib.questions.runs import Run, command, run_name
 from qgit_lib.questions.scoring import bootstrap
 from qgit_lib.questions.scoring.files import match
@@ -37,6 +37,11 @@ class Evaluation:
         if run is None:
             self.missing[self.name(system, seed)] = command(self.split, config)
         return run
+
+    def seeds(self, system: str) -> list[int]:
+        """The grid's seeds of `system` that are recorded; if none is, the first, which will score NaN."""
+        wanted = [c.seed for split, c in grid(self.preset) if (split, c.system) == (self.split, system)]
+        return [seed for seed in wanted if self.run(system, seed)] or [0]
 
     def questions(self, system: str, seed: int = 0, variant: str = "") -> pd.Series | None:
         """The run's question for each row of `test`."""

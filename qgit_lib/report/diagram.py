@@ -2,7 +2,6 @@
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
-from matplotlib.patches import FancyArrowPatch
 
 from qgit_lib.report.style import COLOURS
 
@@ -31,29 +30,13 @@ def model_diagram() -> Figure:
     figure, ax = plt.subplots(figsize=(7.5, 4.8))
     ax.set(xlim=(-0.8, 10.8), ylim=(-0.45, 5.15))
     ax.axis("off")
-    texts = {
-        name: ax.text(
-            x,
-            y,
-            text,
-            ha="center",
-            va="center",
-            bbox={"boxstyle": "round,pad=0.4", "fc": "white", "ec": colour, "lw": 2},
-        )
-        for name, (x, y, text, colour) in BOXES.items()
-    }
+    frames = {}
+    for name, (x, y, text, colour) in BOXES.items():
+        style = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": colour, "lw": 2}
+        frames[name] = ax.text(x, y, text, ha="center", va="center", bbox=style).get_bbox_patch()
     figure.draw_without_rendering()  # the arrows stop at the boxes, which have no size until they are drawn
     for start, end in (arrow.split("-") for arrow in ARROWS.split()):
-        ends = {"patchA": texts[start].get_bbox_patch(), "patchB": texts[end].get_bbox_patch()}
-        arrow = FancyArrowPatch(
-            BOXES[start][:2],
-            BOXES[end][:2],
-            arrowstyle="-|>",
-            mutation_scale=12,
-            color=SHARED,
-            zorder=4,
-            **ends,
-        )  # type: ignore[arg-type]
-        ax.add_patch(arrow)
+        arrow = {"arrowstyle": "-|>", "color": SHARED, "patchA": frames[start], "patchB": frames[end]}
+        ax.annotate("", BOXES[end][:2], BOXES[start][:2], arrowprops=arrow, zorder=4)
     plt.close(figure)
     return figure
