@@ -24,9 +24,10 @@ def pipeline() -> Language:
             f"The spaCy model {MODEL} is missing. Install it with: python -m spacy download {MODEL}"
         ) from error
     # spaCy's two hyphen rules give way to rules for dashes, and for brackets as in "1990.[citation needed]".
-    infixes = [rule for rule in nlp.Defaults.infixes or () if "-|–|—" not in rule and r"\-\*" not in rule]
+    defaults = map(str, nlp.Defaults.infixes or ())
+    infixes = [rule for rule in defaults if "-|–|—" not in rule and r"\-\*" not in rule]
     infixes += [r"--+|[–—]", r"\.(?=\[)", r"[\[\]()]"]
-    nlp.tokenizer.infix_finditer = spacy.util.compile_infix_regex(infixes).finditer  # type: ignore[attr-defined]
+    nlp.tokenizer.infix_finditer = spacy.util.compile_infix_regex(infixes).finditer  # type: ignore[union-attr]
     return nlp
 
 
@@ -56,9 +57,9 @@ def offsets(text: str, doc: Doc) -> list[int]:
     return found
 
 
-def parse(texts: Iterable[str], processes: int = 1) -> Iterator[Doc]:
+def parse(texts: Iterable[str]) -> Iterator[Doc]:
     """Tokenise, tag and parse raw texts."""
-    return pipeline().pipe(map(tokenise, texts), batch_size=64, n_process=processes)
+    return pipeline().pipe(map(tokenise, texts), batch_size=64)
 
 
 def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> Iterator[Doc]:
