@@ -21,6 +21,7 @@ dependencies:
   - nbconvert
   - jinja2
   - safetensors
+  - transformers>=5  # T5 and RoBERTa
   - pooch
   - platformdirs
   - typer
