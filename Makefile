@@ -3,7 +3,7 @@ BIN := .conda/bin
 # The commands find the environment's Java, for METEOR, through PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: reproduce test lab
+.PHONY: reproduce test lab allennlp
 
 reproduce: .conda/.installed
 	$(BIN)/qgit reproduce $(ARGS)
@@ -18,10 +18,14 @@ test: .conda/.installed
 lab: .conda/.installed
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb
 
+allennlp: .conda-allennlp/.built
+
 .conda/.built: environment.yml
+.conda-allennlp/.built: environment-allennlp.yml
+.conda/.built .conda-allennlp/.built:
 	$(if $(CONDA),,$(error Install micromamba, mamba or conda first: https://conda-forge.org/download/))
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(CONDA) env \
-		$(if $(wildcard .conda/conda-meta/history),update,create) --prefix "$(CURDIR)/.conda" --file environment.yml
+		$(if $(wildcard $(@D)/conda-meta/history),update,create) --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
 
 .conda/.installed: .conda/.built pyproject.toml

@@ -33,6 +33,8 @@ SOURCES = {
     row["name"]: Source(int(row["records"]), int(row["fields"]), row["sha256"], row["url"])
     for row in csv.DictReader(Path(__file__).with_name("corpora.csv").read_text("utf-8").splitlines())
 }
+OIE2016 = ("oie2016/propbank.train.oie.conll", "oie2016/wiki1.train.oie.conll")
+OPTIONAL = OIE2016  # only training AllenNLP's tagger reads them
 
 
 def folder() -> Path:
@@ -69,9 +71,9 @@ def locate(name: str, sample: bool = False) -> Path:
 
 
 def missing() -> list[str]:
-    """Fetch and check every corpus, and return a message for each file that cannot be had."""
+    """Fetch and check the corpora that the notebooks read, with a message for each that cannot be had."""
     messages = []
-    for name in SOURCES:
+    for name in (name for name in SOURCES if name not in OPTIONAL):
         try:
             locate(name)
         except MissingCorpus as error:

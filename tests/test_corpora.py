@@ -126,4 +126,11 @@ def test_a_corrupt_file_is_an_error_and_not_a_reason_to_use_the_sample(server, n
 
 def test_the_listed_counts_are_those_of_the_real_files(real_data, tmp_path):
     for name in corpora.SOURCES:
-        corpora._accept(name, real_data / name, tmp_path / "mark")  # raises if they differ
+        if name not in corpora.OPTIONAL or (real_data / name).exists():
+            corpora._accept(name, real_data / name, tmp_path / "mark")  # raises if they differ
+
+
+def test_an_optional_corpus_is_fetched_only_for_what_reads_it(server, monkeypatch):
+    monkeypatch.setattr(corpora, "OPTIONAL", ("a/rows.tsv",))
+    assert corpora.missing() == [] and server.asked == ["b/squad.json"]
+    assert corpora.locate("a/rows.tsv").read_bytes() == FILES["a/rows.tsv"]
