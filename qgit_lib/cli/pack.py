@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-Preset = Annotated[str, typer.Option(help="compact, paper (Li §3.3) or smoke (for tests).")]
+from qgit_lib.errors import QgitError
+
+Preset = Annotated[
+    str,
+    typer.Option(
+        help="compact, paper (Li §3.3) or smoke (for tests); for t5, compact-no-relation in place of paper."
+    ),
+]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
 Vectors = Annotated[
     Path | None,
@@ -16,6 +23,9 @@ Vectors = Annotated[
 def command(
     split: Annotated[str, typer.Option(help="du or zhou.")],
     out: Annotated[Path, typer.Option(dir_okay=False, help="The file to write.")],
+    system: Annotated[
+        str, typer.Option(help="t5 has a pack of its own; the rest share one.")
+    ] = "to-the-point",
     preset: Preset = "compact",
     vectors: Vectors = None,
     sample: Sample = False,
@@ -26,8 +36,16 @@ def command(
     from qgit_lib import cache
     from qgit_lib.questions.config import configure
     from qgit_lib.questions.packing import split_pack
+    from qgit_lib.questions.systems import system_class
+    from qgit_lib.questions.t5.pack import split_pack as text_pack
 
-    pack = split_pack(split, configure(preset=preset).vocabulary, sample, vectors)
+    if system == "t5":
+        if vectors:
+            raise QgitError("t5 has its own word vectors, and takes no --vectors.")
+        pack = text_pack(split, sample)
+    else:
+        system_class(system)
+        pack = split_pack(split, configure(preset=preset).vocabulary, sample, vectors)
     with cache.atomic(out) as scratch:
         shutil.copyfile(pack, scratch)
     print(out)

@@ -12,7 +12,7 @@ File = Path | None
 
 
 def command(
-    system: Annotated[str, typer.Argument(help="to-the-point, one of its ablations, or a baseline.")],
+    system: Annotated[str, typer.Argument(help="to-the-point, one of its ablations, a baseline, or t5.")],
     split: Annotated[str | None, typer.Option(help="du or zhou.")] = None,
     data: Annotated[File, typer.Option(help="Your own contexts, answers and questions.")] = None,
     pack: Annotated[File, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
@@ -23,6 +23,7 @@ def command(
     start_from: Annotated[
         str | None, typer.Option(help="With --data: a model to fine-tune, as in `ask`.")
     ] = None,
+    base: Annotated[str | None, typer.Option(help="With t5: another T5, by its hub name or folder.")] = None,
     out: Annotated[File, typer.Option(file_okay=False, help="The folder of runs to record in.")] = None,
     sample: Sample = False,
 ) -> None:
@@ -35,8 +36,20 @@ def command(
         raise QgitError("--start-from goes with --data.")
     if sample and not split:
         raise QgitError("--sample goes with --split.")
+    if base and system != "t5":
+        raise QgitError("--base goes with t5.")
+    if system == "t5" and (data or vectors):
+        raise QgitError("t5 is trained with --split or --pack, and takes neither --data nor --vectors.")
 
     from qgit_lib.questions import runs
+
+    folder = out or (Path("reports-sample", "runs") if sample else runs.default_folder())
+    if system == "t5":
+        from qgit_lib.questions.t5.recording import train_t5
+
+        print(train_t5(pack or str(split), preset, seed, device, folder, base, sample).folder)
+        return
+
     from qgit_lib.questions.config import configure
     from qgit_lib.questions.devices import find_device
     from qgit_lib.questions.pack import load_pack
@@ -55,7 +68,6 @@ def command(
         run, skipped = train_on_file(data, config, device, out or Path("runs"), vectors, start_from)
     else:
         prepared = load_pack(pack or split_pack(str(split), config.vocabulary, sample, vectors))
-        folder = out or (Path("reports-sample", "runs") if sample else runs.default_folder())
         run, skipped = record_run(config, prepared, device, folder), 0
     print(run.folder)
     raise typer.Exit(1 if skipped else 0)

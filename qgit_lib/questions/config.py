@@ -1,4 +1,4 @@
-"""All that determines a run besides its data, and the three presets."""
+"""All that determines a run besides its data, and the presets."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -96,9 +96,65 @@ PRESETS = {
 }
 
 
+@dataclass(frozen=True)
+class T5Config:
+    """LoRA on a pretrained T5, for one pass. Lengths are in T5's tokens."""
+
+    system: str = "t5"
+    preset: str = "compact"
+    seed: int = 0
+
+    base: str = "google-t5/t5-small"
+    relation: bool = True
+    rank: int = 16
+    rate: float = 3e-3
+    batch_size: int = 64
+    gradient_norm: float = 1.0
+    longest_input: int = 256  # in training alone, where a longer one is cut
+
+    # Each run takes the length penalty that has the best BLEU-4 on `trial_items` items of dev.
+    search: Search = Search(beam=4, no_repeat=3)
+    length_penalties: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.5)
+    trial_items: int = 1_500
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "T5Config":
+        penalties = tuple(values["length_penalties"])
+        return replace(cls(**values), search=Search(**values["search"]), length_penalties=penalties)
+
+
+T5_PRESETS = {
+    "compact": T5Config(),
+    "compact-no-relation": T5Config(preset="compact-no-relation", relation=False),
+    "smoke": T5Config(
+        preset="smoke",
+        rank=2,
+        batch_size=8,
+        search=Search(beam=2, no_repeat=3, max_words=16),
+        length_penalties=(1.0, 2.0),
+        trial_items=8,
+    ),
+}
+
+type Recipe = Config | T5Config
+
+
 def configure(system: str = "to-the-point", preset: str = "compact", seed: int = 0) -> Config:
-    if preset not in PRESETS:
-        raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(PRESETS)}.")
+    return replace(_preset(PRESETS, preset, seed), system=system)
+
+
+def configure_t5(preset: str = "compact", seed: int = 0) -> T5Config:
+    return _preset(T5_PRESETS, preset, seed)
+
+
+def recipe(system: str, preset: str, seed: int = 0) -> Recipe:
+    """The configuration of any system."""
+    return configure_t5(preset, seed) if system == "t5" else configure(system, preset, seed)
+
+
+def _preset[C: (Config, T5Config)](presets: dict[str, C], preset: str, seed: int) -> C:
+    if preset not in presets:
+        raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(presets)}.")
     if type(seed) is not int or not 0 <= seed < 2**31:
         raise QgitError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
-    return replace(PRESETS[preset], system=system, seed=seed)
+    return replace(presets[preset], seed=seed)

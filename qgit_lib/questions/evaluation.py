@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qgit_lib.questions.config import configure
+from qgit_lib.questions.config import recipe
 from qgit_lib.questions.grid import current_run, grid
 from qgit_lib.questions.runs import Run, command, run_name
 from qgit_lib.questions.scoring import bootstrap
@@ -29,10 +29,10 @@ class Evaluation:
         self.missing: dict[str, str] = {}  # the command that makes each run that was asked for in vain
 
     def name(self, system: str, seed: int = 0) -> str:
-        return run_name(self.split, configure(system, self.preset, seed))
+        return run_name(self.split, recipe(system, self.preset, seed))
 
     def run(self, system: str, seed: int = 0) -> Run | None:
-        config = configure(system, self.preset, seed)
+        config = recipe(system, self.preset, seed)
         run = current_run(self.split, config, self.runs, self.sample)
         if run is None:
             self.missing[self.name(system, seed)] = command(self.split, config)

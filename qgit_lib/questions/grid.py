@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qgit_lib.questions import splits
-from qgit_lib.questions.config import Config, configure
+from qgit_lib.questions.config import Config, Recipe, configure
 from qgit_lib.questions.diversity import has_diversity, record_diversity
 from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
 
@@ -35,7 +35,7 @@ def grid(preset: str) -> list[tuple[str, Config]]:
 
 
 def current_run(
-    split: str, config: Config, runs: Path | str | None = None, sample: bool = False
+    split: str, config: Recipe, runs: Path | str | None = None, sample: bool = False
 ) -> Run | None:
     """The recorded run, or None if it is missing or stale."""
     folder = Path(runs or default_folder()) / run_name(split, config)

@@ -6,8 +6,10 @@ import platform
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,32 +64,32 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
         "origin": pack.origin | {"vectors": pack.vocabulary.vector_source, "start": start_checksum},
         "pairs": {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)},
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "versions": {
-            "qgit": __version__,
-            "python": platform.python_version(),
-            "torch": str(torch.__version__),
-        },
-        "hardware": devices.hardware(where),
+        **machine(where),
         "precision": devices.precision(where),
         "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
-        "peak_memory_mib": _peak_memory(),
         "curve": [{key: round(value, 4) for key, value in point.items()} for point in history.curve],
         "best_epoch": history.best_epoch,
         "dev": dev_scores,
     }
-    _write(folder / name, record, model, pack.test.ids, predictions)
+    tables = {key: pd.DataFrame({"id": pack.test.ids, "question": q}) for key, q in predictions.items()}
+    write_run(folder / name, record, lambda path: save_model(model, path), tables)
     checkpoint.unlink()
     return runs.load_run(folder / name)
 
 
 def development_bleu(model: QuestionModel, dev: Encoded, search: Search | None = None) -> dict[str, float]:
-    """BLEU per question, and the ratio of the predictions' length to the references'."""
     words = word_table(model.vocabulary, dev)
-    found = [normalise(beam[0].text) for beam in predict(model, dev, search, "Decoding dev")]
+    found = [beam[0].text for beam in predict(model, dev, search, "Decoding dev")]
     wanted = [
-        normalise(" ".join(words[i] for i in dev.tokens[0, start + 1 : start + length - 1]))
+        " ".join(words[i] for i in dev.tokens[0, start + 1 : start + length - 1])
         for start, length in dev.spans[:, -1]
     ]
+    return bleu_and_length(found, wanted)
+
+
+def bleu_and_length(found: list[str], wanted: list[str]) -> dict[str, float]:
+    """BLEU per question, and the ratio of the predictions' length to the references'."""
+    found, wanted = list(map(normalise, found)), list(map(normalise, wanted))
     scores = bleu(np.sum([statistics(f, [w]) for f, w in zip(found, wanted, strict=True)], axis=0))
     ratio = len(" ".join(found).split()) / len(" ".join(wanted).split())
     return {f"B{n}": round(float(score), 2) for n, score in enumerate(scores, 1)} | {
@@ -108,6 +110,12 @@ def _variants(config: Config, pack: Pack) -> dict[str, tuple[Encoded, Search]]:
     return variants
 
 
+def machine(device: torch.device) -> dict[str, Any]:
+    """What a record says of the machine that made it."""
+    versions = {"qgit": __version__, "python": platform.python_version(), "torch": str(torch.__version__)}
+    return {"versions": versions, "hardware": devices.hardware(device), "peak_memory_mib": _peak_memory()}
+
+
 def _peak_memory() -> int | None:
     if sys.platform != "linux":
         return None
@@ -116,17 +124,15 @@ def _peak_memory() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
-def _write(
-    folder: Path, record: dict, model: QuestionModel, ids: list[str], predictions: dict[str, list[str]]
+def write_run(
+    folder: Path, record: dict, save: Callable[[Path], None], tables: dict[str, pd.DataFrame]
 ) -> None:
     """Build the run beside `folder` and swap it in, so that no reader finds half of one."""
     scratch = folder.with_name(f".{folder.name}")
     shutil.rmtree(scratch, ignore_errors=True)
-    save_model(model, scratch / runs.WEIGHTS)
-    for variant, questions in predictions.items():
-        runs.write_predictions(
-            scratch / runs.predictions_file(variant), pd.DataFrame({"id": ids, "question": questions})
-        )
+    save(scratch / runs.WEIGHTS)
+    for variant, table in tables.items():
+        runs.write_predictions(scratch / runs.predictions_file(variant), table)
     record = record | {"weights_sha256": corpora.checksum(scratch / runs.WEIGHTS)}
     (scratch / "run.json").write_text(json.dumps(record, indent=1) + "\n")
     shutil.rmtree(folder, ignore_errors=True)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import shlex
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 
 from qgit_lib.errors import QgitError
 from qgit_lib.formats import check_version
-from qgit_lib.questions.config import PRESETS, Config, configure
+from qgit_lib.questions.config import PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
 
 FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -27,8 +28,14 @@ def default_folder() -> Path:
     return root / "reports" / "runs"
 
 
-def run_name(split: str, config: Config) -> str:
-    return f"{split}-{config.system}-{config.preset}-s{config.seed}"
+def run_name(split: str, config: Recipe) -> str:
+    base = _other_base(config)
+    system = f"{config.system}-on-{Path(base).name}" if base else config.system
+    return f"{split}-{system}-{config.preset}-s{config.seed}"
+
+
+def _other_base(config: Recipe) -> str:
+    return config.base if isinstance(config, T5Config) and config.base != T5Config.base else ""
 
 
 def predictions_file(variant: str = "") -> str:
@@ -54,8 +61,9 @@ class Run:
         return self.record["split"]
 
     @property
-    def config(self) -> Config:
-        return Config.from_dict(self.record["config"])
+    def config(self) -> Recipe:
+        values = self.record["config"]
+        return (T5Config if values["system"] == "t5" else Config).from_dict(values)
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -83,15 +91,15 @@ class Run:
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""
         config, then = self.config, self.record["origin"]
-        same_recipe = config.preset in PRESETS and config == configure(
-            config.system, config.preset, config.seed
-        )
+        presets = T5_PRESETS if isinstance(config, T5Config) else PRESETS
+        same_recipe = config.preset in presets and config == recipe(config.system, config.preset, config.seed)
         return same_recipe and all(then[key] == origin[key] for key in ("data", "pipeline"))
 
 
-def command(split: str, config: Config) -> str:
+def command(split: str, config: Recipe) -> str:
     """The command that makes a run."""
-    return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}"
+    base = f" --base {shlex.quote(name)}" if (name := _other_base(config)) else ""
+    return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}{base}"
 
 
 def load_run(name_or_path: str | Path) -> Run:
@@ -102,7 +110,7 @@ def load_run(name_or_path: str | Path) -> Run:
             try:
                 record = json.loads(path.read_text("utf-8"))
                 check_version(path, record["format"], FORMAT)
-                Config.from_dict(record["config"])  # so that a damaged record fails here, and not at its use
+                _ = Run(folder, record).config  # so that a damaged record fails here, and not at its use
             except (ValueError, KeyError, TypeError) as error:
                 raise QgitError(f"{path} is damaged. Restore it, or train the run again.") from error
             return Run(folder, record)

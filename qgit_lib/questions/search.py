@@ -23,12 +23,14 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(
-    step: Step, context: Context, state: State, start: int, end: int, search: Search
+    step: Step, context: Context, state: State, start: int, end: int, search: Search, patient: bool = False
 ) -> list[list[Hypothesis]]:
     """The best `search.beam` sequences for each input, best first. None is empty.
 
     `step(context, state, previous)` gives log-probabilities (B * K, C) and the next state. `context` is
     constant for an input, `state` belongs to a beam, and all their tensors have the batch first.
+
+    An input is done when no open sequence outranks its best finished one; if `patient`, its worst.
     """
     K, size, device = search.beam, len(state[0]), state[0].device
     context = {name: tensor.repeat_interleave(K, 0) for name, tensor in context.items()}
@@ -36,7 +38,7 @@ def beam_search(
     history = torch.full((size * K, 1), start, device=device)
     totals = torch.full((size, K), -torch.inf, device=device)
     totals[:, 0] = 0
-    searching = list(range(size))
+    searching, rival = list(range(size)), -1 if patient else 0
     finished: list[list[Hypothesis]] = [[] for _ in searching]
 
     for length in range(1, search.max_words + 2):
@@ -65,7 +67,7 @@ def beam_search(
         going = [
             row
             for row, live in enumerate(totals[:, 0].tolist())
-            if len(finished[searching[row]]) < K or live / norm > finished[searching[row]][0].rank_score
+            if len(finished[searching[row]]) < K or live / norm > finished[searching[row]][rival].rank_score
         ]
         if not going:
             break

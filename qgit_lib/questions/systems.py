@@ -26,7 +26,7 @@ SYSTEMS: dict[str, type[QuestionModel]] = {
 
 def system_class(name: str) -> type[QuestionModel]:
     if name not in SYSTEMS:
-        raise QgitError(f"Unknown system {name!r}. The systems are: {', '.join(SYSTEMS)}.")
+        raise QgitError(f"Unknown system {name!r}. The systems are: {', '.join(SYSTEMS)}, t5.")
     return SYSTEMS[name]
 
 

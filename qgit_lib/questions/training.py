@@ -137,7 +137,7 @@ def _close_epoch(history: History, model: QuestionModel, loss: float, dev_perple
     log.info("Epoch %d: perplexity %.2f in training, %.2f on dev", epoch, math.exp(loss), dev_perplexity)
 
 
-def _resume(checkpoint: Path, model: QuestionModel, optimiser: torch.optim.Optimizer) -> History:
+def read_checkpoint(checkpoint: Path) -> dict[str, Any]:
     try:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
         check_version(checkpoint, state["format"], CHECKPOINT_FORMAT)
@@ -145,6 +145,11 @@ def _resume(checkpoint: Path, model: QuestionModel, optimiser: torch.optim.Optim
         raise QgitError(
             f"The checkpoint {checkpoint} is damaged. Delete it to train from the start."
         ) from error
+    return state
+
+
+def _resume(checkpoint: Path, model: QuestionModel, optimiser: torch.optim.Optimizer) -> History:
+    state = read_checkpoint(checkpoint)
     model.load_state_dict(state["model"])
     optimiser.load_state_dict(state["optimiser"])
     log.info("Resuming after step %d", state["history"]["step"])

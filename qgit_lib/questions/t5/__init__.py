@@ -1,0 +1,1 @@
+"""A pretrained T5, tuned with LoRA to write questions."""

@@ -1,0 +1,151 @@
+"""A frozen T5 with a low-rank update (LoRA, Hu et al. 2021) on each attention and feed-forward map."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from qgit_lib import cache
+from qgit_lib.errors import QgitError
+from qgit_lib.formats import check_version
+from qgit_lib.hub import pretrained
+from qgit_lib.questions.config import T5Config
+from qgit_lib.questions.t5.prompts import Prompt
+from qgit_lib.questions.t5.spelling import Spelling
+
+FORMAT = 1
+HEADER = "t5_adapter"
+LONGEST_INPUT = 2048  # in T5's tokens: room for the longest sentence that a passage gives, and its relation
+
+
+class LowRank(nn.Module):
+    """x W' + x A' B', where only A (`down`) and B (`up`) are trained. It starts as W alone."""
+
+    def __init__(self, frozen: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.frozen = frozen
+        self.down = nn.Parameter(torch.randn(rank, frozen.in_features) / frozen.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(frozen.out_features, rank))
+
+    @property
+    def weight(self) -> Tensor:  # T5 asks each map for the type of its weights
+        return self.frozen.weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        linear = nn.functional.linear
+        return linear(x, self.weight) + linear(linear(x, self.down), self.up)
+
+
+class TunedT5:
+    """The base model that `config` names, with an untrained adapter that is the same for the same seed."""
+
+    def __init__(self, config: T5Config) -> None:
+        self.config = config
+        self.tokeniser, self.network = _load_base(config.base)
+        self.spelling = Spelling(self._known)
+        self.network.requires_grad_(False).eval()  # never in training mode: one pass needs no dropout
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(config.seed)
+            for name, module in list(self.network.named_modules()):
+                if isinstance(module, nn.Linear) and ".block." in name:
+                    self.network.set_submodule(name, LowRank(module, config.rank))
+
+    def _known(self, letter: str) -> bool:
+        return self.tokeniser.unk_token_id not in self.tokeniser(letter)["input_ids"]
+
+    def adapter(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
+
+    @torch.no_grad()
+    def set_adapter(self, tensors: dict[str, Tensor]) -> None:
+        for name, weight in self.adapter().items():
+            weight.copy_(tensors[name])
+
+    @torch.no_grad()
+    def merge(self, tensors: dict[str, Tensor]) -> None:
+        """Add an adapter into the base's own weights, which ends training and makes decoding faster."""
+        self.set_adapter(tensors)
+        for name, module in list(self.network.named_modules()):
+            if isinstance(module, LowRank):
+                module.frozen.weight = nn.Parameter(module.weight + module.up @ module.down, False)
+                self.network.set_submodule(name, module.frozen)
+
+    def base_checksum(self) -> str:
+        """Of the frozen weights' float32 values, so that it is the same however they were stored."""
+        digest = hashlib.sha256()
+        for _, weight in sorted(self.network.named_parameters()):
+            if not weight.requires_grad:
+                digest.update(weight.cpu().contiguous().numpy().data)
+        return digest.hexdigest()
+
+    def tokens(self, texts: Sequence[str], longest: int) -> list[list[int]]:
+        folded = [self.spelling.fold(text) for text in texts]
+        return self.tokeniser(folded, truncation=True, max_length=longest)["input_ids"] if folded else []
+
+    def inputs(self, prompts: Sequence[Prompt], longest: int = LONGEST_INPUT) -> list[list[int]]:
+        return self.tokens([prompt.text(self.config.relation) for prompt in prompts], longest)
+
+    def padded(self, sequences: Sequence[list[int]], padding: int) -> Tensor:
+        width = max(map(len, sequences))
+        rows = [sequence + [padding] * (width - len(sequence)) for sequence in sequences]
+        return torch.tensor(rows, device=self.network.device)
+
+    def batch(self, inputs: Sequence[list[int]]) -> dict[str, Tensor]:
+        ids = self.padded(inputs, self.tokeniser.pad_token_id)
+        return {"input_ids": ids, "attention_mask": (ids != self.tokeniser.pad_token_id).long()}
+
+
+def _load_base(base: str) -> tuple[Any, Any]:
+    from transformers import AutoConfig, AutoTokenizer, T5ForConditionalGeneration
+
+    kind = pretrained(AutoConfig, base).model_type
+    if kind != "t5":
+        raise QgitError(f"{base} is a {kind} model, and not a T5.")
+    # Inputs are short and of every shape, which fused attention kernels are slow to prepare for.
+    network = pretrained(T5ForConditionalGeneration, base, dtype=torch.float32, attn_implementation="eager")
+    return pretrained(AutoTokenizer, base), network
+
+
+def stored(adapter: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """An adapter in one byte a weight, with a scale for each tensor."""
+    tensors = {}
+    for name, weight in adapter.items():
+        scale = weight.detach().abs().max().clamp_min(1e-12) / 127
+        tensors[name] = (weight.detach() / scale).round().to("cpu", torch.int8)
+        tensors[f"{name}.scale"] = scale.cpu()
+    return tensors
+
+
+def restored(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: codes * tensors[f"{name}.scale"] for name, codes in tensors.items() if codes.ndim}
+
+
+def save_adapter(tensors: dict[str, Tensor], config: T5Config, path: Path) -> None:
+    """`tensors` come from `stored`."""
+    header = {"format": FORMAT, "config": asdict(config)}
+    with cache.atomic(path) as scratch:
+        scratch.write_bytes(save(tensors, {HEADER: json.dumps(header)}))
+
+
+def load_adapter(path: Path) -> TunedT5:
+    """The tuned model on the CPU. Its base is downloaded if need be."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[HEADER])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (SafetensorError, OSError, KeyError, ValueError) as error:
+        raise QgitError(f"{path} is cut off or is not an adapter for t5.") from error
+    check_version(path, header["format"], FORMAT)
+    model = TunedT5(T5Config.from_dict(header["config"]))
+    try:
+        model.merge(restored(tensors))
+    except (KeyError, RuntimeError) as error:
+        raise QgitError(f"{path} does not fit the base model {model.config.base}.") from error
+    return model
