@@ -3,7 +3,7 @@ BIN := .conda/bin
 # The commands find the environment's Java, for METEOR, through PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: reproduce test lab allennlp
+.PHONY: reproduce test lab allennlp opennmt
 
 reproduce: .conda/.installed
 	$(BIN)/qgit reproduce $(ARGS)
@@ -20,9 +20,12 @@ lab: .conda/.installed
 
 allennlp: .conda-allennlp/.built
 
+opennmt: .conda-opennmt/.built
+
 .conda/.built: environment.yml
 .conda-allennlp/.built: environment-allennlp.yml
-.conda/.built .conda-allennlp/.built:
+.conda-opennmt/.built: environment-opennmt.yml
+.conda/.built .conda-allennlp/.built .conda-opennmt/.built:
 	$(if $(CONDA),,$(error Install micromamba, mamba or conda first: https://conda-forge.org/download/))
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(CONDA) env \
 		$(if $(wildcard $(@D)/conda-meta/history),update,create) --prefix "$(CURDIR)/$(@D)" --file $<
