@@ -16,22 +16,29 @@ def ask(
     each_relation: bool = False,
     max_answers: int = 5,
     model: str | Path | None = None,
+    base: str | Path | None = None,
+    stand_alone: bool = False,
 ) -> Questions:
     """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
 
     `answer_start` chooses among an answer's occurrences. `each_relation` gives one question for each relation
-    that holds the answer. `model` is a run's name, a run's folder or a weights file.
+    that holds the answer. `model` is "t5", a run's name, a run's folder or a weights file, and `base` a
+    folder with a copy of T5. `stand_alone` prefers a question that does not lean on an "it".
     """
     _check(text)
     if not isinstance(answer, str | None):
         raise QgitError(f"The answer must be a str, not {type(answer).__name__}.")
     if answer is None and answer_start is not None:
         raise QgitError("answer_start goes with an answer.")
+    from qgit_lib.leaning import leans
     from qgit_lib.questions.asking.asker import ask_rows
     from qgit_lib.rows import Row
 
-    questions = []
-    for row, question in ask_rows([Row("", text, answer, answer_start)], model, each_relation, max_answers):
+    rows, questions = [Row("", text, answer, answer_start)], []
+    results = ask_rows(
+        rows, model, each_relation, max_answers, base=base, leans=leans, stand_alone=stand_alone
+    )
+    for row, question in results:
         if question is None:
             raise QgitError(row.error)
         questions.append(question)

@@ -1,6 +1,7 @@
 """`qgit ask`: questions about anyone's text."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,9 +30,15 @@ def command(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="A run's name or folder, or a weights file, for the shipped model."
+            metavar="NAME", help="t5, a run's name or folder, or a weights file, for the shipped model."
         ),
     ] = None,
+    base: Annotated[
+        Path | None, typer.Option(help="With t5: a folder with its base model, in place of the model hub.")
+    ] = None,
+    stand_alone: Annotated[
+        bool, typer.Option("--stand-alone", help='Prefer a question that does not lean on an "it".')
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a question about an answer in a text. With no answer, propose some and ask about each."""
@@ -43,14 +50,19 @@ def command(
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
 
+    from qgit_lib.leaning import leans
     from qgit_lib.questions.asking.asker import ask_rows
 
     output = Output(as_json)
-    for row, asked in ask_rows(rows, model, each_relation, max_answers):
+    results = ask_rows(
+        rows, model, each_relation, max_answers, base=base, leans=leans, stand_alone=stand_alone
+    )
+    for row, asked in results:
         if asked is None:
             output.failure(row)
         else:
-            record = {name: getattr(asked, name) for name in FIELDS} | {"score": round(asked.score, 4)}
-            about = f"answer: {asked.answer} (at {asked.answer_start}), score {asked.score:.2f}"
+            record = {name: getattr(asked, name) for name in FIELDS}
+            record |= {"score": round(asked.score, 4), "leans_on_it": asked.leans_on_it}
+            about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
             output.result(row, record, asked.question, about, f"relation: {asked.relation}")
     raise typer.Exit(int(output.failed))

@@ -23,9 +23,16 @@ LABELS = {"METEOR": "MET", "ROUGE-L": "R-L"}  # as Li et al. head their columns
 class Evaluation:
     """One split's test set, and the runs of one preset on it. A missing or stale run scores NaN."""
 
-    def __init__(self, split: str, preset: str, runs: Path | str | None = None, sample: bool = False) -> None:
+    def __init__(
+        self,
+        split: str,
+        preset: str,
+        runs: Path | str | None = None,
+        sample: bool = False,
+        part: str = "test",
+    ) -> None:
         self.split, self.preset, self.runs, self.sample = split, preset, runs, sample
-        self.test = load_split(split, "test", sample)
+        self.test = load_split(split, part, sample)  # only t5 records "dev", as the variant of that name
         self.missing: dict[str, str] = {}  # the command that makes each run that was asked for in vain
 
     def name(self, system: str, seed: int = 0) -> str:
@@ -61,16 +68,25 @@ class Evaluation:
         grouped: bool = False,
     ) -> pd.DataFrame:
         """Every metric on `rows` of `test`; by default, on those that the paper's filter keeps."""
-        questions = self.questions(system, seed, variant)
+        return self.score(self.questions(system, seed, variant), rows, grouped)
+
+    def score(
+        self,
+        questions: pd.Series | None,
+        rows: pd.Series | None = None,
+        grouped: bool = False,
+        meteor: bool = True,
+    ) -> pd.DataFrame:
+        """The `estimate` for any questions, one for each row of `test`."""
         if questions is None:
             return pd.DataFrame(np.nan, range(bootstrap.DRAWS + 1), list(METRICS)).rename(columns=LABELS)
         test = self.test.assign(ours=questions)
         mask = (test["kept"] if rows is None else rows).to_numpy()
         if grouped:  # a row that is left out must lend its group no reference
             test = test[mask]
-            statistics = measure(test["ours"], test["question"], test["sentence"])
+            statistics = measure(test["ours"], test["question"], test["sentence"], meteor)
         else:
-            statistics = measure(test["ours"], test["question"])[mask]
+            statistics = measure(test["ours"], test["question"], meteor=meteor)[mask]
         draws = bootstrap.resample(statistics, test["article"])
         return pd.concat([pd.DataFrame([statistics.scores()]), draws], ignore_index=True).rename(
             columns=LABELS

@@ -19,7 +19,9 @@ FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]
 WEIGHTS = "model.safetensors"
 SHIPPED_RUN = "du-to-the-point-compact-s0"
-SHIPPED_WEIGHTS = PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
+SHIPPED_T5_RUN = "du-t5-compact-s0"
+SHIPPED = {name: PACKAGE / "weights" / f"{name}.safetensors" for name in (SHIPPED_RUN, SHIPPED_T5_RUN)}
+SHIPPED_WEIGHTS = SHIPPED[SHIPPED_RUN]
 
 
 def default_folder() -> Path:
@@ -79,14 +81,14 @@ class Run:
 
     @property
     def has_weights(self) -> bool:
-        """Of the committed runs only the shipped model's has; a run made here always does."""
-        return (self.folder / WEIGHTS).exists() or self.name == SHIPPED_RUN
+        """Of the committed runs only the shipped models' have; a run made here always does."""
+        return (self.folder / WEIGHTS).exists() or self.name in SHIPPED
 
     def weights(self) -> Path:
         if not self.has_weights:
             how = command(self.split, self.config)
             raise QgitError(f"The run {self.name} has no weights here. Make them with: {how}")
-        return self.folder / WEIGHTS if (self.folder / WEIGHTS).exists() else SHIPPED_WEIGHTS
+        return self.folder / WEIGHTS if (self.folder / WEIGHTS).exists() else SHIPPED[self.name]
 
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""

@@ -12,6 +12,7 @@ class Question:
     """`answer` is as the text spells it at `answer_start`.
 
     `score` is the geometric mean of the probabilities of the question's tokens and of its end.
+    `leans_on_it` marks an "it" that only the text explains, and is None if that was not checked.
     """
 
     sentence: str
@@ -23,6 +24,11 @@ class Question:
     example: Example = field(repr=False)  # what the model read
     words: tuple[str, ...] = field(repr=False)  # what it wrote
     sentence_start: int = field(repr=False)
+    leans_on_it: bool | None = None
+
+    @property
+    def remarks(self) -> str:
+        return f"score {self.score:.2f}" + ', leans on "it"' * bool(self.leans_on_it)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         # The score's later digits differ from one processor to another, and notebooks store this text.
@@ -34,6 +40,6 @@ class Question:
         marks = display.relation_marks(self.sentence, words, self.example.relation)
         return display.card(
             display.marked(self.sentence, [*marks, display.Mark(start, start + len(self.answer), "answer")]),
-            display.strong(self.question) + display.aside(f"score {self.score:.2f}"),
+            display.strong(self.question) + display.aside(self.remarks),
             display.aside(self.relation),
         )

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -134,8 +135,14 @@ def save_adapter(tensors: dict[str, Tensor], config: T5Config, path: Path) -> No
         scratch.write_bytes(save(tensors, {HEADER: json.dumps(header)}))
 
 
-def load_adapter(path: Path) -> TunedT5:
-    """The tuned model on the CPU. Its base is downloaded if need be."""
+def is_adapter(path: Path) -> bool:
+    with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
+        return HEADER in (file.metadata() or {})
+    return False
+
+
+def load_adapter(path: Path, base: str | Path | None = None) -> TunedT5:
+    """The tuned model on the CPU. Its base is downloaded if need be, unless `base` is a copy of it."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[HEADER])
@@ -143,9 +150,10 @@ def load_adapter(path: Path) -> TunedT5:
     except (SafetensorError, OSError, KeyError, ValueError) as error:
         raise QgitError(f"{path} is cut off or is not an adapter for t5.") from error
     check_version(path, header["format"], FORMAT)
-    model = TunedT5(T5Config.from_dict(header["config"]))
+    config = T5Config.from_dict(header["config"])
+    model = TunedT5(replace(config, base=str(base or config.base)))
     try:
         model.merge(restored(tensors))
     except (KeyError, RuntimeError) as error:
-        raise QgitError(f"{path} does not fit the base model {model.config.base}.") from error
+        raise QgitError(f"{path} does not fit {model.config.base}. It was tuned on {config.base}.") from error
     return model

@@ -10,7 +10,7 @@ import qgit_lib
 from qgit_lib import batches, corpora, parsing
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.questions import runs, squad
-from qgit_lib.questions.asking import contexts
+from qgit_lib.questions.asking import asker, contexts
 from qgit_lib.questions.asking.asker import ask_rows
 from qgit_lib.questions.asking.choosing import find_model, find_weights
 from qgit_lib.questions.batching import Batcher
@@ -39,7 +39,7 @@ def test_the_command_asks_with_the_shipped_model(qgit):
     done = qgit("ask", TEXT, "--answer", "1998", "--json")
     assert (done.returncode, done.stderr) == (0, "")
     record = json.loads(done.stdout)
-    assert list(record) == ["id", "sentence", "answer", "answer_start", "relation", "question", "score"]
+    assert " ".join(record) == "id sentence answer answer_start relation question score leans_on_it"
     assert re.fullmatch(r"(When|In what year|What year) .*Kovač.*\?", record["question"])
 
 
@@ -203,3 +203,28 @@ def test_it_labels_each_row_and_goes_past_a_bad_one(command, tmp_path):
     assert list(records[0]) == ["id", "start", "end", "label", "probabilities"]
     status, out, _ = command("it", "I like it.\x1b[2J")
     assert status == 0 and "I like [it]." in out and "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    "options, wanted",
+    [
+        ([], [("When was it opened?", True), ("Who opened it?", True), ("Who left?", False)]),
+        (
+            ["--stand-alone"],
+            [("When was the bakery opened?", False), ("Who opened it?", True), ("Who left?", False)],
+        ),
+    ],
+)
+def test_a_leaning_question_is_marked_and_can_give_way(options, wanted, command, own_run, monkeypatch):
+    beams = [
+        ["when was it opened ?", "when did it open ?", "when was the bakery opened ?"],
+        ["who opened it ?", "who built it ?"],
+        ["who left ?", "who went ?"],
+    ]
+    found = [[asker.Prediction(text.split(), -1.0 - i) for i, text in enumerate(beam)] for beam in beams]
+    monkeypatch.setattr(asker, "predict", lambda *_: found)
+    call = "ask", "Ana Kovač opened the bakery in 1998.", "--model", own_run.folder, *options
+    _, records, _ = command(*call, "--json")
+    assert [(record["question"], record["leans_on_it"]) for record in records] == wanted
+    assert records[0]["score"] == pytest.approx(math.exp(-3 / 7 if options else -1 / 6), abs=1e-4)
+    assert command(*call)[1].count('leans on "it"') == sum(flag for _, flag in wanted)

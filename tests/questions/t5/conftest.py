@@ -1,0 +1,57 @@
+"""A tiny random T5 that reads letters, so that these tests need no model hub."""
+
+import string
+from dataclasses import replace
+
+import pytest
+import torch
+
+from qgit_lib.questions.config import Search, configure_t5
+from qgit_lib.questions.t5.pack import Row, TextPack
+from qgit_lib.questions.t5.prompts import Prompt
+
+
+@pytest.fixture(scope="session")
+def make_base(tmp_path_factory):
+    def make(**changes):
+        import transformers
+
+        folder = tmp_path_factory.mktemp("base") / "tiny"
+        pieces = ["<pad>", "</s>", "<unk>", "▁", *string.ascii_letters, *string.digits, *"?*:;.,()-"]
+        transformers.T5Tokenizer([(piece, -1.0) for piece in pieces], extra_ids=0).save_pretrained(folder)
+        sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4} | changes
+        config = transformers.T5Config(vocab_size=len(pieces), decoder_start_token_id=0, **sizes)
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def t5_config(make_base):
+    return replace(
+        configure_t5("smoke"),
+        base=str(make_base()),
+        rank=8,
+        rate=0.02,
+        search=Search(beam=3, no_repeat=3, max_words=16),
+    )
+
+
+@pytest.fixture(scope="session")
+def text_pack():
+    rows = [
+        Row("a", Prompt("Ada left in", "1901", ".", "Ada; left"), "When was it?"),
+        Row("b", Prompt("", "Bo", "sang.", "Bo; sang"), "Who sang?"),
+    ]
+    origin = {"data": "tiny", "pipeline": 1, "unofficial_files": []}
+    return TextPack("du", origin, rows * 400, rows, [row._replace(question="") for row in rows])
+
+
+@pytest.fixture(scope="session")
+def t5_run(t5_config, text_pack, tmp_path_factory):
+    from qgit_lib.questions.t5.recording import record_run
+
+    return record_run(t5_config, text_pack, "cpu", tmp_path_factory.mktemp("runs"))
