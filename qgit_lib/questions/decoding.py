@@ -13,6 +13,8 @@ from qgit_lib.questions.models.base import TINY, Memory, QuestionModel, State
 from qgit_lib.questions.search import beam_search
 from qgit_lib.questions.vocabulary import END, START, Vocabulary
 
+CPU_BATCH, GPU_BATCH = 64, 1024
+
 
 class Prediction(NamedTuple):
     words: list[str]
@@ -29,7 +31,7 @@ def predict(
     """The beam of each example, best first. With a `label`, a progress bar is drawn."""
     device = model.words.pretrained.device
     words = word_table(model.vocabulary, data)
-    plan = by_length(data, 1024 if device.type == "cuda" else 64)
+    plan = by_length(data, GPU_BATCH if device.type == "cuda" else CPU_BATCH)
     batches = zip(plan, Batcher(data, device)(plan), strict=True)
     beams: list[list[Prediction]] = [[] for _ in range(len(data))]
     model.eval()

@@ -4,6 +4,7 @@ import logging
 import math
 import pickle
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,7 @@ def train(
 ) -> History:
     """Train `model`, from `checkpoint` if that exists, and leave it at its epoch of lowest dev perplexity."""
     config = model.to(device).config
-    optimiser = _optimiser(model)
+    optimiser = make_optimiser(model)
     history = _resume(checkpoint, model, optimiser) if checkpoint.exists() else History()
     batcher, dev_batcher = Batcher(data, device), Batcher(dev, device)
     steps = math.ceil(len(data) / config.batch_size)
@@ -83,7 +84,7 @@ def train(
             for batch in progress(batcher(plan), f"Epoch {epoch} of {config.epochs}", len(plan), "batch"):
                 # Dropout depends on the seed and the step alone, so a resumed run draws the same masks.
                 _seed(device, config.seed * 1_000_003 + history.step)
-                epoch_loss += _step(model, optimiser, batch, learning_rate(config, history.step, steps))
+                epoch_loss += train_step(model, optimiser, batch, learning_rate(config, history.step, steps))
                 history.step += 1
                 if time.monotonic() - saved > CHECKPOINT_SECONDS:
                     save()
@@ -102,14 +103,17 @@ def _seed(device: torch.device, seed: int) -> None:
     (torch.cuda.manual_seed_all if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
 
 
-def _optimiser(model: QuestionModel) -> torch.optim.Optimizer:
+def make_optimiser(model: QuestionModel) -> torch.optim.Optimizer:
     config = model.config
     kind = {"sgd": torch.optim.SGD, "adamw": torch.optim.AdamW}[config.optimiser]
     return kind(model.parameters(), config.rate, weight_decay=config.weight_decay, fused=True)
 
 
-def _step(model: QuestionModel, optimiser: torch.optim.Optimizer, batch: Batch, rate: float) -> Tensor:
-    with fast_products(batch.sentence.word.device):
+def train_step(
+    model: QuestionModel, optimiser: torch.optim.Optimizer, batch: Batch, rate: float, float32: bool = False
+) -> Tensor:
+    """Learn from one batch, and give its summed loss. `float32` forgoes a processor's bfloat16."""
+    with nullcontext() if float32 else fast_products(batch.sentence.word.device):
         losses, penalties = model(batch)
     loss = losses.sum()
     # Summed over tokens and averaged over the batch, as SGD at rate 1 presumes.

@@ -52,7 +52,7 @@ def test_training_killed_again_and_again_ends_the_same(
         monkeypatch.setattr(module, name, call)
 
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
-    dying(training, "_step")
+    dying(training, "train_step")
     dying(training, "perplexity")
     dying(training, "_close_epoch")
     dying(torch, "save")
@@ -72,7 +72,7 @@ def test_training_killed_again_and_again_ends_the_same(
 
 def test_a_finished_checkpoint_needs_no_more_steps(fit, tmp_path, monkeypatch):
     first, _ = fit(tmp_path / "checkpoint")
-    monkeypatch.delattr(training, "_step")
+    monkeypatch.delattr(training, "train_step")
     assert same_weights(fit(tmp_path / "checkpoint")[0], first)
 
 
