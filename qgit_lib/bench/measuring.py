@@ -15,7 +15,6 @@ from qgit_lib.bench.workers import timing
 
 OURS = ("no-relation", "to-the-point")  # the first is like the peers
 PEERS = {"AllenNLP CopyNet": ("allennlp", "copynet"), "OpenNMT-py": ("opennmt", "opennmt")}  # target, worker
-SIDE = 2048  # of the matrices whose product sets the machine's rate
 
 
 @dataclass(frozen=True)
@@ -26,15 +25,10 @@ class Measured:
     mib: float | None = None
     version: str = ""
     torch: str = ""
+    rate: float = 0.0  # of a large matrix product
     operations: dict[str, int] = field(default_factory=dict)
     why_not: str = ""
     failed: bool = False  # a peer that is not installed has not failed
-
-
-def product_rate(seconds: float) -> float:
-    """The float32 operations a second in one large matrix product."""
-    a, b, product = torch.ones(3, SIDE, SIDE)
-    return 2 * SIDE**3 / timing.time_task(lambda _: torch.mm(a, b, out=product), [0], seconds)["seconds"]
 
 
 def measure(name: str, job: dict[str, Any]) -> Measured:

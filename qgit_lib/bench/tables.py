@@ -17,14 +17,10 @@ STEPS = {
 }
 
 
-def report(job: dict[str, Any], rate: float, found: dict[str, Measured]) -> str:
-    """`rate` is the machine's, and `found` has "pipeline" and each of `OURS` and `PEERS`."""
-    config = job["config"]
-    setting = (
-        f"{hardware(torch.device('cpu'))}, float32, the `{config['preset']}` preset. "
-        f"A large matrix product runs at {rate / 1e9:,.0f} GFLOP/s."
-    )
-    tables = [_systems(job, found), _ratios(found), _products(found, rate), _steps(found["pipeline"])]
+def report(job: dict[str, Any], found: dict[str, Measured]) -> str:
+    """`found` has "pipeline" and each of `OURS` and `PEERS`."""
+    setting = f"{hardware(torch.device('cpu'))}, float32, the `{job['config']['preset']}` preset."
+    tables = [_systems(job, found), _ratios(found), _products(found), _steps(found["pipeline"])]
     notes = [f"{name}: {one.why_not}" for name, one in found.items() if one.why_not]
     return "\n\n".join([setting, *filter(None, map(_markdown, tables)), *notes])
 
@@ -52,12 +48,13 @@ def _ratios(found: dict[str, Measured]) -> Iterator[list[str]]:
                 yield [f"`{name}` against {peer}", *(f"{ratio:.1f}" for ratio in ratios)]
 
 
-def _products(found: dict[str, Measured], rate: float) -> Iterator[list[str]]:
-    yield ["GFLOP/s, and share of the matrix-product rate", "Training", "Decoding"]
-    for name in OURS:
+def _products(found: dict[str, Measured]) -> Iterator[list[str]]:
+    yield ["GFLOP/s", "One large matrix product", "Training", "Decoding"]
+    for name in (*OURS, *PEERS):
         if (one := found[name]).tasks:
-            reached = (one.operations[task] / one.tasks[task]["seconds"] for task in TASKS)
-            yield [f"`{name}`", *(f"{ours / 1e9:,.0f} ({ours / rate:.0%})" for ours in reached)]
+            reached = (one.operations.get(task, 0) / one.tasks[task]["seconds"] for task in TASKS)
+            shares = (f"{rate / 1e9:,.0f} ({rate / one.rate:.0%})" if rate else "" for rate in reached)
+            yield [f"`{name}`" if name in OURS else name, f"{one.rate / 1e9:,.0f}", *shares]
 
 
 def _steps(pipeline: Measured) -> Iterator[list[str]]:

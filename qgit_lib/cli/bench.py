@@ -12,13 +12,12 @@ log = logging.getLogger(__name__)
 def command(sample: Sample = False) -> None:
     """Measure each step's speed on this processor, beside the toolkits that are installed."""
     from qgit_lib.bench.job import make_job
-    from qgit_lib.bench.measuring import OURS, PEERS, measure, product_rate
+    from qgit_lib.bench.measuring import OURS, PEERS, measure
     from qgit_lib.bench.tables import report
 
-    job = make_job(sample)
-    rate, found = product_rate(job["seconds"]), {}
+    job, found = make_job(sample), {}
     for name in (*OURS, *PEERS, "pipeline"):
         log.info("Measuring %s", name)
         found[name] = measure(name, job)
-    print(report(job, rate, found))
+    print(report(job, found))
     raise typer.Exit(any(one.failed for one in found.values()))

@@ -29,9 +29,10 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
     vocabulary.add_tokens_to_namespace(targets, "target_tokens")
     indexers = {"tokens": SingleIdTokenIndexer()}
     tables = {"tokens": Embedding(job["vector_width"], vocabulary.get_vocab_size(), trainable=False)}
-    for name, tags in zip(TAGS, job["tags"], strict=True):
+    for attribute, tags in zip(TAGS, job["tags"], strict=True):
+        name = attribute.strip("_")  # an indexer's name may not end in one
         vocabulary.add_tokens_to_namespace(tags, name)
-        indexers[name] = SingleIdTokenIndexer(name, feature_name=name)
+        indexers[name] = SingleIdTokenIndexer(name, feature_name=attribute)
         tables[name] = Embedding(config["feature_width"], vocabulary.get_vocab_size(name))
     embedder = BasicTextFieldEmbedder(tables)
     model = CopyNetSeq2Seq(
@@ -83,4 +84,4 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
 
 
 def describe(job: dict[str, Any]) -> dict[str, Any]:
-    return {"version": version("allennlp"), "torch": torch.__version__}
+    return {"version": version("allennlp")}

@@ -86,4 +86,4 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
 
 
 def describe(job: dict[str, Any]) -> dict[str, Any]:
-    return {"version": version("OpenNMT-py"), "torch": torch.__version__}
+    return {"version": version("OpenNMT-py")}

@@ -50,4 +50,4 @@ def describe(job: dict[str, Any]) -> dict[str, Any]:
                 for batch in batches:
                     work(batch)
             operations[task] = counter.get_total_flops()
-    return {"version": __version__, "torch": torch.__version__, "operations": operations}
+    return {"version": __version__, "operations": operations}
