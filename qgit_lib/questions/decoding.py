@@ -51,19 +51,20 @@ def _search(model: QuestionModel, batch: Batch, search: Search) -> list[list[tup
     V = model.output_words
 
     def step(memory: Memory, state: State, column: Tensor) -> tuple[Tensor, State]:
-        column = column[:, None]
+        column = column.view(len(memory["source"]), -1)  # (B, K) if beams share memory, or else (B * K, 1)
         previous = torch.where(column < V, column, memory["source"].gather(1, (column - V).clamp(min=0)))
-        mixture, state = model.decode(memory, state, previous)
-        scores = model.distribution(mixture, memory["columns"])[:, 0].clamp_(min=TINY**1.5).log_()
-        scores[:, :END] = -torch.inf  # never padding, <unk> or a second start
-        scores[:, V:] += memory["unused"]
-        return scores, state
+        mixture, state = model.decode(memory, state, previous.view(-1, 1))
+        scores = model.distribution(mixture, memory["columns"]).clamp_(min=TINY**1.5).log_()
+        scores[..., :END] = -torch.inf  # never padding, <unk> or a second start
+        scores[..., V:] += memory["unused"][:, None]
+        return scores.flatten(0, 1), state
 
     memory, state = model.encode(batch)
     source = memory["source"]
     columns = model.columns(source)
     unused = torch.where(columns == V + torch.arange(source.size(1), device=source.device), 0, -torch.inf)
-    beams = beam_search(step, memory | {"columns": columns, "unused": unused}, state, START, END, search)
+    memory |= {"columns": columns, "unused": unused}
+    beams = beam_search(step, memory, state, START, END, search, shared=model.beams_share_memory)
     return [
         [([c if c < V else ids[c - V] for c in found.columns], found.log_probability) for found in beam]
         for ids, beam in zip(source.tolist(), beams, strict=True)

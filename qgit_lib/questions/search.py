@@ -23,7 +23,14 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(
-    step: Step, context: Context, state: State, start: int, end: int, search: Search, patient: bool = False
+    step: Step,
+    context: Context,
+    state: State,
+    start: int,
+    end: int,
+    search: Search,
+    patient: bool = False,
+    shared: bool = False,
 ) -> list[list[Hypothesis]]:
     """The best `search.beam` sequences for each input, best first. None is empty.
 
@@ -31,10 +38,13 @@ def beam_search(
     constant for an input, `state` belongs to a beam, and all their tensors have the batch first.
 
     An input is done when no open sequence outranks its best finished one; if `patient`, its worst.
+    With `shared`, no work is repeated for an input's beams: `context` keeps one row for each input, and so
+    does all else in the first step, where the beams are still alike.
     """
     K, size, device = search.beam, len(state[0]), state[0].device
-    context = {name: tensor.repeat_interleave(K, 0) for name, tensor in context.items()}
-    state = tuple(tensor.repeat_interleave(K, 0) for tensor in state)
+    if not shared:
+        context = {name: tensor.repeat_interleave(K, 0) for name, tensor in context.items()}
+        state = tuple(tensor.repeat_interleave(K, 0) for tensor in state)
     history = torch.full((size * K, 1), start, device=device)
     totals = torch.full((size, K), -torch.inf, device=device)
     totals[:, 0] = 0
@@ -42,7 +52,10 @@ def beam_search(
     finished: list[list[Hypothesis]] = [[] for _ in searching]
 
     for length in range(1, search.max_words + 2):
-        scores, state = step(context, state, history[:, -1])
+        alike = shared and length == 1
+        scores, state = step(context, state, history[:: K if alike else 1, -1])
+        if alike:
+            scores, state = scores.repeat_interleave(K, 0), tuple(t.repeat_interleave(K, 0) for t in state)
         _forbid_repeats(scores, history, search.no_repeat)
         endings = totals + scores[:, end].view(-1, K)
         scores[:, end] = -torch.inf
@@ -75,9 +88,9 @@ def beam_search(
         parents = (rows[:, None] * K + choice[rows] // best.size(1)).flatten()
         words = columns.view(len(totals), -1).gather(1, choice)[rows].view(-1, 1)
         history = torch.cat([history[parents], words], 1)
-        state = tuple(tensor[parents] for tensor in state)
+        state = tuple(tensor.index_select(0, parents) for tensor in state)
         if len(going) < len(searching):
-            context = {name: tensor[parents] for name, tensor in context.items()}
+            context = {name: t.index_select(0, rows if shared else parents) for name, t in context.items()}
         totals, searching = totals[rows], [searching[row] for row in going]
     return finished
 

@@ -33,10 +33,17 @@ class Mixture(NamedTuple):
     inner: dict[str, Tensor]  # attentions and gates, for losses and pictures
 
 
+def by_example(x: Tensor, memory: Memory) -> Tensor:
+    """Put an example's beams side by side, (B * K, 1, ...) -> (B, K, ...). (B, T, ...) stays as it is."""
+    return x.reshape(len(memory["source"]), -1, x.size(-1))
+
+
 class QuestionModel(nn.Module):
     """A system implements `encode` and `decode`. Training and beam search need nothing else."""
 
     copies = True
+    # If true, `decode` also takes one step of K beams for each row of memory, and gives them as its T axis.
+    beams_share_memory = False
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__()

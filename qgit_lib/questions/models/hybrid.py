@@ -7,7 +7,7 @@ from qgit_lib.questions.batching import Batch
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.encoding import BEGIN, OUTSIDE
 from qgit_lib.questions.models.attention import Additive, attend
-from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State
+from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, final, mean
 from qgit_lib.questions.models.to_the_point import RelationReader
 from qgit_lib.questions.vocabulary import Vocabulary
@@ -25,6 +25,7 @@ def distances(bio: Tensor) -> Tensor:
 
 
 class Hybrid(QuestionModel):
+    beams_share_memory = True
     question_words: Tensor
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
@@ -66,6 +67,7 @@ class Hybrid(QuestionModel):
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
         w = self.dropout(self.words(previous))
         s, state = self.decoder(w, state)
+        w, s = by_example(w, memory), by_example(s, memory)
         _, plain = attend(self.score(s, memory["keys"]), memory["h"], memory["mask"])
         a, c = attend(self.score(s, memory["placed_keys"]), memory["h"], memory["mask"])
         c, pointer, inner = self.relation(memory, s, a, c) if self.relation else (c, a, {})

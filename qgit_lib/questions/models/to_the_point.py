@@ -7,7 +7,7 @@ from qgit_lib.questions.batching import Batch, Tokens
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.encoding import OUTSIDE
 from qgit_lib.questions.models.attention import Bilinear, attend
-from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State
+from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, mean
 from qgit_lib.questions.vocabulary import Vocabulary
 
@@ -44,6 +44,8 @@ class RelationReader(nn.Module):
 
 
 class ToThePoint(QuestionModel):
+    beams_share_memory = True
+
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
         width = config.width
@@ -69,7 +71,8 @@ class ToThePoint(QuestionModel):
         return memory, self.decoder.start(summary)
 
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
-        u, state = self.decoder(self.dropout(self.words(previous)), state)  # Equation 2: (B, T, H)
+        u, state = self.decoder(self.dropout(self.words(previous)), state)  # Equation 2
+        u = by_example(u, memory)  # (B, T, H)
         a_s, c_s = attend(self.score(u, memory["h_s"]), memory["h_s"], memory["mask_s"])
         c, pointer, inner = self.relation(memory, u, a_s, c_s) if self.relation else (c_s, a_s, {})
         h = self.dropout(self.W_h(torch.cat([u, c], -1)).tanh())  # Equation 5
