@@ -90,6 +90,23 @@ def test_a_narrow_beam_is_ranked_truly_scored_and_the_same_alone(beam):
             assert rank_score == pytest.approx(total / (len(words) + 1))
 
 
+@pytest.mark.parametrize("beam", [1, 3, 7])
+def test_a_shared_context_changes_nothing_but_the_work(beam):
+    tables, sizes = random_tables(beam, 12), []
+
+    def step(context, state, previous):
+        inputs = len(context["table"])
+        sizes.append((inputs, len(previous)))
+        rows = torch.arange(inputs).repeat_interleave(len(previous) // inputs)
+        return context["table"][rows, state[0], previous], (previous,)
+
+    settings, first = {"beam": beam, "length_penalty": 1.0, "no_repeat": 2}, (torch.full((12,), START),)
+    found = beam_search(step, {"table": tables}, first, START, END, Search(**settings), shared=True)
+    assert found == search(tables, **settings)
+    assert sizes[:2] == [(12, 12), (12, 12 * beam)]
+    assert sizes[-1][0] < 12  # some inputs were dropped on the way
+
+
 def test_a_wider_beam_finds_what_greedy_search_misses():
     after = torch.tensor(  # by the last column alone
         [

@@ -96,6 +96,16 @@ def test_batched_search_equals_single(system, tiny_model, tiny_examples, tiny_da
         assert [f.log_probability for f in beam] == pytest.approx([f.log_probability for f in single], 1e-4)
 
 
+@pytest.mark.parametrize("beam", [1, 3, 40])
+def test_beams_that_share_memory_find_what_they_find_apart(system, beam, tiny_model, tiny_data):
+    model, search = tiny_model(system), Search(beam, length_penalty=1.0, no_repeat=2, max_words=8)
+    shared = predict(model, tiny_data, search)
+    model.beams_share_memory = False
+    for ours, apart in zip(shared, predict(model, tiny_data, search), strict=True):
+        assert [found.words for found in ours] == [found.words for found in apart]
+        assert [f.log_probability for f in ours] == pytest.approx([f.log_probability for f in apart], 1e-4)
+
+
 @torch.no_grad()
 def test_stepwise_decoding_equals_teacher_forcing(system, tiny_model, batch_of, tiny_examples):
     """So no step can see a later word of the question."""
