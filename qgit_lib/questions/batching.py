@@ -52,8 +52,8 @@ class Batcher:
 
 
 def by_length(data: Encoded, size: int) -> list[np.ndarray]:
-    """Batches of like sentence length, for scoring and decoding."""
-    return _chunks(np.argsort(data.lengths("sentence"), kind="stable"), size)
+    """Batches of like sentence length, and then like relation length, for scoring and decoding."""
+    return _chunks(np.lexsort((data.lengths("relation"), data.lengths("sentence"))), size)
 
 
 def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray]:
@@ -64,6 +64,16 @@ def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray
         ordered = (rows[np.argsort(data.lengths(sequence)[rows], kind="stable")] for rows in plan)
         plan = [chunk for rows in ordered for chunk in _chunks(rows, batches * size)]
     return [plan[i] for i in random.permutation(len(plan))]
+
+
+def stretches(real: Tensor) -> list[tuple[slice | Tensor, slice]]:
+    """Rows and steps that cover what is `real` (B, T): all rows for a while, and then those that go on."""
+    size, length = real.shape
+    if real.device.type == "cpu":  # a GPU would lose more by waiting for the counts
+        skipped = (size - real.sum(0)) * torch.arange(length, 0, -1)
+        if cut := int(skipped.argmax()):
+            return [(slice(None), slice(cut)), (real[:, cut].nonzero()[:, 0], slice(cut, None))]
+    return [(slice(None), slice(None))]
 
 
 def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:

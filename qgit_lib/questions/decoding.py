@@ -9,11 +9,11 @@ from qgit_lib.progress import progress
 from qgit_lib.questions.batching import Batch, Batcher, by_length
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.encoding import Encoded
-from qgit_lib.questions.models.base import TINY, Memory, QuestionModel, State
+from qgit_lib.questions.models.base import Memory, QuestionModel, State
 from qgit_lib.questions.search import beam_search
 from qgit_lib.questions.vocabulary import END, START, Vocabulary
 
-CPU_BATCH, GPU_BATCH = 64, 1024
+CPU_BATCH, GPU_BATCH = 128, 1024
 
 
 class Prediction(NamedTuple):
@@ -54,16 +54,13 @@ def _search(model: QuestionModel, batch: Batch, search: Search) -> list[list[tup
         column = column.view(len(memory["source"]), -1)  # (B, K) if beams share memory, or else (B * K, 1)
         previous = torch.where(column < V, column, memory["source"].gather(1, (column - V).clamp(min=0)))
         mixture, state = model.decode(memory, state, previous.view(-1, 1))
-        scores = model.distribution(mixture, memory["columns"]).clamp_(min=TINY**1.5).log_()
+        scores = model.log_distribution(mixture, memory["columns"])
         scores[..., :END] = -torch.inf  # never padding, <unk> or a second start
-        scores[..., V:] += memory["unused"][:, None]
         return scores.flatten(0, 1), state
 
     memory, state = model.encode(batch)
     source = memory["source"]
-    columns = model.columns(source)
-    unused = torch.where(columns == V + torch.arange(source.size(1), device=source.device), 0, -torch.inf)
-    memory |= {"columns": columns, "unused": unused}
+    memory["columns"] = model.columns(source)
     beams = beam_search(step, memory, state, START, END, search, shared=model.beams_share_memory)
     return [
         [([c if c < V else ids[c - V] for c in found.columns], found.log_probability) for found in beam]

@@ -15,6 +15,8 @@ type Context = dict[str, Tensor]
 type State = tuple[Tensor, ...]
 type Step = Callable[[Context, State, Tensor], tuple[Tensor, State]]
 
+BLOCK = 32
+
 
 class Hypothesis(NamedTuple):
     rank_score: float  # log_probability / length ** length_penalty, where the length counts the end
@@ -59,7 +61,7 @@ def beam_search(
         _forbid_repeats(scores, history, search.no_repeat)
         endings = totals + scores[:, end].view(-1, K)
         scores[:, end] = -torch.inf
-        best, columns = scores.topk(min(K, scores.size(1)))
+        best, columns = _top(scores, min(K, scores.size(1)))
         totals, choice = (totals[..., None] + best.view(len(totals), K, -1)).flatten(1).topk(K)
 
         # An ending counts if it is among the step's K best candidates, and at the length limit always.
@@ -93,6 +95,19 @@ def beam_search(
             context = {name: t.index_select(0, rows if shared else parents) for name, t in context.items()}
         totals, searching = totals[rows], [searching[row] for row in going]
     return finished
+
+
+def _top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(k)`, which is slow on a CPU, over just the `k` blocks of columns with the highest maxima."""
+    blocks, rest = divmod(scores.size(1), BLOCK)
+    if blocks <= k:
+        return scores.topk(k)
+    starts = scores.unfold(1, BLOCK, BLOCK).amax(-1).topk(k).indices * BLOCK
+    offsets = torch.arange(BLOCK, device=scores.device)
+    last = (blocks * BLOCK + offsets[:rest]).expand(len(scores), -1)
+    columns = torch.cat([(starts[..., None] + offsets).flatten(1), last], 1)
+    best, chosen = scores.gather(1, columns).topk(k)
+    return best, columns.gather(1, chosen)
 
 
 def _forbid_repeats(scores: Tensor, history: Tensor, n: int) -> None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy
 
-from qgit_lib.questions.batching import Batch
+from qgit_lib.questions.batching import Batch, stretches
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.models.dropout import Dropout
 from qgit_lib.questions.models.embeddings import Words
@@ -22,6 +22,7 @@ type Memory = dict[
 type State = tuple[Tensor, ...]  # (B, ...) each
 
 TINY = 1e-20
+FLOOR = 1e-30  # in the search, so that a saturated gate rules out no word
 
 
 class Mixture(NamedTuple):
@@ -36,6 +37,12 @@ class Mixture(NamedTuple):
 def by_example(x: Tensor, memory: Memory) -> Tensor:
     """Put an example's beams side by side, (B * K, 1, ...) -> (B, K, ...). (B, T, ...) stays as it is."""
     return x.reshape(len(memory["source"]), -1, x.size(-1))
+
+
+def add_probability(scores: Tensor, columns: Tensor, p: Tensor) -> Tensor:
+    """Add `p` to the `columns`, which may repeat, of log-probabilities. Only they leave the logarithm."""
+    scores.scatter_(2, columns, scores.gather(2, columns).exp()).scatter_add_(2, columns, p)
+    return scores.scatter_(2, columns, scores.gather(2, columns).clamp(min=FLOOR).log())
 
 
 class QuestionModel(nn.Module):
@@ -64,11 +71,15 @@ class QuestionModel(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Equation 8 with teacher forcing: each token's loss, and any penalty. (B, T), 0 on padding."""
         memory, state = self.encode(batch)
-        mixture, _ = self.decode(memory, state, batch.question.word[:, :-1])
-        target = batch.question.word[:, 1:]
-        loss = -(self.probability(mixture, memory["source"], target) + TINY).log()
+        previous, target = batch.question.word[:, :-1], batch.question.word[:, 1:]
         real = target != PAD
-        return loss * real, mixture.inner.get("penalty", 0) * real
+        loss, penalty = (torch.zeros(target.shape, device=target.device) for _ in range(2))
+        for rows, steps in stretches(real):  # to skip most of the padding
+            memory, state = {name: t[rows] for name, t in memory.items()}, tuple(t[rows] for t in state)
+            mixture, state = self.decode(memory, state, previous[rows, steps])
+            loss[rows, steps] = -(self.probability(mixture, memory["source"], target[rows, steps]) + TINY).log()
+            penalty[rows, steps] = mixture.inner.get("penalty", 0)
+        return loss * real, penalty * real
 
     def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
         """P(target), without building the whole distribution. A word out of all reach counts as <unk>."""
@@ -83,14 +94,15 @@ class QuestionModel(nn.Module):
         return mixture.generate.squeeze(-1) * (-loss).exp().view_as(target)
 
     def columns(self, source: Tensor) -> Tensor:
-        """Each source word's column in `distribution`: its id, or else V + where it first occurs. (B, L)"""
+        """Each source word's column in the distribution: its id, or else V + where it first occurs. (B, L)"""
         first = (source[:, :, None] == source[:, None, :]).byte().argmax(-1)
         return torch.where(source < self.output_words, source, self.output_words + first)
 
-    def distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
-        """P over the output words and then the source positions. (B, T, V + L)"""
-        generated = pad(mixture.generate * mixture.logits.float().softmax(-1), (0, columns.size(1)))
-        return generated.scatter_add_(2, columns[:, None].expand_as(mixture.copy), mixture.copy)
+    def log_distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
+        """log P over the output words and then the source positions. (B, T, V + L)"""
+        generated = mixture.logits.float().log_softmax(-1).add_(mixture.generate.clamp(min=FLOOR).log())
+        scores = torch.cat([generated, torch.full_like(mixture.copy, -torch.inf)], -1)
+        return add_probability(scores, columns[:, None].expand_as(mixture.copy), mixture.copy)
 
 
 class StepwiseModel(QuestionModel):

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from qgit_lib.questions.batching import Batch
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.models.attention import Bilinear, attend
-from qgit_lib.questions.models.base import Memory, Mixture, State, StepwiseModel
+from qgit_lib.questions.models.base import Memory, Mixture, State, StepwiseModel, add_probability
 from qgit_lib.questions.models.recurrent import Bidirectional, Decoder, final
 from qgit_lib.questions.vocabulary import UNKNOWN, Vocabulary
 
@@ -43,8 +43,8 @@ class S2S(StepwiseModel):
     def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
         return self.generated(mixture, target)
 
-    def distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
-        p = super().distribution(mixture, columns)
-        unknown = p[..., UNKNOWN, None].clone()
-        p[..., UNKNOWN] = 0
-        return p.scatter_add_(2, columns.gather(1, mixture.inner["a_s"].argmax(-1))[..., None], unknown)
+    def log_distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
+        scores = super().log_distribution(mixture, columns)
+        unknown = scores[..., UNKNOWN, None].exp()
+        scores[..., UNKNOWN] = -torch.inf
+        return add_probability(scores, columns.gather(1, mixture.inner["a_s"].argmax(-1))[..., None], unknown)
