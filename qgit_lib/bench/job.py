@@ -16,7 +16,8 @@ from qgit_lib.questions.packing import split_pack
 from qgit_lib.questions.vocabulary import SPECIAL
 
 SECONDS = 4  # each task is repeated for at least this long
-PARAGRAPHS, QUESTIONS, BATCHES = 100, 2_000, 6
+PARAGRAPHS, QUESTIONS = 100, 2_000
+TRAINING_BATCHES, DECODING_BATCHES = 6, 5
 STEPS = 12  # of the decoder, for each question: about the mean in Du's training pairs
 RATE = 1e-3
 
@@ -38,8 +39,8 @@ def batches(path: Path, config: Config) -> dict[str, Any]:
     pack = load_pack(path)
     short = pack.train.lengths("sentence") <= config.longest_sentence
     epoch = shuffled(pack.train.subset(short), config.batch_size, config.seed, 1)
-    training = typical([np.flatnonzero(short)[rows] for rows in epoch], pack.train)
-    decoding = typical(by_length(pack.dev, CPU_BATCH), pack.dev)
+    training = typical([np.flatnonzero(short)[rows] for rows in epoch], pack.train, TRAINING_BATCHES)
+    decoding = typical(by_length(pack.dev, CPU_BATCH), pack.dev, DECODING_BATCHES)
     vocabulary = pack.vocabulary
 
     def pairs(data: Encoded, rows: np.ndarray, questions: bool) -> list[dict[str, Any]]:
@@ -69,9 +70,10 @@ def batches(path: Path, config: Config) -> dict[str, Any]:
     }
 
 
-def typical(plan: list[np.ndarray], data: Encoded) -> list[np.ndarray]:
-    """`BATCHES` of the plan's batches, evenly spread from its shortest sentences to its longest."""
-    lengths = data.lengths("sentence")
-    ordered = sorted(plan, key=lambda rows: lengths[rows].max())
-    count = min(BATCHES, len(plan))
-    return [ordered[(2 * i + 1) * len(plan) // (2 * count)] for i in range(count)]
+def typical(plan: list[np.ndarray], data: Encoded, count: int) -> list[np.ndarray]:
+    """Of a thousand draws of `count` batches, the one whose padded lengths are most like the whole plan's."""
+    padded = np.array([data.spans[rows, :, 1].max(0) for rows in plan])
+    random = np.random.default_rng(0)
+    draws = [random.permutation(len(plan))[:count] for _ in range(1000)]
+    best = min(draws, key=lambda draw: abs(padded[draw].mean(0) - padded.mean(0)).sum())
+    return [plan[i] for i in sorted(best, key=lambda i: padded[i, 0])]

@@ -98,7 +98,7 @@ def beam_search(
 
 
 def _top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(k)`, which is slow on a CPU, over just the `k` blocks of columns with the highest maxima."""
+    """`scores.topk(k)`, which is slow on a CPU, over just the `k` blocks with the highest maxima."""
     blocks, rest = divmod(scores.size(1), BLOCK)
     if blocks <= k:
         return scores.topk(k)

@@ -51,9 +51,10 @@ def test_the_peers_get_the_pairs_that_we_get(job, task, part):
 
 
 def test_the_batches_are_as_long_as_the_whole_on_average():
-    lengths = np.random.default_rng(0).permutation(600)
-    chosen = jobs.typical(list(np.arange(600)[:, None]), SimpleNamespace(lengths=lambda _: lengths))
-    assert lengths[np.concatenate(chosen)].tolist() == [50, 150, 250, 350, 450, 550]
+    spans = np.random.default_rng(0).gamma(3, 10, (600, 4, 2))
+    chosen = np.concatenate(jobs.typical(list(np.arange(600)[:, None]), SimpleNamespace(spans=spans), 6))
+    assert len(set(chosen)) == 6
+    assert spans[chosen, :, 1].mean(0) == pytest.approx(spans[..., 1].mean(0), rel=0.1)
 
 
 def test_the_clock_takes_the_median_of_whole_passes_after_warming_up(monkeypatch):
@@ -84,8 +85,11 @@ def test_the_count_of_operations_is_that_of_the_equations(job):
 
     counted = ours.describe(job)["operations"]
     assert counted["decoding"] == sum(forward(pairs, 1 + 3 * (jobs.STEPS - 1)) for pairs in job["decoding"])
-    once = sum(forward(pairs, 1 + max(len(p["question"]) for p in pairs)) for pairs in job["training"])
-    assert counted["training"] == pytest.approx(3 * once, rel=0.01)  # each product has two gradients
+    bare, padded = (
+        sum(forward(pairs, 1 + length([len(p["question"]) for p in pairs])) for pairs in job["training"])
+        for length in (np.mean, max)
+    )
+    assert 3 * bare < counted["training"] < 3 * padded  # each product has two gradients
 
 
 def test_scoring_is_never_timed_from_a_cache(job, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from qgit_lib.questions.config import Search
-from qgit_lib.questions.search import beam_search
+from qgit_lib.questions.search import _top, beam_search
 
 START, END, WORDS = 0, 1, (2, 3, 4)
 
@@ -105,6 +105,16 @@ def test_a_shared_context_changes_nothing_but_the_work(beam):
     assert found == search(tables, **settings)
     assert sizes[:2] == [(12, 12), (12, 12 * beam)]
     assert sizes[-1][0] < 12  # some inputs were dropped on the way
+
+
+@pytest.mark.parametrize("columns", [5, 127, 128, 129, 2031])
+@pytest.mark.parametrize("k", [1, 3])
+def test_searching_by_blocks_finds_the_top_columns(columns, k):
+    scores = torch.randn(300, columns, generator=torch.Generator().manual_seed(columns))
+    scores[:100, 2:4] += 9  # the best share a block
+    scores[50:150, -1] += 9  # or lie after the last whole one
+    scores[200:, 3:-1] = -torch.inf
+    assert all(map(torch.equal, _top(scores, k), scores.topk(k)))
 
 
 def test_a_wider_beam_finds_what_greedy_search_misses():

@@ -8,6 +8,7 @@ import torch
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.decoding import predict
 from qgit_lib.questions.encoding import encode
+from qgit_lib.questions.models import base
 from qgit_lib.questions.systems import SYSTEMS, build
 from qgit_lib.questions.training import train
 from qgit_lib.questions.vocabulary import SPECIAL, UNKNOWN
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.parametrize("system", SYSTEMS)
 def distributions(model, batch):
     memory, state = model.encode(batch)
     mixture, _ = model.decode(memory, state, batch.question.word[:, :-1])
-    return model.distribution(mixture, model.columns(memory["source"]))
+    return model.log_distribution(mixture, model.columns(memory["source"])).exp()
 
 
 def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path):
@@ -96,6 +97,21 @@ def test_batched_search_equals_single(system, tiny_model, tiny_examples, tiny_da
         assert [f.log_probability for f in beam] == pytest.approx([f.log_probability for f in single], 1e-4)
 
 
+def test_skipping_padding_leaves_losses_and_gradients_as_they_are(
+    system, tiny_model, batch_of, tiny_examples, monkeypatch
+):
+    model, batch = tiny_model(system), batch_of(tiny_examples)
+
+    def learn():
+        losses = torch.stack(model(batch))
+        return losses, *torch.autograd.grad(losses.sum(), list(model.parameters()))
+
+    assert len(base.stretches(batch.question.mask[:, 1:])) == 2
+    skipping = learn()
+    monkeypatch.setattr(base, "stretches", lambda _: [(slice(None), slice(None))])
+    torch.testing.assert_close(skipping, learn(), atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("beam", [1, 3, 40])
 def test_beams_that_share_memory_find_what_they_find_apart(system, beam, tiny_model, tiny_data):
     model, search = tiny_model(system), Search(beam, length_penalty=1.0, no_repeat=2, max_words=8)
@@ -114,7 +130,7 @@ def test_stepwise_decoding_equals_teacher_forcing(system, tiny_model, batch_of, 
     steps = []
     for previous in batch.question.word[:, :-1].split(1, 1):
         mixture, state = model.decode(memory, state, previous)
-        steps.append(model.distribution(mixture, model.columns(memory["source"])))
+        steps.append(model.log_distribution(mixture, model.columns(memory["source"])).exp())
     torch.testing.assert_close(torch.cat(steps, 1), distributions(model, batch))
 
 

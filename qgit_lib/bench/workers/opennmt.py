@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import torch
-from onmt.constants import DefaultTokens
+from onmt.constants import DefaultTokens, ModelTask
 from onmt.inputters.inputter import dict_to_vocabs
 from onmt.inputters.text_utils import _addcopykeys, numericalize, tensorify
 from onmt.model_builder import build_model
@@ -39,7 +39,7 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
     chosen = options(job)
     vocabularies = dict_to_vocabs(
         {
-            "data_task": chosen.data_task,
+            "data_task": ModelTask.SEQ2SEQ,
             "src": SPECIAL + job["words"],
             "tgt": SPECIAL + job["words"][: job["generated"]],
             "src_feats": [SPECIAL + tags for tags in job["tags"]],
@@ -80,7 +80,7 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
     trainer = build_trainer(chosen, -1, model.train(), vocabularies, Optimizer.from_opt(model, chosen))
 
     def train(batch: dict[str, Any]) -> float:
-        return trainer.train([batch], NEVER, valid_steps=NEVER).loss
+        return trainer.train([(batch, 0)], NEVER, valid_steps=NEVER).loss
 
     yield "training", train, list(map(tensors, job["training"]))
 

@@ -77,7 +77,9 @@ class QuestionModel(nn.Module):
         for rows, steps in stretches(real):  # to skip most of the padding
             memory, state = {name: t[rows] for name, t in memory.items()}, tuple(t[rows] for t in state)
             mixture, state = self.decode(memory, state, previous[rows, steps])
-            loss[rows, steps] = -(self.probability(mixture, memory["source"], target[rows, steps]) + TINY).log()
+            loss[rows, steps] = -(
+                self.probability(mixture, memory["source"], target[rows, steps]) + TINY
+            ).log()
             penalty[rows, steps] = mixture.inner.get("penalty", 0)
         return loss * real, penalty * real
 

@@ -116,7 +116,7 @@ def test_equations_2_to_8(system, tiny_model, tiny_examples, batch_of):
     model.words.change.normal_(generator=torch.Generator().manual_seed(0))
     memory, state = model.encode(batch)
     mixture, _ = model.decode(memory, state, batch.question.word[:, :-1])
-    ours = model.distribution(mixture, model.columns(memory["source"]))
+    ours = model.log_distribution(mixture, model.columns(memory["source"])).exp()
     losses, _ = model(batch)
     words = word_table(model.vocabulary, encode(tiny_examples, model.vocabulary))
 
