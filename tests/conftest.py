@@ -36,6 +36,18 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def allennlp_python():
+    """The interpreter of AllenNLP's environment."""
+    from qgit_lib.errors import QgitError
+    from qgit_lib.relations.tagger.process import find_python
+
+    try:
+        return find_python()
+    except QgitError:
+        pytest.skip("AllenNLP's environment is missing: make allennlp")
+
+
+@pytest.fixture(scope="session")
 def qgit():
     """Run the command as a user would: qgit("score", path, env={...})."""
 

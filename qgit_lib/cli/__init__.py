@@ -10,7 +10,7 @@ import typer
 
 from qgit_lib.errors import QgitError
 
-COMMANDS = ("reproduce", "ask", "it", "relations", "score", "pack", "train", "bench")
+COMMANDS = ("reproduce", "ask", "it", "relations", "tagger", "score", "pack", "train", "bench")
 
 app = typer.Typer(
     help="Reproduce Li et al. 2019 and Lee et al. 2016, and run their models on your own text.",

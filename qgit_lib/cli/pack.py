@@ -18,6 +18,10 @@ Vectors = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A GloVe text file, instead of spaCy's vectors."),
 ]
+OpenIE5 = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="OpenIE 5's output, instead of the rules' relations."),
+]
 
 
 def command(
@@ -28,6 +32,10 @@ def command(
     ] = "to-the-point",
     preset: Preset = "compact",
     vectors: Vectors = None,
+    openie5: OpenIE5 = None,
+    sentences: Annotated[
+        bool, typer.Option("--sentences", help="Write the split's sentences instead, to run OpenIE 5 on.")
+    ] = False,
     sample: Sample = False,
 ) -> None:
     """Prepare a split as one file, to train from on a host that has no spaCy."""
@@ -35,17 +43,23 @@ def command(
 
     from qgit_lib import cache
     from qgit_lib.questions.config import configure
-    from qgit_lib.questions.packing import split_pack
+    from qgit_lib.questions.packing import split_pack, split_sentences
     from qgit_lib.questions.systems import system_class
     from qgit_lib.questions.t5.pack import split_pack as text_pack
 
-    if system == "t5":
+    if sentences:
+        if vectors or openie5:
+            raise QgitError("--sentences writes no pack, and takes neither --vectors nor --openie5.")
+        pack = split_sentences(split, sample)
+    elif system == "t5":
         if vectors:
             raise QgitError("t5 has its own word vectors, and takes no --vectors.")
+        if openie5:
+            raise QgitError("t5 reads only the rules' relations, and takes no --openie5.")
         pack = text_pack(split, sample)
     else:
         system_class(system)
-        pack = split_pack(split, configure(preset=preset).vocabulary, sample, vectors)
+        pack = split_pack(split, configure(preset=preset).vocabulary, sample, vectors, openie5)
     with cache.atomic(out) as scratch:
         shutil.copyfile(pack, scratch)
     print(out)

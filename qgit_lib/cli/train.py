@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qgit_lib.cli.pack import Preset, Sample, Vectors
+from qgit_lib.cli.pack import OpenIE5, Preset, Sample, Vectors
 from qgit_lib.errors import QgitError
 
 File = Path | None
@@ -20,6 +20,7 @@ def command(
     seed: Annotated[int, typer.Option(help="Decides the first weights, the batches and dropout.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     vectors: Vectors = None,
+    openie5: OpenIE5 = None,
     start_from: Annotated[
         str | None, typer.Option(help="With --data: a model to fine-tune, as in `ask`.")
     ] = None,
@@ -32,6 +33,8 @@ def command(
         raise QgitError("Give exactly one of --split, --data and --pack.")
     if vectors and (pack or start_from):
         raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
+    if openie5 and (pack or system == "t5"):
+        raise QgitError("--openie5 cannot be used with a pack or with t5, which have their own relations.")
     if start_from and not data:
         raise QgitError("--start-from goes with --data.")
     if sample and not split:
@@ -65,9 +68,11 @@ def command(
     if data:
         from qgit_lib.questions.own_data import train_on_file
 
-        run, skipped = train_on_file(data, config, device, out or Path("runs"), vectors, start_from)
+        run, skipped = train_on_file(data, config, device, out or Path("runs"), vectors, start_from, openie5)
     else:
-        prepared = load_pack(pack or split_pack(str(split), config.vocabulary, sample, vectors))
+        prepared = load_pack(pack or split_pack(str(split), config.vocabulary, sample, vectors, openie5))
+        if "relations" in prepared.origin:  # it has the name of the run on the rules, and must not replace it
+            folder = out or Path("runs")
         run, skipped = record_run(config, prepared, device, folder), 0
     print(run.folder)
     raise typer.Exit(1 if skipped else 0)

@@ -5,6 +5,7 @@ from pathlib import Path
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import Config, Recipe, configure
 from qgit_lib.questions.diversity import has_diversity, record_diversity
+from qgit_lib.questions.extractors import has_variant, record_variant
 from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
 
 # Li et al.'s Table 4, by its row labels.
@@ -57,5 +58,8 @@ def train_grid(runs: Path, *, sample: bool, preset: str, device: str, retrain: b
         run = None if retrain else current_run(split, config, runs, sample)
         if run is None:
             run = record_run(config, load_pack(split_pack(split, config.vocabulary, sample)), device, runs)
-        if (split, config) == ("du", configure(preset=preset)) and not has_diversity(run) and run.has_weights:
-            record_diversity(run, sample)
+        if (split, config) == ("du", configure(preset=preset)) and run.has_weights:
+            if not has_variant(run):
+                record_variant(run, sample)
+            if not has_diversity(run):
+                record_diversity(run, sample)

@@ -24,6 +24,7 @@ from qgit_lib.questions.batching import Batcher
 from qgit_lib.questions.config import PRESETS, Config
 from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.examples import PIPELINE_VERSION, Example
+from qgit_lib.questions.extractors import openie5_origin, with_openie5
 from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.recording import record_run
 from qgit_lib.questions.runs import Run, run_name
@@ -43,7 +44,13 @@ log = logging.getLogger(__name__)
 
 
 def train_on_file(
-    data: Path, config: Config, device: str, out: Path, vectors: Path | None, start_from: str | None
+    data: Path,
+    config: Config,
+    device: str,
+    out: Path,
+    vectors: Path | None,
+    start_from: str | None,
+    openie5: Path | None = None,
 ) -> tuple[Run, int]:
     """Record a run on `data` under `out`, and count the rows that were skipped.
 
@@ -58,14 +65,14 @@ def train_on_file(
             raise QgitError("The result would replace the model that it starts from. Give another --out.")
 
     groups, skipped = _read(data)
-    train, dev = _held_out(groups, data)
+    train, dev = with_openie5(openie5, *_held_out(groups, data))
     log.info("%d rows to train on, %d held out, %d skipped", len(train), len(dev), skipped)
     config = _fitted(config, train, new=not start)
     vocabulary = (
         find_model(start).vocabulary if start else build_vocabulary(train, config.vocabulary, vectors)
     )
     fingerprint = cache.fingerprint([[example.to_json() for example in part] for part in (train, dev)])
-    origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name}
+    origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name} | openie5_origin(openie5)
     pack = Pack(name, origin, vocabulary, *(encode(part, vocabulary) for part in (train, dev, [])))
     if not start and len(train) < SMALL_FILE:
         advice = (

@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qgit_lib.errors import QgitError
 from qgit_lib.relations.relation import Relation
+from qgit_lib.rows import open_text
 
 BE = frozenset({"be", "is", "am", "are", "was", "were", "been", "being"})
 SPEECH = ("said", "told", "added", "adds", "says")
@@ -97,9 +99,14 @@ def measure(
     return Statistics(thresholds, precision, recall, kept, np.array([len(t) for t in wanted.values()], float))
 
 
+def sentences(path: Path) -> list[str]:
+    """The tokenised sentences of dev.txt."""
+    return [" ".join(fields) for _, fields in _rows(path, 1)]
+
+
 def halves(path: Path) -> dict[str, list[str]]:
     """The sentences on the even and the odd lines of dev.txt, counted from 1. The rules saw only the even."""
-    lines = [" ".join(fields) for _, fields in _rows(path, 1)]
+    lines = sentences(path)
     return {"even": lines[1::2], "odd": lines[0::2]}
 
 
@@ -119,38 +126,55 @@ def read_tabbed(path: Path) -> list[Extraction]:
     ]
 
 
-def read_openie5(path: Path) -> list[Extraction]:
+class OpenIE5Row(NamedTuple):
+    """`phrases` are the subject, the predicate and each argument, each as texts with their offsets."""
+
+    sentence: str
+    confidence: float
+    phrases: list[list[tuple[str, int]]]
+
+
+def openie5_rows(path: Path) -> Iterator[OpenIE5Row]:
     """OpenIE 5's own rows: confidence, context, subject, relation, arguments and sentence.
 
-    As in CaRB, a tuple needs a second argument, and its context goes before its subject.
+    As in CaRB, a tuple's context goes before its subject.
     """
 
-    def texts(field: str) -> list[str]:
-        return re.findall(r"\w+\((.*?),List\(", field)
+    def parts(field: str) -> list[tuple[str, int]]:
+        return [(text, int(at or 0)) for text, at in re.findall(r"\w\((.*?),List\([\[{]?(\d{,9})", field)]
 
-    extractions = []
-    for place, (confidence, *fields, sentence) in _rows(path, 6):
-        context, subject, predicate = (" ".join(texts(field)) for field in fields[:3])
-        if subject and predicate and (arguments := texts(fields[3])):
-            if not f"{subject} {predicate}".startswith(context):
-                subject = f"{context} {subject}"
-            extractions.append(
-                Extraction(sentence, _confidence(confidence, place), predicate, (subject, *arguments))
-            )
-    return extractions
+    for place, (confidence, *fields, sentence) in _rows(path, 6, " Run OpenIE 5 with --format column."):
+        context, subject, predicate, arguments = map(parts, fields[:4])
+        if not (subject and predicate) or (fields[3] and not arguments):
+            raise QgitError(f"{place} has a phrase that is not in OpenIE 5's form, Kind(text,List(offsets)).")
+        if not _text(subject + predicate).startswith(_text(context)):
+            subject = context + subject
+        phrases = [subject, predicate, *([argument] for argument in arguments)]
+        yield OpenIE5Row(sentence, _confidence(confidence, place), phrases)
 
 
-def _rows(path: Path, least: int) -> Iterator[tuple[str, list[str]]]:
-    try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except UnicodeError as error:
-        raise QgitError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            place, fields = f"{path}, line {number}", [f.strip() for f in line.strip().split("\t")]
-            if len(fields) < least:
-                raise QgitError(f"{place} has {len(fields)} tab-separated fields, and needs {least} or more.")
-            yield place, fields
+def read_openie5(path: Path) -> list[Extraction]:
+    """As in CaRB, a tuple needs a second argument."""
+    return [
+        Extraction(sentence, confidence, _text(predicate), tuple(map(_text, [subject, *arguments])))
+        for sentence, confidence, (subject, predicate, *arguments) in openie5_rows(path)
+        if arguments
+    ]
+
+
+def _text(parts: list[tuple[str, int]]) -> str:
+    return " ".join(text for text, _ in parts)
+
+
+def _rows(path: Path, least: int, advice: str = "") -> Iterator[tuple[str, list[str]]]:
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                place, fields = f"{path}, line {number}", [f.strip() for f in line.strip().split("\t")]
+                if len(fields) < least:
+                    fault = f"has {len(fields)} tab-separated fields, and needs {least} or more"
+                    raise QgitError(f"{place} {fault}.{advice}")
+                yield place, fields
 
 
 def _confidence(text: str, place: str) -> float:

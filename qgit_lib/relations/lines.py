@@ -1,4 +1,4 @@
-"""Running the extractor over text with one sentence a line."""
+"""Running an extractor over text with one sentence a line."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +15,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.relations.carb import Extraction
 from qgit_lib.relations.relation import Relation
 from qgit_lib.relations.rules import extract
+from qgit_lib.relations.tagger.extraction import Sentence, Tagger
 
 MAX_TOKENS = 400
 MAX_LINE = 10_000  # characters; checked first, so that no endless line is held in memory or tokenised
@@ -45,33 +46,37 @@ class Line:
         return {"id": str(self.number), "sentence": self.text, "tokens": self.words, "relations": relations}
 
 
-def extract_file(path: str, tokenized: bool = False) -> Iterator[Line]:
-    """The lines of a UTF-8 file, or of standard input for "-", in order. Blank lines are skipped."""
+def extract_file(path: str, tokenized: bool = False, tagger: Tagger | None = None) -> Iterator[Line]:
+    """The lines of a UTF-8 file, or of standard input for "-", in order. Blank lines are skipped.
+
+    The relations are the `tagger`'s, or without one the rules'.
+    """
     # An undecodable byte becomes a surrogate, so that it fails its own line and not the file.
     source = 0 if path == "-" else path
     with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as file:  # noqa: PTH123
         empty = True
         for batch in batched(_read(file, path), BATCH):
             empty = False
-            yield from _extract_batch(batch, tokenized)
+            yield from _extract_batch(batch, tokenized, tagger)
     if empty:
         raise QgitError(f"{path} has no sentences.")
 
 
 def extract_benchmark(sentences: Iterable[str]) -> list[Extraction]:
     """Our tuples for CaRB's tokenised sentences. The parses are cached, and the rules always run."""
+    docs = parse_benchmark(sentences)
+    return [Extraction.of(r, [token.text for token in doc]) for doc in docs for r in extract(doc[:])]
+
+
+def parse_benchmark(sentences: Iterable[str]) -> Iterator[Doc]:
     texts = [sentence.split() for sentence in sentences]
 
     def write(path: Path) -> None:
         DocBin(docs=parsing.parse_tokens(texts, one_sentence=True)).to_disk(path)
 
     key = (about.__version__, util.get_package_version(parsing.MODEL), texts)
-    docs = (
-        DocBin()
-        .from_disk(cache.derived("carb.spacy", key, write))
-        .get_docs(util.get_lang_class("en")().vocab)
-    )
-    return [Extraction.of(r, words) for words, doc in zip(texts, docs, strict=True) for r in extract(doc[:])]
+    parses = DocBin().from_disk(cache.derived("carb.spacy", key, write))
+    return parses.get_docs(util.get_lang_class("en")().vocab)
 
 
 def _read(file: TextIO, name: str) -> Iterator[Line]:
@@ -88,7 +93,7 @@ def _read(file: TextIO, name: str) -> Iterator[Line]:
             yield Line(number, text.strip())
 
 
-def _extract_batch(batch: Sequence[Line], tokenized: bool) -> Iterator[Line]:
+def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None) -> Iterator[Line]:
     lines = [_tokenised(line, tokenized) for line in batch]
     usable = [line for line in lines if not line.error]
     docs: Iterator[Doc]
@@ -96,8 +101,9 @@ def _extract_batch(batch: Sequence[Line], tokenized: bool) -> Iterator[Line]:
         docs = parsing.parse_tokens((line.words for line in usable), one_sentence=True)
     else:
         docs = parsing.parse(line.text for line in usable)
+    found = iter(tagger(list(map(Sentence.of, docs)))) if tagger else (extract(doc[:]) for doc in docs)
     for line in lines:
-        yield line if line.error else replace(line, relations=extract(next(docs)[:]))
+        yield line if line.error else replace(line, relations=next(found))
 
 
 def _tokenised(line: Line, tokenized: bool) -> Line:

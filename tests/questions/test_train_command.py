@@ -62,6 +62,48 @@ def test_a_pack_of_the_sample_is_written_where_asked(call, tmp_path):
     assert load_pack(tmp_path / "new/du.pack").split == "du"
 
 
+def write_openie5(path, sentences):
+    """For each sentence, one tuple of its first three words."""
+    rows = (
+        ["0.9", "", *(f"Part({word},List(null))" for word in text.split()[:3]), text] for text in sentences
+    )
+    path.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
+
+
+def test_a_split_is_packed_and_trained_with_openie5s_relations(call, tmp_path):
+    assert call("pack --split du --sample --sentences --out sentences.txt")[0] == 0
+    sentences = (tmp_path / "sentences.txt").read_text("utf-8").splitlines()
+    assert len(set(sentences)) == len(sentences)
+    write_openie5(tmp_path / "all.tsv", sentences)
+    write_openie5(tmp_path / "one.tsv", sentences[-1:])
+    for name in ("all", "one"):
+        assert call(f"pack --split du --sample --preset smoke --openie5 {name}.tsv --out {name}.pack")[0] == 0
+    whole, partial = load_pack(tmp_path / "all.pack"), load_pack(tmp_path / "one.pack")
+    for part in (whole.train, whole.dev, whole.test):
+        starts = part.spans[:, :2, 0, None] + range(3)
+        assert set(part.lengths("relation")) == {3}
+        assert (part.tokens[0, starts[:, 0]] == part.tokens[0, starts[:, 1]]).all()
+    assert (partial.train.lengths("relation") == partial.train.lengths("sentence")).all()
+
+    status, printed, _ = call("train to-the-point --split du --sample --preset smoke --openie5 all.tsv")
+    assert (status, printed) == (0, "runs/du-to-the-point-smoke-s0\n")
+    assert load_run(printed.strip()).record["origin"]["relations"] == whole.origin["relations"]
+
+
+def test_own_data_is_trained_with_openie5s_relations(call, tmp_path, monkeypatch):
+    monkeypatch.setattr("qgit_lib.questions.own_data.MOST_EPOCHS", 1)
+    texts = [f"Mira sold {n} boats in June." for n in range(12)]
+    rows = "".join(f"{text}\tMira\tWho sold boats?\n" for text in texts)
+    (tmp_path / "own.tsv").write_text(f"context\tanswer\tquestion\n{rows}")
+    write_openie5(tmp_path / "out.tsv", texts)
+    rules, theirs = (
+        load_run(call(f"train to-the-point --data own.tsv --preset smoke {more}")[1].strip())
+        for more in ("", "--openie5 out.tsv --out other")
+    )
+    assert "out.tsv" in theirs.record["origin"]["relations"]
+    assert rules.record["curve"][0]["dev_perplexity"] != theirs.record["curve"][0]["dev_perplexity"]
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [
@@ -83,6 +125,11 @@ def test_a_pack_of_the_sample_is_written_where_asked(call, tmp_path):
         ("train t5 --data junk", "takes neither --data nor --vectors"),
         ("train t5 --split du --preset paper", "The presets are: compact, compact-no-relation"),
         ("train t5 --pack tiny.pack", "not a pack for t5"),
+        ("train s2s --pack junk --openie5 junk", "--openie5 cannot be used"),
+        ("pack --split du --sample --openie5 junk --out x", "--format column"),
+        ("pack --split du --sample --openie5 other.tsv --out x", "relations for 0 of the"),
+        ("tagger train --sample", "Give --archive too"),
+        ("relations junk --archive junk", "--archive goes with"),
         ("pack --split li --out x", "Unknown split 'li'"),
         ("pack --split du --preset huge --out x", "Unknown preset 'huge'"),
     ],
@@ -92,6 +139,7 @@ def test_an_unusable_call_gets_one_line_and_status_2(
 ):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     (tmp_path / "junk").write_text("junk")
+    write_openie5(tmp_path / "other.tsv", ["Birds eat seed."])
     tiny_pack.save(tmp_path / "tiny.pack")
     status, printed, said = call(arguments)
     assert (status, printed) == (2, "")

@@ -42,7 +42,7 @@ def test_carb_rows_from_standard_input_are_the_benchmarks(qgit, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [((SENTENCES, "--extractor", "allennlp"), "rules"), (("gone.txt",), "gone.txt")]
+    ("arguments", "message"), [((SENTENCES, "--extractor", "ollie"), "rules"), (("gone.txt",), "gone.txt")]
 )
 def test_an_unusable_call(qgit, arguments, message):
     done = qgit("relations", *arguments)

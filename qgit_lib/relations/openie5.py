@@ -1,0 +1,69 @@
+"""OpenIE 5's tuples as relations over our own tokens.
+
+Its character offsets serve only to choose between repeats of a phrase. After it splits a conjunction they
+count in a sentence that it does not print, and for numbers it gives none.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from qgit_lib.relations import carb
+from qgit_lib.relations.relation import Phrase, Piece, Relation
+
+BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
+SPELLINGS = BRACKETS | dict.fromkeys(["``", "''", "“", "”"], '"') | dict.fromkeys("`‘’", "'")
+SPELLING = re.compile("|".join(SPELLINGS))
+
+
+def relations_of(path: Path, sentences: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], list[Relation]]:
+    """The file's relations for each of the tokenised `sentences`, however it spaces or quotes them."""
+    rows = defaultdict(list)
+    for row in carb.openie5_rows(path):
+        rows[_key(row.sentence)].append(row)
+    found = {}
+    for words in dict.fromkeys(sentences):
+        relations = []
+        for row in rows.get(_key("".join(words)), ()):
+            subject, predicate, *arguments = (
+                sum((_align(text, words, len(_plain(row.sentence[:at]))) for text, at in phrase), ())
+                for phrase in row.phrases
+            )
+            relations.append(Relation(subject, predicate, tuple(arguments), row.confidence))
+        found[words] = sorted(dict.fromkeys(relations), key=lambda relation: -relation.confidence)
+    return found
+
+
+def _plain(text: str) -> str:
+    return "".join(SPELLING.sub(lambda mark: SPELLINGS[mark[0]], text.casefold()).split())
+
+
+def _key(sentence: str) -> str:
+    return re.sub(r"\W", "", _plain(sentence))
+
+
+def _align(text: str, words: Sequence[str], near: int) -> Phrase:
+    """Match the longest runs of the phrase first, each near the last. The rest are supplied words."""
+    plain = [_plain(word) for word in words]
+    sentence = "".join(plain)
+    owner = [i for i, word in enumerate(plain) for _ in word]
+    # A match may start or end inside a token such as "fume-filled", but not between two of its letters.
+    edges = {0, *accumulate(map(len, plain))} | {i for m in re.finditer(r"\W", sentence) for i in m.span()}
+
+    pieces: list[Piece] = []
+    left = text.split()
+    while left:
+        for size in range(len(left), 0, -1):
+            run = _plain("".join(left[:size]))
+            starts = [at for at in edges if sentence.startswith(run, at) and at + len(run) in edges]
+            if starts:
+                start = min(starts, key=lambda at: (bool(pieces) and at < near, abs(at - near), at))
+                near = start + len(run)
+                pieces += [i for i in dict.fromkeys(owner[start:near]) if i not in pieces]
+                break
+        else:
+            pieces.append(left[0].strip("[]") or left[0])
+        left = left[size:]
+    return tuple(pieces)
