@@ -45,12 +45,16 @@ def ask(
     return Questions(questions)
 
 
-def classify_it(text: str, *, model: str | Path = "features") -> Occurrences:
-    """Label each "it" in `text` as nominal, other, non-referential or error."""
+def classify_it(text: str, *, model: str | Path = "features", base: str | Path | None = None) -> Occurrences:
+    """Label each "it" in `text` as nominal, other, non-referential or error.
+
+    `model` is "features", "roberta" or a classifier's file. "roberta" downloads roberta-base once, unless
+    `base` is a folder that holds it.
+    """
     _check(text)
     from qgit_lib.it.classifier import classify
 
-    found = Occurrences(classify(text, model))
+    found = Occurrences(classify(text, model, base))
     found.text = text
     return found
 

@@ -16,8 +16,15 @@ def command(
     text: Text = None,
     file: Input = None,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="features, which is shipped, or a classifier's file.")
+        str,
+        typer.Option(
+            metavar="NAME", help="features; roberta, which is better but downloads 500 MB once; or a file."
+        ),
     ] = "features",
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="With roberta: a copy of roberta-base, in place of the hub's."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Label each "it" as nominal, other, non-referential or error, with probabilities."""
@@ -26,9 +33,9 @@ def command(
     from qgit_lib.batches import analysed
     from qgit_lib.it.classifier import classify_all
 
-    classify_all([], model)  # refuses an unusable model even if no row needs it
+    classify_all([], model, base)  # refuses an unusable model even if no row needs it
     output, any_found = Output(as_json), False
-    for row, occurrences in analysed(rows, lambda texts: classify_all(texts, model)):
+    for row, occurrences in analysed(rows, lambda texts: classify_all(texts, model, base)):
         if occurrences is None:
             output.failure(row)
         for it in occurrences or ():

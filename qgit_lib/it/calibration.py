@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus
-from qgit_lib.it.classifier import SHIPPED, Weights
+from qgit_lib.it.classifier import MODELS, Weights, save
 from qgit_lib.it.features import BIAS
 from qgit_lib.it.models import SEEN, Experiment, Model
 
@@ -42,10 +42,12 @@ def calibrated(documents: Sequence[corpus.Document]) -> Weights:
     return Weights(MODEL.template, columns, matrix[kept].astype(np.float16))
 
 
-def rebuild(file: Annotated[Path, typer.Argument(show_default="the shipped file")] = SHIPPED) -> None:
+def rebuild(
+    file: Annotated[Path, typer.Argument(show_default="the shipped file")] = MODELS["features"],
+) -> None:
     """Train the classifier of "it" on the QA-It corpus, and write it to FILE."""
     try:
-        calibrated(corpus.load()).save(file)
+        save(calibrated(corpus.load()), file)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)
         raise typer.Exit(2) from error

@@ -88,9 +88,12 @@ class Experiment:
         self.names, x = _features(tuple(documents), model.feed, model.template, model.edges)
         self.x = x[self.table.index.to_numpy()]
 
-    def epochs(self, folds: Sequence[int], seeds: int) -> Iterator[np.ndarray]:
-        """The weights (seeds, features, classes) after each epoch. Those of unseen features stay zero."""
-        chosen = self.table.fold.isin(folds).to_numpy()
+    def epochs(self, folds: Sequence[int], seeds: int, without: Sequence[int] = ()) -> Iterator[np.ndarray]:
+        """The weights (seeds, features, classes) after each epoch. Those of unseen features stay zero.
+
+        `without` names documents to leave out, by row.
+        """
+        chosen = (self.table.fold.isin(folds) & ~self.table.document.isin(without)).to_numpy()
         x: csr_array = self.x[chosen]
         x.data[np.bincount(x.indices)[x.indices] < self.model.min_count] = 0
         x.eliminate_zeros()
@@ -99,8 +102,8 @@ class Experiment:
             x, self.y[chosen], documents, len(self.classes), self.model.learner, range(seeds)
         )
 
-    def fit(self, folds: Sequence[int], seeds: int) -> np.ndarray:
-        return deque(self.epochs(folds, seeds), maxlen=1).pop()
+    def fit(self, folds: Sequence[int], seeds: int, without: Sequence[int] = ()) -> np.ndarray:
+        return deque(self.epochs(folds, seeds, without), maxlen=1).pop()
 
     def predict(self, weights: np.ndarray, folds: Sequence[int]) -> pd.DataFrame:
         """One row for each seed and each instance of `folds`, with its `gold` and `predicted` class."""

@@ -23,7 +23,7 @@ FEEDS = {
 }
 _STOP = re.compile(r"[.?!]+")
 _CLOSER = re.compile(r"[.?!)\]]+")
-_ATTACHED = re.compile(r"[.?!,;:)\]%]+|n't|'(s|m|d|re|ve|ll)", re.IGNORECASE)
+ATTACHED = re.compile(r"[.?!,;:)\]%]+|n't|'(s|m|d|re|ve|ll)", re.IGNORECASE)
 
 
 class Word(NamedTuple):
@@ -68,7 +68,7 @@ def parse(passages: Iterable[Sequence[str]], feed: str) -> Iterator[list[Sentenc
     def document(words: Sequence[str]) -> Doc:
         if feed == "tidied":
             words = _tidied(words)
-            return Doc(nlp.vocab, words, [not _ATTACHED.fullmatch(word) for word in [*words, "."][1:]])
+            return Doc(nlp.vocab, words, [not ATTACHED.fullmatch(word) for word in [*words, "."][1:]])
         starts: list[bool | int | None] = [i == 0 for i in range(len(words))]
         return Doc(nlp.vocab, list(words), sent_starts=starts if feed == "punctuation" else None)
 

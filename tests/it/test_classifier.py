@@ -71,13 +71,13 @@ def test_a_text_past_the_limit_is_refused_in_its_turn():
 
 
 def test_unusable_models_are_refused_at_the_call(tmp_path):
-    with safe_open(classifier.SHIPPED, "np") as file:
+    with safe_open(classifier.MODELS["features"], "np") as file:
         metadata, weights = file.metadata(), file.get_tensor("weights")
     assert weights.dtype == np.float16
     save_file({"weights": weights}, tmp_path / "newer", metadata | {"version": "2"})
     save_file({"weights": weights}, tmp_path / "foreign")
     save_file({"weights": weights[1:]}, tmp_path / "short", metadata)
-    (tmp_path / "cut").write_bytes(classifier.SHIPPED.read_bytes()[:-9])
+    (tmp_path / "cut").write_bytes(classifier.MODELS["features"].read_bytes()[:-9])
     causes = {"newer": "version 2", "foreign": "other model", "short": "do not fit", "cut": "not a usable"}
     for name, cause in (causes | {"absent": "no model"}).items():
         with pytest.raises(QgitError, match=cause):
@@ -86,7 +86,7 @@ def test_unusable_models_are_refused_at_the_call(tmp_path):
 
 def test_a_model_trained_elsewhere_is_saved_and_used(tmp_path):
     weights = calibration.calibrated(corpus.load(sample=True))
-    weights.save(tmp_path / "own.safetensors")
+    classifier.save(weights, tmp_path / "own.safetensors")
     loaded = classifier.load(str(tmp_path / "own.safetensors"))
     assert loaded.columns == weights.columns and (loaded.matrix == weights.matrix).all()
     assert classify("Take it.", tmp_path / "own.safetensors") != classify("Take it.")
