@@ -13,6 +13,7 @@ from spacy.tokens import Token
 
 from qgit_lib import cache, parsing
 from qgit_lib.it.classifier import classify_all
+from qgit_lib.questions.examples import Example
 
 _MAYBE = re.compile(r"(?<![a-z])it(?![a-z])", re.IGNORECASE)
 # What follows an "it" that stands for a later clause, as in "How long does it take to ...?".
@@ -61,6 +62,23 @@ def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[I
             if (token := tokens.get(it.start)) is not None and token.text in ("it", "It")
         ]
     return [found.get(text, []) for text in texts]
+
+
+def subjects(examples: Sequence[Example], model: str | Path = "features") -> list[bool]:
+    """Whether the subject of each example's relation is just an "it" that refers to something."""
+
+    def offset(example: Example) -> int | None:
+        match example.relation.subject:
+            case (int(at),) if example.words[at].lower() == "it":
+                return sum(len(word) + 1 for word in example.words[:at])
+        return None
+
+    starts = list(map(offset, examples))
+    texts = ["" if start is None else " ".join(e.words) for e, start in zip(examples, starts, strict=True)]
+    return [
+        any(it.start == start and it.referential and not it.set_phrase for it in its)
+        for start, its in zip(starts, examine(texts, model), strict=True)
+    ]
 
 
 def labels(source: str, ids: pd.Series, questions: pd.Series) -> pd.Series:

@@ -1,8 +1,10 @@
 import pandas as pd
 import pytest
 
-from qgit_lib.leaning import examine, labels, leans
+from qgit_lib.leaning import examine, labels, leans, subjects
+from qgit_lib.parsing import parse
 from qgit_lib.questions import squad
+from qgit_lib.questions.passages import Passage
 
 LEANING = [
     "When was it built?",
@@ -36,6 +38,19 @@ def test_odd_text_gives_offsets_of_it(text):
     (found,) = examine([text])
     assert all(text[it.start : it.start + 2].lower() == "it" for it in found)
     assert found or "-" in text
+
+
+def test_a_subject_counts_only_if_it_is_an_it_that_refers():
+    wanted = {
+        "In the end, it was rebuilt in 1901.": True,
+        "The mill was rebuilt near it in 1901.": False,
+        "It was announced in 1901 that the mill would close.": False,
+    }
+    examples = [
+        Passage(text, doc).example(text.index("1901"), text.index("1901") + 4)[1]
+        for text, doc in zip(wanted, parse(wanted), strict=True)
+    ]
+    assert dict(zip(wanted, subjects(examples), strict=True)) == wanted
 
 
 def test_a_label_goes_only_with_the_text_that_was_labelled(real_data):
