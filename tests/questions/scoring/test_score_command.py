@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import asdict
 from functools import partial
 
 import pandas as pd
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits, squad
+from qgit_lib.questions.config import Config
 from qgit_lib.questions.scoring.files import read_aligned, read_predictions
 
 ITEMS = squad.items("du", "test", sample=True)
@@ -65,8 +67,11 @@ def test_faulty_ids_are_all_named(score):
 def test_against_a_run(score, tmp_path):
     run = tmp_path / "run"
     run.mkdir()
-    (run / "run.json").write_text(json.dumps({"format": runs.FORMAT, "split": "du"}))
-    runs.write_predictions(run / "predictions.tsv.gz", [item.id for item in ITEMS], ["who ?"] * len(ITEMS))
+    (run / "run.json").write_text(
+        json.dumps({"format": runs.FORMAT, "split": "du", "config": asdict(Config())})
+    )
+    table = pd.DataFrame({"id": [item.id for item in ITEMS], "question": "who ?"})
+    runs.write_predictions(run / "predictions.tsv.gz", table)
     rows = [(item.id, item.question) for item in ITEMS]
     b1 = json.loads(score(rows, "--against", str(run), "--json"))["against"]["per_question"]["B1"]
     assert b1["difference"] == pytest.approx(100 - b1["score"])
@@ -76,7 +81,8 @@ def test_against_a_run(score, tmp_path):
 
 def test_a_recorded_file_is_read_as_it_was_written(tmp_path):
     questions = ['" halo " is what ?', '" halo ?', "na", 'who sang " halo " ?', ""]
-    runs.write_predictions(tmp_path / "predictions.tsv.gz", list("12345"), questions)
+    table = pd.DataFrame({"id": list("12345"), "question": questions})
+    runs.write_predictions(tmp_path / "predictions.tsv.gz", table)
     assert read_predictions(tmp_path / "predictions.tsv.gz") == list(zip("12345", questions, strict=True))
 
 
