@@ -57,7 +57,8 @@ def record(
     for seed in range(SEEDS):
         left_out = _shuffled(seen, seed)[training.document.nunique() :]
         frames.append(predict("redrawn", fit(seen[~seen.document.isin(left_out)]), evaluation, seed))
-    for name, model in {"news features": "features", "news roberta": file}.items() if sentences else ():
+    compared: dict[str, str | Path] = {"news features": "features", "news roberta": file}
+    for name, model in compared.items() if sentences else ():
         found = classifier.classify_all(
             (text for text, _ in sentences), model, base if model == file else None
         )

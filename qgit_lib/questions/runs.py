@@ -19,9 +19,8 @@ FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]
 WEIGHTS = "model.safetensors"
 SHIPPED_RUN = "du-to-the-point-compact-s0"
-SHIPPED_T5_RUN = "du-t5-compact-s0"
-SHIPPED = {name: PACKAGE / "weights" / f"{name}.safetensors" for name in (SHIPPED_RUN, SHIPPED_T5_RUN)}
-SHIPPED_WEIGHTS = SHIPPED[SHIPPED_RUN]
+SHIPPED = {path.stem: path for path in PACKAGE.glob("weights/du-*.safetensors")}  # by the name of their run
+SHIPPED_WEIGHTS = PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
 
 
 def default_folder() -> Path:

@@ -47,6 +47,8 @@ def plot_comparison(frame: pd.DataFrame) -> Figure:
             panel.text(0.02, absent - 0.12, "not run", transform=where, color="#666666", size=7.5)
         panel.set(xlabel=column, yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
         panel.grid(axis="y")
+        if cells[["ours", "published"]].isna().all(axis=None):
+            panel.set_xticks([])
     for panel in axes.flat[len(columns) :]:
         panel.remove()
     key = [

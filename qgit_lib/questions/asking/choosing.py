@@ -10,32 +10,35 @@ from qgit_lib.questions.t5.model import TunedT5, is_adapter, load_adapter
 from qgit_lib.questions.weights import load_model
 
 OWN_RUNS = Path("runs")  # where `qgit train --data` records, under the working directory
-SHIPPED_NAMES = {
-    **dict.fromkeys(("to-the-point", "compact", runs.SHIPPED_RUN), runs.SHIPPED_RUN),
-    **dict.fromkeys(("t5", runs.SHIPPED_T5_RUN), runs.SHIPPED_T5_RUN),
-}
+SHORT_NAMES = {"to-the-point": runs.SHIPPED_RUN, "compact": runs.SHIPPED_RUN, "t5": "du-t5-compact-s0"}
 
 
 def find_weights(name: str | Path | None = None) -> Path:
     """A shipped model's file, or that of a run's name, a run's folder or a weights file."""
-    if name is not None:
-        path = Path(name).expanduser()
-        if path.is_file():
-            return path
-        for folder in (path, OWN_RUNS / path, runs.default_folder() / path):
-            if (folder / "run.json").is_file():
-                return runs.load_run(folder).weights()
-        if str(name) not in SHIPPED_NAMES:
-            folders = OWN_RUNS, runs.default_folder()
-            found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
-            raise QgitError(
-                f"There is no model {str(name)!r}. Give a run's folder, a .safetensors file, "
-                f"or one of: {', '.join(sorted(found | {runs.SHIPPED_RUN, 't5'}))}."
-            )
-    shipped = runs.SHIPPED[SHIPPED_NAMES[str(name or runs.SHIPPED_RUN)]]
-    if not shipped.is_file():
-        raise QgitError(f"The shipped model {shipped} is missing. Install qgit again.")
-    return shipped
+    if name is not None and (path := _own_weights(Path(name).expanduser())):
+        return path
+    run = runs.SHIPPED_RUN if name is None else SHORT_NAMES.get(str(name), str(name))
+    if run == runs.SHIPPED_RUN and run not in runs.SHIPPED:
+        raise QgitError(f"The shipped model {runs.SHIPPED_WEIGHTS} is missing. Install qgit again.")
+    if path := runs.SHIPPED.get(run) or _own_weights(Path(run)):
+        return path
+    if run == SHORT_NAMES["t5"]:
+        raise QgitError("There is no tuned T5 here. Tune one with: qgit train t5 --split du")
+    folders = OWN_RUNS, runs.default_folder()
+    found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
+    raise QgitError(
+        f"There is no model {str(name)!r}. Give a run's folder, a .safetensors file, "
+        f"or one of: {', '.join(sorted(found | set(runs.SHIPPED)))}."
+    )
+
+
+def _own_weights(path: Path) -> Path | None:
+    if path.is_file():
+        return path
+    for folder in (path, OWN_RUNS / path, runs.default_folder() / path):
+        if (folder / "run.json").is_file():
+            return runs.load_run(folder).weights()
+    return None
 
 
 def find_writer(name: str | Path | None = None, base: str | Path | None = None) -> QuestionModel | TunedT5:

@@ -35,7 +35,7 @@ class Worker:
     """One process, which lasts as long as the `with` block."""
 
     def __enter__(self) -> Self:
-        command = [find_python(), "-I", SCRIPT]  # -I, or PYTHONPATH could mix the two environments
+        command = [str(find_python()), "-I", str(SCRIPT)]  # -I, or PYTHONPATH could mix the two environments
         self.messages = tempfile.TemporaryFile()  # a pipe would fill up and block it
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.messages

@@ -1,6 +1,7 @@
 import json
 import lzma
 import random
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 import qgit_lib
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits
-from qgit_lib.questions.asking.choosing import find_model, find_writer
+from qgit_lib.questions.asking.choosing import find_model, find_weights, find_writer
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.t5 import training
 from qgit_lib.questions.t5.decoding import predict
@@ -28,6 +29,15 @@ def test_a_run_learns_its_pairs_and_its_adapter_gives_its_predictions(t5_run, te
     with_it = t5_run.predictions("beams")
     assert with_it.values.tolist() == [["a", found.text] for found in beams[0]]
     assert t5_run.name == "du-t5-on-tiny-smoke-s0" and "--base" in runs.command("du", t5_run.config)
+
+
+def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "SHIPPED", {})
+    monkeypatch.setattr(runs, "default_folder", lambda: tmp_path)
+    with pytest.raises(QgitError, match="qgit train t5 --split du"):
+        find_weights("t5")
+    folder = shutil.copytree(t5_run.folder, tmp_path / "du-t5-compact-s0")
+    assert find_weights("t5") == folder / runs.WEIGHTS
 
 
 @pytest.mark.parametrize("beam, penalty", [(1, 1.0), (3, 1.0), (4, 2.0)])
