@@ -64,9 +64,7 @@ def train(
     history = _resume(checkpoint, model, optimiser) if checkpoint.exists() else History()
     batcher, dev_batcher = Batcher(data, device), Batcher(dev, device)
     steps = math.ceil(len(data) / config.batch_size)
-    epoch_loss = torch.tensor(
-        history.epoch_loss, device=device
-    )  # on the device, so that no step waits for it
+    epoch_loss = torch.tensor(history.epoch_loss, device=device)  # there, so that no step waits for it
     saved = time.monotonic()
 
     def save() -> None:

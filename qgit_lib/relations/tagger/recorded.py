@@ -26,9 +26,7 @@ type Table = Mapping[str, tuple[int, Sequence[Relation]]]
 def write(runs: Path, record: Mapping[str, Any], tables: Mapping[str, Table]) -> Path:
     """`record["sources"]` has, under each table's name, a fingerprint of the sentences that it indexes."""
     folder = runs / RUN
-    (folder / "run.json").unlink(
-        missing_ok=True
-    )  # so that an interruption leaves no run, and not a mixed one
+    (folder / "run.json").unlink(missing_ok=True)  # so that an interruption leaves no mixed run
     for name, table in tables.items():
         rows = (f"{id}\t{n}\t{' '.join(map(_spell, found))}\n" for id, (n, found) in table.items())
         with cache.atomic(folder / f"{name}.tsv.gz") as scratch:

@@ -61,6 +61,7 @@ def serve() -> None:
         match json.loads(line):
             case {"load": path}:
                 archive = load_archive(path)
+                archive.model.eval()  # it is loaded with its dropout on
                 reply = archive.config["model"].get("type")
             case {"tag": rows}:
                 reply = tag(archive, rows)
