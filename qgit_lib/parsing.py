@@ -31,10 +31,14 @@ def pipeline() -> Language:
     return nlp
 
 
-def tokenise(text: str) -> Doc:
-    """The tokens of `text`, with none for white space. A blank line starts a sentence."""
+def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+
+
+def tokenise(text: str) -> Doc:
+    """The tokens of `text`, with none for white space. A blank line starts a sentence."""
+    check_length(text)
     nlp = pipeline()
     words: list[str] = []
     spaces: list[bool] = []

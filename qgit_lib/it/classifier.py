@@ -134,10 +134,9 @@ def _occurrence(start: int, row: np.ndarray) -> Occurrence:
 
 
 def _starts(text: str) -> list[int]:
-    from qgit_lib.parsing import MAX_CHARACTERS
+    from qgit_lib.parsing import check_length
 
-    if len(text) > MAX_CHARACTERS:
-        raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    check_length(text)
     return [match.start() for match in _IT.finditer(text)]
 
 

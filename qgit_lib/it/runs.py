@@ -1,6 +1,5 @@
 """The encoder model's recorded run, which notebooks score without the encoder."""
 
-import gzip
 import json
 import zlib
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from qgit_lib.formats import check_version
 from qgit_lib.it import corpus, encoder, head, news
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.models import MERGED
+from qgit_lib.recorded_tables import write_tables
 
 FORMAT = 1
 NAME = "it-roberta"
@@ -31,13 +31,11 @@ def origin(documents: Sequence[Document]) -> str:
 
 
 def save(folder: Path, record: dict[str, Any], probabilities: pd.DataFrame, labels: pd.DataFrame) -> None:
-    (folder / "run.json").unlink(missing_ok=True)  # written last, so that half a run counts as none
-    for name, table in zip(TABLES, (probabilities, labels), strict=True):
-        text = table.to_csv(sep="\t", index_label="id", float_format="%.4f", lineterminator="\n")
-        with cache.atomic(folder / name) as scratch:
-            scratch.write_bytes(gzip.compress(text.encode(), mtime=0))
-    with cache.atomic(folder / "run.json") as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT} | record, indent=1) + "\n")
+    texts = {
+        name: table.to_csv(sep="\t", index_label="id", float_format="%.4f", lineterminator="\n")
+        for name, table in zip(TABLES, (probabilities, labels), strict=True)
+    }
+    write_tables(folder, {"format": FORMAT} | record, texts)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from qgit_lib import cache
 from qgit_lib.errors import QgitError
 from qgit_lib.formats import check_version
+from qgit_lib.recorded_tables import write_tables
 from qgit_lib.relations.relation import Phrase, Relation
 
 FORMAT = 1
@@ -25,15 +25,12 @@ type Table = Mapping[str, tuple[int, Sequence[Relation]]]
 
 def write(runs: Path, record: Mapping[str, Any], tables: Mapping[str, Table]) -> Path:
     """`record["sources"]` has, under each table's name, a fingerprint of the sentences that it indexes."""
-    folder = runs / RUN
-    (folder / "run.json").unlink(missing_ok=True)  # so that an interruption leaves no mixed run
+    texts = {}
     for name, table in tables.items():
         rows = (f"{id}\t{n}\t{' '.join(map(_spell, found))}\n" for id, (n, found) in table.items())
-        with cache.atomic(folder / f"{name}.tsv.gz") as scratch:
-            scratch.write_bytes(gzip.compress("".join(["id\ttokens\trelations\n", *rows]).encode(), mtime=0))
-    with cache.atomic(folder / "run.json") as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT, **record}, indent=1) + "\n")
-    return folder
+        texts[f"{name}.tsv.gz"] = "".join(["id\ttokens\trelations\n", *rows])
+    write_tables(runs / RUN, {"format": FORMAT, **record}, texts)
+    return runs / RUN
 
 
 def read(runs: Path, name: str, source: str) -> Table | None:
