@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from qgit_lib.questions.batching import Batch, Tokens
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.encoding import BEGIN, INSIDE
-from qgit_lib.questions.models.attention import Additive, attend
+from qgit_lib.questions.models.attention import Additive, attend, dot
 from qgit_lib.questions.models.base import Memory, Mixture, State, StepwiseModel
 from qgit_lib.questions.models.recurrent import Bidirectional, Decoder, final
 from qgit_lib.questions.vocabulary import PAD, Vocabulary
@@ -73,7 +73,7 @@ class AnswerSeparated(StepwiseModel):
     def step(self, memory: Memory, state: State, word: Tensor) -> tuple[dict[str, Tensor], State]:
         keyword = state[0]
         for _ in range(KEYWORD_LAYERS):
-            _, keyword = attend(keyword @ memory["g"].mT, memory["g"], memory["answer_mask"])
+            _, keyword = attend(dot(keyword, memory["g"]), memory["g"], memory["answer_mask"])
         s, rnn = self.decoder(torch.cat([word, state[0], keyword], -1), state[1:])
         a, c = attend(self.score(s, memory["keys"]), memory["h"], memory["mask"])
         return {"s": s, "c": c, "a": a}, (c, *rnn)

@@ -10,6 +10,11 @@ def attend(scores: Tensor, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor
     return weights, weights @ states
 
 
+def dot(queries: Tensor, states: Tensor) -> Tensor:
+    """`queries @ states.mT`, turned so that a loop's gradients are laid out as `states` is, and add fast."""
+    return (states @ queries.mT).mT
+
+
 class Bilinear(nn.Module):
     """Luong's score, u_t · W h_i."""
 
@@ -19,6 +24,10 @@ class Bilinear(nn.Module):
 
     def forward(self, u: Tensor, states: Tensor) -> Tensor:
         return (u @ self.W.weight) @ states.mT  # (B, T, S)
+
+    def step(self, u: Tensor, states: Tensor) -> Tensor:
+        """The same scores, for a decoder that asks once a word."""
+        return dot(u @ self.W.weight, states)
 
 
 class Additive(nn.Module):

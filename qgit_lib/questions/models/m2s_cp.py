@@ -61,7 +61,7 @@ class M2SCopy(StepwiseModel):
         last = final(g, answer.mask)
         directions = zip(self.matching, h.chunk(2, -1), g.chunk(2, -1), last.chunk(2, -1), strict=True)
         matches = torch.cat([match(*states, answer.mask) for match, *states in directions], -1)
-        states = torch.cat([self.aggregator(matches, sentence.mask), matches, h], -1)
+        states = torch.cat([self.aggregator(matches, sentence.mask), matches.to(h.dtype), h], -1)
         memory = {
             "h": states,
             "keys": self.score.keys(states),

@@ -44,7 +44,7 @@ class MaxoutPointer(StepwiseModel):
 
     def step(self, memory: Memory, state: State, word: Tensor) -> tuple[dict[str, Tensor], State]:
         s, rnn = self.decoder(self.input(torch.cat([word, state[0]], -1)), state[1:])
-        scores = self.score(s, memory["h"])
+        scores = self.score.step(s, memory["h"])
         a, c = attend(scores, memory["h"], memory["mask"])
         return {"s": s, "c": c, "a": a, "scores": scores}, (c, *rnn)
 
