@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from qgit_lib.errors import QgitError
-from qgit_lib.parsing import MAX_CHARACTERS
+from qgit_lib.parsing import check_length
 from qgit_lib.rows import Row
 
 BATCH_ROWS = 256
@@ -34,8 +34,10 @@ def analysed[T](
 
 def fault(text: str) -> str | None:
     """Why `text` cannot be analysed, if it cannot."""
-    if len(text) > MAX_CHARACTERS:
-        return f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}."
+    try:
+        check_length(text)
+    except QgitError as error:
+        return str(error)
     if not text.strip():
         return "The text is empty."
     return "The text is not valid UTF-8." if re.search("[\ud800-\udfff]", text) else None

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from qgit_lib.bench.workers import timing
+from qgit_lib.environments import environment
 
 OURS = ("no-relation", "to-the-point")  # the first is like the peers
 PEERS = {"AllenNLP CopyNet": ("allennlp", "copynet"), "OpenNMT-py": ("opennmt", "opennmt")}  # target, worker
@@ -38,8 +39,7 @@ def measure(name: str, job: dict[str, Any]) -> Measured:
         job = job | {"config": job["config"] | {"system": name}}
         return _run([sys.executable, "-m", timing.__name__, worker], job)
     target, worker = PEERS[name]
-    built = Path(__file__).resolve().parents[2] / f".conda-{target}"
-    python = Path(os.environ.get(f"QGIT_{target.upper()}") or built).expanduser() / "bin" / "python"
+    python = environment(target) / "bin" / "python"
     if not python.is_file():
         return Measured(why_not=f"not installed. In a checkout, run: make {target}")
     return _run([python, "-E", "-s", timing.__file__, worker], job)  # our PYTHONPATH is for another Python

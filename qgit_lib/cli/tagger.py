@@ -46,7 +46,6 @@ def command(
         print(archive)
     else:
         from qgit_lib.questions.extractors import record_tagger
-        from qgit_lib.questions.runs import default_folder
+        from qgit_lib.questions.runs import recording_folder
 
-        folder = out or (Path("reports-sample", "runs") if sample else default_folder())
-        print(record_tagger(archive, folder, sample))
+        print(record_tagger(archive, out or recording_folder(sample), sample))

@@ -46,7 +46,7 @@ def command(
 
     from qgit_lib.questions import runs
 
-    folder = out or (Path("reports-sample", "runs") if sample else runs.default_folder())
+    folder = out or runs.recording_folder(sample)
     if system == "t5":
         from qgit_lib.questions.t5.recording import train_t5
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from qgit_lib import cache
 from qgit_lib.questions import runs, splits
 
 VARIANT = "each-relation"
@@ -33,9 +32,8 @@ def record_diversity(run: runs.Run, sample: bool = False) -> None:
         for (id, rank), beam in zip(inputs, beams, strict=True)
         for place, prediction in enumerate(beam[: 1 if rank else 2])
     ]
-    with cache.atomic(run.folder / runs.predictions_file(VARIANT)) as scratch:
-        runs.write_predictions(scratch, pd.DataFrame(rows, columns=["id", "question", "relation", "beam"]))
+    run.add(VARIANT, pd.DataFrame(rows, columns=["id", "question", "relation", "beam"]))
 
 
 def has_diversity(run: runs.Run) -> bool:
-    return (run.folder / runs.predictions_file(VARIANT)).exists()
+    return run.has(VARIANT)

@@ -114,7 +114,7 @@ def tagger_examples(folder: Path | str | None = None, sample: bool = False) -> p
 
 
 def has_variant(run: runs.Run | None) -> bool:
-    return run is not None and (run.folder / runs.predictions_file(VARIANT)).exists()
+    return run is not None and run.has(VARIANT)
 
 
 def record_variant(run: runs.Run, sample: bool = False) -> None:
@@ -128,9 +128,7 @@ def record_variant(run: runs.Run, sample: bool = False) -> None:
     model = load_model(run.weights())
     data = encode([replace(example, question=()) for example in examples], model.vocabulary)
     questions = [beam[0].text for beam in predict(model, data, label="Decoding with AllenNLP's relations")]
-    table = splits.load_split("du", "test", sample)[["id"]].assign(question=questions)
-    with cache.atomic(run.folder / runs.predictions_file(VARIANT)) as scratch:
-        runs.write_predictions(scratch, table)
+    run.add(VARIANT, splits.load_split("du", "test", sample)[["id"]].assign(question=questions))
 
 
 def _benchmark(sample: bool) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from qgit_lib import cache
 from qgit_lib.errors import QgitError
 from qgit_lib.formats import check_version
 from qgit_lib.questions.config import PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
@@ -27,6 +28,11 @@ def default_folder() -> Path:
     """The checkout's `reports/runs`; without a checkout, that of the working directory."""
     root = PACKAGE.parent if (PACKAGE.parent / "pyproject.toml").exists() else Path.cwd()
     return root / "reports" / "runs"
+
+
+def recording_folder(sample: bool) -> Path:
+    """Where a command records without `--out`. A run on the sample never stands among the real ones."""
+    return Path("reports-sample", "runs") if sample else default_folder()
 
 
 def run_name(split: str, config: Recipe) -> str:
@@ -77,6 +83,14 @@ class Run:
             return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise QgitError(f"{path} is missing or damaged. Restore it, or train the run again.") from error
+
+    def has(self, variant: str) -> bool:
+        return (self.folder / predictions_file(variant)).exists()
+
+    def add(self, variant: str, table: pd.DataFrame) -> None:
+        """Record another decoding of this run's model."""
+        with cache.atomic(self.folder / predictions_file(variant)) as scratch:
+            write_predictions(scratch, table)
 
     @property
     def has_weights(self) -> bool:

@@ -1,7 +1,6 @@
 """Talking to the worker in AllenNLP's environment."""
 
 import json
-import os
 import subprocess
 import tempfile
 import threading
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from qgit_lib.environments import environment
 from qgit_lib.errors import QgitError
 
 PATIENCE = 180.0  # seconds for one reply; the first also waits for AllenNLP's imports
@@ -21,11 +21,10 @@ class WorkerStopped(QgitError):
 
 def find_python() -> Path:
     """The interpreter of the environment that `QGIT_ALLENNLP` names, or else of the checkout's."""
-    default = Path(__file__).resolve().parents[3] / ".conda-allennlp"
-    environment = Path(os.environ.get("QGIT_ALLENNLP") or default).expanduser().absolute()
-    if not (python := environment / "bin" / "python").is_file():
+    folder = environment("allennlp")
+    if not (python := folder / "bin" / "python").is_file():
         raise QgitError(
-            f"AllenNLP's environment is not at {environment}. Build it in a checkout with: make allennlp "
+            f"AllenNLP's environment is not at {folder}. Build it in a checkout with: make allennlp "
             "(QGIT_ALLENNLP names one that is elsewhere)."
         )
     return python
