@@ -1,7 +1,7 @@
 """The papers' claims, and the one rule that gives each its verdict."""
 
 import io
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from html import escape
 from math import inf, isnan, nan, nextafter
 from pathlib import Path
@@ -99,9 +99,16 @@ class Claim:
             return "holds"
         return "does not hold" if high < least or low > greatest else "cannot tell"
 
+    def loosened(self, share: float) -> "Claim":
+        """The claim if "about" allowed `share` of the published figure. One with its own margin keeps it."""
+        return replace(self, margin=share * abs(self.published)) if isnan(self.margin) else self
+
     @property
     def source(self) -> str:
-        return f"{PAPERS[self.paper].split()[0]} {'§' * self.section[:1].isdigit()}{self.section}"
+        author = PAPERS[self.paper].split()[0]
+        if self.section == "and beyond":  # a claim of ours, which must not read as the paper's
+            return f"Beyond {author}"
+        return f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
 
 
 FIELDS = [field.name for field in fields(Claim)]

@@ -3,6 +3,7 @@
 `published.csv` copies them as printed, slips included. Figures from the running text are the table "text".
 Li's Table 1 has a first row known only through Table 5a. "share" is the percentage of test questions, "gain"
 is Table 5's relative improvement, and "C2+C3" is the merged class of Lee's M3 and M4.
+Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place in the figure.
 """
 
 from pathlib import Path

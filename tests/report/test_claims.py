@@ -38,6 +38,18 @@ def test_a_named_margin_replaces_the_default():
     assert Claim("li2019", "1", "words", "about", 100, 92, margin=10).verdict == "holds"
 
 
+def test_a_looser_reading_never_refutes_what_held():
+    own_margin = Claim("li2019", "3.1", "words", "about", 0, 0.7, margin=5)
+    assert own_margin.loosened(0.1).verdict == own_margin.verdict == "holds"
+    near_miss = Claim("li2019", "1", "words", "about", 100, 92)
+    assert (near_miss.verdict, near_miss.loosened(0.1).verdict) == ("does not hold", "holds")
+
+
+def test_our_own_claims_are_not_credited_to_a_paper():
+    sources = [Claim("li2019", place, "words", "positive").source for place in ("4.1", "and beyond")]
+    assert sources == ["Li §4.1", "Beyond Li"]
+
+
 def test_verdicts_survive_the_csv_even_close_to_an_edge():
     draw = random.Random(0)
     listed = []
