@@ -1,0 +1,20 @@
+"""The committed question runs are whole, and learnt."""
+
+import pytest
+
+from qgit_lib.questions import runs
+
+NAMES = [f"{split}-*-{preset}-*" for split in ("du", "zhou") for preset in ("compact", "paper")]
+RECORDED = sorted(folder for name in NAMES for folder in runs.default_folder().glob(name))
+TEST_ITEMS = {"du": 11_877, "zhou": 8_964}
+LEAST_DEV_BLEU = {"s2s": 6, "ass2s": 8}  # and 10 for a system that can copy; less points to a bug
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.name)
+def test_a_recorded_run_asks_once_about_every_item(folder):
+    run = runs.load_run(folder)
+    assert run.name == runs.run_name(run.split, run.config)
+    assert run.record["dev"]["B4"] >= LEAST_DEV_BLEU.get(run.config.system, 10)
+    asked = run.predictions()
+    assert len(asked) == asked["id"].nunique() == TEST_ITEMS[run.split]
+    assert asked["question"].str.strip().all() and not asked["question"].str.contains("<unk>").any()
