@@ -97,7 +97,7 @@ class Comparison:
             "* The paper's figure lies outside it.": shown["apart"].any(),
         }
         note = " ".join(remark for remark, applies in remarks.items() if applies)
-        if runs := [run for run in shown["run"].unique() if run]:
+        if runs := [run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run]:
             note += f" From: {', '.join(runs)}."
         grids = "".join(_grid(block) for block in _blocks(shown))
         return (

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
 import jinja2
@@ -89,6 +90,7 @@ class Report:
             rule=claims.RULE,
             marks=claims.VERDICTS,
             tally=listed.frame["verdict"].value_counts().to_dict(),
+            unrun=sum(claim.verdict == "cannot tell" and isnan(claim.ours) for claim in listed.listed),
             picture=base64.b64encode(picture).decode() if listed.listed else None,
             tables={title(*key): tables[key] for key in order if key[1][:1].isdigit()},
             further={title(*key): tables[key][0].stem for key in order if not key[1][:1].isdigit()},

@@ -42,6 +42,8 @@ def plot_comparison(frame: pd.DataFrame) -> Figure:
         panel.hlines(y, cells["low"], cells["high"], colors=list(cells["variant"].map(colours)))
         panel.scatter(cells["ours"], y, s=22, c=list(cells["variant"].map(colours)))
         panel.plot(cells["published"], place, **PUBLISHED)
+        if cells["low"].min() < 0 < cells["high"].max():  # a difference, whose sign is the point
+            panel.axvline(0, color="black", linewidth=0.8)
         for absent in set(place) - set(place[cells["ours"].notna()]):
             where = panel.get_yaxis_transform()
             panel.text(0.02, absent - 0.12, "not run", transform=where, color="#666666", size=7.5)

@@ -34,6 +34,11 @@ def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
     ]
 
 
+def test_a_table_is_credited_only_to_runs_that_were_made():
+    frame = ours(("s2s", "Du B4", 9.0), ("ASs2s", "Du B4", nan)).assign(run=["made", "missing"])
+    assert "From: made." in compare("li2019", "4", frame)._repr_mimebundle_()["text/html"]
+
+
 def test_counts_are_integers_beside_averages():
     frame = ours(
         ("# pairs (Test)", "Du Split", 11600),

@@ -63,6 +63,7 @@ def test_the_index_leads_with_the_verdicts_and_counts_each_once(tmp_path):
     table = compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC", "ours": 70}))
     index = written(tmp_path, showing(table._repr_mimebundle_(), listed._repr_mimebundle_()))["index"]
     assert [count.text for count in index.select(".tally b")] == ["2", "1", "1", "0"]
+    assert index.select_one(".unrun").text.startswith("For 1 of those")
     assert [tag.name for tag in index.select("img, table")] == ["img", "table"]
     assert index.select_one("section a")["href"] == "01_a.html"
 
