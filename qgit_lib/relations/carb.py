@@ -93,7 +93,7 @@ def measure(
         confidences = np.array([t.confidence for t in tuples])
         for level in np.unique(confidences)[::-1]:
             chosen, columns = pairs[:, confidences >= level], thresholds <= level
-            precision[row, columns] = _one_to_one(chosen[..., 0])
+            precision[row, columns] = _one_to_one(chosen[..., 0]).sum()
             recall[row, columns] = chosen[..., 1].max(axis=1).sum()
             kept[row, columns] = chosen.shape[1]
     return Statistics(thresholds, precision, recall, kept, np.array([len(t) for t in wanted.values()], float))
@@ -221,12 +221,15 @@ def _compare(system: Extraction, gold: Extraction) -> tuple[float, float]:
     return score(ours)
 
 
-def _one_to_one(precisions: NDArray[np.float64]) -> float:
-    """Greedy matching of a (gold, system) table. `argmax` breaks ties in file order, as CaRB does."""
-    left, credit = precisions.astype(float), 0.0
+def _one_to_one(precisions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each system tuple's credit under greedy matching of a (gold, system) table.
+
+    `argmax` breaks ties in file order, as CaRB does.
+    """
+    left, credit = precisions.astype(float), np.zeros(precisions.shape[1])
     for _ in range(min(left.shape)):
         row, column = np.unravel_index(left.argmax(), left.shape)
-        credit += left[row, column]
+        credit[column] = left[row, column]
         left[row], left[:, column] = -1, -1
     return credit
 
