@@ -1,7 +1,6 @@
 """Recorded runs: a folder with `run.json` and the predictions for every test item."""
 
 import csv
-import gzip
 import json
 import shlex
 import zlib
@@ -11,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from qgit_lib import cache
 from qgit_lib.errors import QgitError
 from qgit_lib.formats import check_version
 from qgit_lib.questions.config import PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
+from qgit_lib.recorded_tables import write_gzipped
 
 FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -50,8 +49,7 @@ def predictions_file(variant: str = "") -> str:
 
 
 def write_predictions(path: Path, table: pd.DataFrame) -> None:
-    text = table.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
-    path.write_bytes(gzip.compress(text.encode(), mtime=0))
+    write_gzipped(path, table.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n"))
 
 
 @dataclass(frozen=True)
@@ -89,8 +87,7 @@ class Run:
 
     def add(self, variant: str, table: pd.DataFrame) -> None:
         """Record another decoding of this run's model."""
-        with cache.atomic(self.folder / predictions_file(variant)) as scratch:
-            write_predictions(scratch, table)
+        write_predictions(self.folder / predictions_file(variant), table)
 
     @property
     def has_weights(self) -> bool:
