@@ -10,7 +10,8 @@ from qgit_lib.errors import QgitError
 Preset = Annotated[
     str,
     typer.Option(
-        help="compact, paper (Li §3.3) or smoke (for tests); for t5, compact-no-relation in place of paper."
+        help="compact, paper (Li §3.3), paper-partial (its best epoch so far) or smoke (for tests). "
+        "For t5: compact, compact-no-relation or smoke."
     ),
 ]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]

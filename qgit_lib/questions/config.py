@@ -77,9 +77,12 @@ _COMPACT = Config(
     search=Search(length_penalty=2.5, no_repeat=3),
 )
 
+PARTIAL = "paper-partial"  # trains nothing: it records the best epoch so far of an unfinished `paper` run
+
 PRESETS = {
     "compact": _COMPACT,
     "paper": Config(),
+    PARTIAL: Config(preset=PARTIAL),
     "smoke": replace(
         _COMPACT,
         preset="smoke",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qgit_lib.questions import splits
-from qgit_lib.questions.config import Config, Recipe, configure
+from qgit_lib.questions.config import PARTIAL, Config, Recipe, configure
 from qgit_lib.questions.diversity import has_diversity, record_diversity
 from qgit_lib.questions.extractors import has_variant, record_variant
 from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
@@ -26,7 +26,7 @@ SEEDS = (0, 1, 2)
 def grid(preset: str) -> list[tuple[str, Config]]:
     """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
     wanted = [("du", system, 0) for system in REPEATED]
-    if preset != "paper":
+    if preset not in ("paper", PARTIAL):
         wanted += [("du", system, 0) for system in TABLE_4.values()]
         wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
         wanted += [("du", system, 0) for system in ABLATIONS]

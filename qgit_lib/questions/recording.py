@@ -18,7 +18,7 @@ import torch
 from qgit_lib import __version__, cache, corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import controls, devices, runs
-from qgit_lib.questions.config import Config, Search
+from qgit_lib.questions.config import PARTIAL, Config, Search
 from qgit_lib.questions.decoding import predict, word_table
 from qgit_lib.questions.encoding import Encoded
 from qgit_lib.questions.models.base import QuestionModel
@@ -26,7 +26,7 @@ from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.scoring.bleu import bleu, statistics
 from qgit_lib.questions.scoring.tokens import normalise
 from qgit_lib.questions.systems import build
-from qgit_lib.questions.training import train
+from qgit_lib.questions.training import History, read_checkpoint, train
 from qgit_lib.questions.weights import load_model, round_to_stored, save_model
 
 log = logging.getLogger(__name__)
@@ -40,15 +40,18 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
     model = load_model(start) if start else build(config, pack.vocabulary)
     model.config = config
     start_checksum = corpora.checksum(start) if start else None
-    recipe = asdict(config) | {"search": None}  # training does not depend on it
-    key = cache.fingerprint(recipe, pack.origin, pack.vocabulary.names(), start_checksum)
-    checkpoint = cache.folder() / "checkpoints" / f"{name}-{key}.pt"
+    trained = replace(config, preset="paper") if config.preset == PARTIAL else config
+    checkpoint = _checkpoint(trained, pack, start_checksum)
+    curve = folder / f"{name}.curve.csv"
 
     pairs = pack.train.subset(pack.train.lengths("sentence") <= config.longest_sentence)
     if not len(pairs):
         raise QgitError(f"Every training sentence has more than {config.longest_sentence} tokens.")
-    log.info("Training %s on %s", name, devices.hardware(where))
-    history = train(model, pairs, pack.dev, where, checkpoint)
+    if config.preset == PARTIAL:
+        history = _best_so_far(model.to(where), checkpoint)
+    else:
+        log.info("Training %s on %s", name, devices.hardware(where))
+        history = train(model, pairs, pack.dev, where, checkpoint, lambda so_far: _write_curve(curve, so_far))
     began = time.monotonic()
     round_to_stored(model)
     with devices.tensor_cores(False):
@@ -73,8 +76,34 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
     }
     tables = {key: pd.DataFrame({"id": pack.test.ids, "question": q}) for key, q in predictions.items()}
     write_run(folder / name, record, lambda path: save_model(model, path), tables)
-    checkpoint.unlink()
+    if config.preset != PARTIAL:
+        checkpoint.unlink()
+        curve.unlink(missing_ok=True)
     return runs.load_run(folder / name)
+
+
+def _checkpoint(config: Config, pack: Pack, start_checksum: str | None) -> Path:
+    recipe = asdict(config) | {"search": None}  # training does not depend on it
+    key = cache.fingerprint(recipe, pack.origin, pack.vocabulary.names(), start_checksum)
+    return cache.folder() / "checkpoints" / f"{runs.run_name(pack.split, config)}-{key}.pt"
+
+
+def _write_curve(path: Path, history: History) -> None:
+    with cache.atomic(path) as scratch:
+        pd.DataFrame(history.curve).round(4).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def _best_so_far(model: QuestionModel, checkpoint: Path) -> History:
+    """Give `model` the best finished epoch of a run that is under way or was stopped."""
+    history = History(**read_checkpoint(checkpoint)["history"]) if checkpoint.exists() else History()
+    if not history.curve:
+        raise QgitError(
+            f"{PARTIAL} records an unfinished run of the preset paper, but no such run on this data has an "
+            f"epoch in {checkpoint.parent}. Train with the preset paper first."
+        )
+    log.info("Recording epoch %d, the best of the first %d", history.best_epoch, len(history.curve))
+    model.load_state_dict(history.best_weights)
+    return history
 
 
 def development_bleu(model: QuestionModel, dev: Encoded, search: Search | None = None) -> dict[str, float]:
@@ -105,7 +134,7 @@ def _variants(config: Config, pack: Pack) -> dict[str, tuple[Encoded, Search]]:
     if (pack.split, config.system, config.seed) == ("du", "to-the-point", 0):
         variants["wrong-relation"] = controls.wrong_relation(pack.test), config.search
         variants["empty-relation"] = controls.empty_relation(pack.test), config.search
-    if config.preset == "paper":
+    if config.preset in ("paper", PARTIAL):
         variants["length-normalised"] = pack.test, replace(config.search, length_penalty=1.0)
     return variants
 

@@ -4,6 +4,7 @@ import logging
 import math
 import pickle
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,7 +57,12 @@ def perplexity(model: QuestionModel, batcher: Batcher) -> float:
 
 
 def train(
-    model: QuestionModel, data: Encoded, dev: Encoded, device: torch.device, checkpoint: Path
+    model: QuestionModel,
+    data: Encoded,
+    dev: Encoded,
+    device: torch.device,
+    checkpoint: Path,
+    after_epoch: Callable[[History], None] = lambda _: None,
 ) -> History:
     """Train `model`, from `checkpoint` if that exists, and leave it at its epoch of lowest dev perplexity."""
     config = model.to(device).config
@@ -89,6 +95,7 @@ def train(
             _close_epoch(history, model, epoch_loss.item() / _targets(data), perplexity(model, dev_batcher))
             epoch_loss.zero_()
             save()
+            after_epoch(history)
     model.load_state_dict(history.best_weights)
     return history
 

@@ -4,7 +4,7 @@ import pytest
 
 from qgit_lib.questions import runs
 
-NAMES = [f"{split}-*-{preset}-*" for split in ("du", "zhou") for preset in ("compact", "paper")]
+NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
 RECORDED = sorted(folder for name in NAMES for folder in runs.default_folder().glob(name))
 TEST_ITEMS = {"du": 11_877, "zhou": 8_964}
 LEAST_DEV_BLEU = {"s2s": 6, "ass2s": 8}  # and 10 for a system that can copy; less points to a bug

@@ -1,13 +1,17 @@
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
+import torch
 
 from qgit_lib import cache, corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import recording
+from qgit_lib.questions import recording, training
 from qgit_lib.questions.decoding import Prediction, predict
 from qgit_lib.questions.weights import load_model
+
+SGD = {"optimiser": "sgd", "rate": 0.5, "epochs": 5}
 
 
 @pytest.fixture(autouse=True)
@@ -75,3 +79,52 @@ def test_long_sentences_are_left_out_of_training_alone(tiny_config, tiny_pack, t
     assert run.record["pairs"] == {"train": 4, "dev": 6, "test": 6}
     with pytest.raises(QgitError, match="Every training sentence has more than 1 "):
         recording.record_run(tiny_config(longest_sentence=1), tiny_pack, "cpu", tmp_path)
+
+
+@pytest.fixture
+def stop_paper_run(tiny_config, tiny_pack, tmp_path, monkeypatch):
+    """Train under the name `paper`, and stop in the first step after some epochs. An epoch is one step."""
+
+    def stop(epochs):
+        step, left = training.train_step, iter(range(epochs, -1, -1))
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(training, "train_step", lambda *args: step(*args) if next(left) else 1 / 0)
+            recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", tmp_path / "runs")
+
+    return stop
+
+
+def test_the_curve_stands_beside_the_runs_until_the_run_is_recorded(
+    stop_paper_run, tiny_config, tiny_pack, tmp_path
+):
+    stop_paper_run(1)
+    stop_paper_run(2)
+    path = tmp_path / "runs" / "du-to-the-point-paper-s0.curve.csv"
+    so_far = pd.read_csv(path)
+    run = recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", path.parent)
+    pd.testing.assert_frame_equal(so_far, run.curve.head(3))
+    assert not path.exists()
+
+
+def test_a_partial_run_is_the_shorter_run_and_lets_training_go_on(
+    stop_paper_run, tiny_config, tiny_pack, tmp_path, caplog
+):
+    def record(**changes):
+        return recording.record_run(tiny_config(**SGD | changes), tiny_pack, "cpu", tmp_path / "runs")
+
+    stop_paper_run(3)
+    partial, shorter = record(preset="paper-partial"), record(epochs=3)
+    assert partial.name == "du-to-the-point-paper-partial-s0" and partial.has("length-normalised")
+    for key in ("curve", "best_epoch", "dev"):
+        assert partial.record[key] == shorter.record[key]
+    torch.testing.assert_close(*(load_model(run.weights()).state_dict() for run in (partial, shorter)))
+    with caplog.at_level("INFO", "qgit_lib"):
+        assert len(record(preset="paper").curve) == 5
+    assert "Resuming after step 3" in caplog.text
+
+
+def test_a_partial_run_needs_a_finished_epoch(stop_paper_run, tiny_config, tiny_pack, tmp_path):
+    stop_paper_run(0)
+    with pytest.raises(QgitError, match="Train with the preset paper first"):
+        recording.record_run(tiny_config(preset="paper-partial", **SGD), tiny_pack, "cpu", tmp_path / "runs")
+    assert not list((tmp_path / "runs").iterdir())
