@@ -31,6 +31,7 @@ MAX_FIELD = 2**24  # characters; far past any text's limit, so that a long text 
 _CHUNK = 2**16
 _NO_SEPARATOR = "\x1f"  # in a table of one column, commas are text
 _FAULT = "?"  # the key under which a record says what is wrong with it; `_name` gives it to no column
+_UNANSWERABLE = "!"  # likewise no column's
 
 type Record = dict[str, Any]
 
@@ -47,16 +48,19 @@ class Row:
     error: str | None = None
 
 
-def read_rows(path: Path | str, required: Sequence[str] = ("text",)) -> Iterator[Row]:
+def read_rows(
+    path: Path | str, required: Sequence[str] = ("text",), ignored: Sequence[str] = ()
+) -> Iterator[Row]:
     """The rows of a file whose header must name the `required` fields of `Row`.
 
     A row with no `text` or `id` is an error if that is required; an empty `answer` or `question` is None.
+    The `ignored` fields are left empty, so a fault in one of them fails no row.
     In plain text a row is a line, or the lines that a sentence is wrapped over.
     """
     number = 0
     with open_text(path) as file:
         for number, record in enumerate(_records(file, Path(path), required), 1):
-            yield _row(record, str(number), required)
+            yield _row(record, str(number), required, ignored)
     if not number:
         raise QgitError(f"{path} has no rows.")
 
@@ -222,7 +226,7 @@ def _flatten(value: Any, context: Any = None) -> Iterator[Record]:
     if isinstance(answers, dict):  # as Hugging Face's datasets has it: an object of lists
         answers = [{key: _first(field) for key, field in answers.items()}] if answers.get("text") else []
     if record.get("is_impossible") in (True, "true", "True") or answers == []:
-        record[_FAULT] = "The question is marked as unanswerable."
+        record[_UNANSWERABLE] = True
     elif isinstance(answer := _first(answers), dict):
         record |= {"answer": answer.get("text"), "answer_start": answer.get("answer_start")}
     elif answer is not None:
@@ -234,13 +238,15 @@ def _first(value: Any) -> Any:
     return next(iter(value), None) if isinstance(value, list) else value
 
 
-def _row(record: Record, number: str, required: Sequence[str]) -> Row:
+def _row(record: Record, number: str, required: Sequence[str], ignored: Sequence[str]) -> Row:
     name = number
     try:
         name = _field(record, "id").strip() or number
         if _FAULT in record:
             return Row(name, error=record[_FAULT])
-        fields = {field: _field(record, field) for field in COLUMNS}
+        if _UNANSWERABLE in record and "answer" not in ignored:
+            return Row(name, error="The question is marked as unanswerable.")
+        fields = {field: "" if field in ignored else _field(record, field) for field in COLUMNS}
         for field in required:
             absent = not any(column in record for column in COLUMNS[field])
             if absent or (field in ("id", "text") and not fields[field].strip()):

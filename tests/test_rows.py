@@ -10,6 +10,7 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import squad
+from qgit_lib.questions.scoring.files import read_predictions
 from qgit_lib.rows import Row, read_rows
 
 TEXT = 'In 1990, Zoë said "go"; we went.'
@@ -145,6 +146,13 @@ def test_squad_json():
     assert list(read_rows(path)) == [
         Row(a.id, a.context, a.answer, a.answer_start, a.question) for a in firsts
     ]
+
+
+def test_a_prediction_is_read_whatever_stands_beside_it(tmp_path):
+    rows = [{"answers": []}, {"answer_start": "soon"}, {"context": ["a", "b"]}]
+    text = json.dumps([{"id": i, "question": "Why?"} | row for i, row in enumerate(rows)])
+    (tmp_path / "a.json").write_text(text)
+    assert read_predictions(tmp_path / "a.json") == [("0", "Why?"), ("1", "Why?"), ("2", "Why?")]
 
 
 def test_squad_2_and_its_flat_form(read):

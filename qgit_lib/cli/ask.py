@@ -46,7 +46,7 @@ def command(
         raise QgitError("--answer-start goes with a text and --answer. A file has an answer_start column.")
     if answer is not None and not answer.strip():
         raise QgitError("--answer is empty. Leave it out to have answers proposed.")
-    rows = input_rows(text, file, "Asking")
+    rows = input_rows(text, file, "Asking", ignored=("question",))
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
 

@@ -28,7 +28,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Label each "it" as nominal, other, non-referential or error, with probabilities."""
-    rows = input_rows(text, file, "Labelling")
+    rows = input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
 
     from qgit_lib.batches import analysed
     from qgit_lib.it.classifier import classify_all

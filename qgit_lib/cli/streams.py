@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +24,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 log = logging.getLogger(__name__)
 
 
-def input_rows(text: str | None, file: Path | None, label: str) -> Iterable[Row]:
+def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequence[str] = ()) -> Iterable[Row]:
     """The rows to work on. An unusable call or header is refused here, before any model is loaded."""
     if text is not None and file is None:
         if not text.strip():
@@ -36,7 +36,7 @@ def input_rows(text: str | None, file: Path | None, label: str) -> Iterable[Row]
         raise QgitError("Give either a text or --input FILE.")
     from qgit_lib.progress import progress
 
-    rows = read_rows(file)
+    rows = read_rows(file, ignored=ignored)
     return progress(chain([next(rows)], rows), label, unit="row")
 
 

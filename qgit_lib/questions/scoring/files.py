@@ -12,7 +12,8 @@ from qgit_lib.rows import open_text, read_rows
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
     """The (id, question) pairs of a row file. An empty question is a prediction, and scores nothing."""
     pairs = []
-    for number, row in enumerate(read_rows(path, required=("id", "question")), 1):
+    rows = read_rows(path, required=("id", "question"), ignored=("text", "answer", "answer_start"))
+    for number, row in enumerate(rows, 1):
         if row.error:
             raise QgitError(f"{path}, row {number:,}: {row.error}")
         # Zhou's ids are line numbers, which spreadsheets may save as 12.0.

@@ -206,6 +206,15 @@ def test_it_labels_each_row_and_goes_past_a_bad_one(command, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "fault", [{"answers": []}, {"answer_start": "soon"}, {"answer": [1]}, {"question": [1]}]
+)
+def test_it_needs_nothing_of_a_row_but_its_text(fault, command, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"text": "I like it."} | fault))
+    status, records, _ = command("it", "--input", tmp_path / "rows.jsonl", "--json")
+    assert (status, [record["start"] for record in records]) == (0, [7])
+
+
+@pytest.mark.parametrize(
     "options, wanted",
     [
         ([], [("When was it opened?", True), ("Who opened it?", True), ("Who left?", False)]),
