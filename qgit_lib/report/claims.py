@@ -23,6 +23,7 @@ RULE = (
     "we cannot tell. A figure with no interval, such as a count over a whole corpus, is its own interval."
 )
 MARGIN = 0.05  # "about" allows this share of the published figure either way, unless a claim names a margin
+BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
 
 Kind = Literal["positive", "at least", "at most", "about", "exactly", "not testable"]
 
@@ -106,7 +107,7 @@ class Claim:
     @property
     def source(self) -> str:
         author = PAPERS[self.paper].split()[0]
-        if self.section == "and beyond":  # a claim of ours, which must not read as the paper's
+        if self.section == BEYOND:
             return f"Beyond {author}"
         return f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
 
