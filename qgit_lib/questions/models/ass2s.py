@@ -80,8 +80,7 @@ class AnswerSeparated(StepwiseModel):
 
     def read_out(self, memory: Memory, steps: dict[str, Tensor]) -> Mixture:
         q = self.query(torch.cat([steps["s"], steps["c"]], -1))
-        vectors = self.words(torch.arange(self.output_words, device=q.device))
-        logits = nn.functional.linear(q, vectors, self.bias).float()
+        logits = self.words.scores(q, self.bias).float()
         tags = torch.where(memory["source"][:, None] != PAD, (q @ memory["tags"].mT).float(), -torch.inf)
         shares = torch.cat([logits.logsumexp(-1, keepdim=True), tags], -1).softmax(-1)
         return Mixture(logits, shares[..., :1], shares[..., 1:], {"a_s": steps["a"]})

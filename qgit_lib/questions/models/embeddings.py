@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import embedding, linear, pad
 
 from qgit_lib.questions.batching import Tokens
 from qgit_lib.questions.config import Config
@@ -28,6 +28,13 @@ class Words(nn.Module):
         tuned = len(self.change)
         change = embedding(ids.clamp(max=tuned), pad(self.change, (0, 0, 0, 1)), padding_idx=tuned)
         return embedding(ids, self.pretrained) + change
+
+    def scores(self, queries: Tensor, bias: Tensor) -> Tensor:
+        """Each query's product with the first `len(bias)` words. Only the tuned ones cost a gradient."""
+        change = self.change[: len(bias)]
+        scores = linear(queries.flatten(0, -2), self.pretrained[: len(bias)], bias)
+        scores[:, : len(change)] += linear(queries.flatten(0, -2), change)
+        return scores.unflatten(0, queries.shape[:-1])
 
 
 class Tags(nn.Module):

@@ -12,6 +12,7 @@ from qgit_lib.questions.config import Search, configure
 from qgit_lib.questions.decoding import predict
 from qgit_lib.questions.encoding import BEGIN, INSIDE, OUTSIDE, encode
 from qgit_lib.questions.models import ass2s, hybrid, m2s_cp, mp_gsa
+from qgit_lib.questions.models.embeddings import Words
 from qgit_lib.questions.systems import SYSTEMS
 from qgit_lib.questions.vocabulary import PAD, UNKNOWN
 from qgit_lib.relations.relation import Relation
@@ -213,6 +214,21 @@ def test_ass2s_retrieves_words_by_their_vectors(tiny_model, tiny_examples, batch
     logits = decode(model, batch_of(tiny_examples))[1].logits
     assert_close(logits[..., 20], logits[..., 21])
     assert not torch.allclose(logits[..., 20], logits[..., 22])
+
+
+@pytest.mark.parametrize("tuned", [0, 5, 20, 1000])
+@torch.enable_grad()
+def test_word_scores_and_their_gradients_are_those_of_the_whole_vectors(tiny_vocabulary, tuned):
+    words, random = Words(tiny_vocabulary, tuned), torch.Generator().manual_seed(0)
+    words.change.data.normal_(generator=random)
+    queries = torch.randn(2, 3, words.width, generator=random, requires_grad=True)
+    bias = torch.randn(20, generator=random, requires_grad=True)
+
+    def with_gradients(scores):
+        return scores, torch.autograd.grad(scores.sin().sum(), [queries, bias, words.change])
+
+    whole = queries @ words(torch.arange(20)).T + bias
+    assert_close(with_gradients(words.scores(queries, bias)), with_gradients(whole))
 
 
 def test_no_gate_averages_the_contexts(tiny_model, tiny_examples, batch_of):
