@@ -101,6 +101,21 @@ def test_training_resumes_to_the_same_adapter(t5_config, text_pack, tmp_path, mo
     torch.testing.assert_close(resumed.adapter(), whole.adapter(), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("piece", [1, 3, 16])
+def test_a_batch_in_pieces_has_the_loss_and_gradient_of_the_whole(t5_config, piece, monkeypatch):
+    monkeypatch.setattr(training, "PIECE", {"cpu": piece})
+    monkeypatch.setattr(training.devices, "precision", lambda _: "float32")
+    draw = random.Random(piece)
+    inputs, targets = ([draw.choices(range(3, 12), k=draw.randint(1, 9)) for _ in range(10)] for _ in "12")
+    whole, pieces = TunedT5(t5_config), TunedT5(t5_config)
+    loss = whole.network(**whole.batch(inputs), labels=whole.padded(targets, -100)).loss
+    loss.backward()
+    assert training.add_gradient(pieces, inputs, targets) == pytest.approx(loss.item(), rel=1e-5)
+    ours, wanted = ([weight.grad for weight in model.adapter().values()] for model in (pieces, whole))
+    torch.testing.assert_close(ours, wanted)
+    assert any(gradient.any() for gradient in wanted)
+
+
 @pytest.mark.parametrize("count", [1, 7, 500])
 def test_one_pass_has_every_pair_once(count):
     plan = training.batches(random.Random(count).choices(range(50), k=count), 4, seed=0)
