@@ -115,7 +115,7 @@ class T5Config:
     gradient_norm: float = 1.0
     longest_input: int = 256  # in training alone, where a longer one is cut
 
-    # Each run takes the length penalty that has the best BLEU-4 on `trial_items` items of dev.
+    # A run tries these penalties on `trial_items` items of dev until BLEU-4 falls, and takes the best.
     search: Search = Search(beam=4, no_repeat=3)
     length_penalties: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.5)
     trial_items: int = 1_500

@@ -12,7 +12,7 @@ from qgit_lib.questions.search import Context, Hypothesis, State, beam_search
 from qgit_lib.questions.t5.model import TunedT5
 from qgit_lib.questions.t5.prompts import Prompt
 
-BATCH_TOKENS = {"cpu": 1_500, "cuda": 40_000}
+BATCH_TOKENS = {"cpu": 4_000, "cuda": 40_000}
 
 
 class Written(NamedTuple):
@@ -56,7 +56,11 @@ def _search(model: TunedT5, inputs: list[list[int]], search: Search) -> list[lis
 
     # The state is the decoder's keys and values, layer by layer. Those of the input join the context.
     def pack(tensors: Sequence[Tensor]) -> Any:
-        return DynamicCache(list(zip(tensors[::2], tensors[1::2], strict=True)))
+        pairs = list(zip(tensors[::2], tensors[1::2], strict=True))
+        cache: Any = DynamicCache([(keys[:, :, :0], values[:, :, :0]) for keys, values in pairs])
+        for layer, pair in zip(cache.layers, pairs, strict=True):
+            layer.keys, layer.values = pair  # the constructor would copy them, at every step
+        return cache
 
     def unpack(cache: Any) -> State:
         return tuple(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))

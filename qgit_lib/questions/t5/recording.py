@@ -97,16 +97,18 @@ def record_run(config: T5Config, pack: TextPack, device: str, folder: Path) -> r
 
 
 def _try_penalties(model: TunedT5, dev: Sequence[Row]) -> list[dict[str, float]]:
-    """The scores of each length penalty, on evenly spaced items of the filtered development set."""
+    """The scores of each length penalty until one falls, on evenly spaced items of the filtered dev set."""
     config = model.config
     asked = [row for row in dev if row.question]
     rows = asked[:: max(1, len(asked) // config.trial_items)][: config.trial_items]
-    trials = []
+    trials: list[dict[str, float]] = []
     for penalty in config.length_penalties:
         search = replace(config.search, length_penalty=penalty)
         beams = predict(model, [row.prompt for row in rows], search, f"Length penalty {penalty}")
         trials.append({"length_penalty": penalty} | _scores(rows, beams))
         log.info("Length penalty %.1f: BLEU-4 %.2f on dev", penalty, trials[-1]["B4"])
+        if trials[-1]["B4"] < max(trial["B4"] for trial in trials):
+            break
     return trials
 
 

@@ -12,7 +12,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits
 from qgit_lib.questions.asking.choosing import find_model, find_weights, find_writer
 from qgit_lib.questions.config import Search
-from qgit_lib.questions.t5 import training
+from qgit_lib.questions.t5 import recording, training
 from qgit_lib.questions.t5.decoding import predict
 from qgit_lib.questions.t5.model import TunedT5, load_adapter, restored, stored
 from qgit_lib.questions.t5.pack import load_pack, split_pack
@@ -29,6 +29,20 @@ def test_a_run_learns_its_pairs_and_its_adapter_gives_its_predictions(t5_run, te
     with_it = t5_run.predictions("beams")
     assert with_it.values.tolist() == [["a", found.text] for found in beams[0]]
     assert t5_run.name == "du-t5-on-tiny-smoke-s0" and "--base" in runs.command("du", t5_run.config)
+
+
+@pytest.mark.parametrize(
+    "scores, tried, chosen", [([5, 4, 9, 9], 2, 1.0), ([4, 5, 5, 3], 4, 2.0), ([1, 2, 3, 4], 4, 4.0)]
+)
+def test_length_penalties_are_tried_until_the_score_falls(
+    t5_config, text_pack, tmp_path, monkeypatch, scores, tried, chosen
+):
+    given = iter([*scores[:tried], 0])  # the last is for all of dev
+    monkeypatch.setattr(recording, "_scores", lambda *_: {"B4": next(given)})
+    config = replace(t5_config, length_penalties=(1.0, 2.0, 3.0, 4.0))
+    run = recording.record_run(config, replace(text_pack, train=text_pack.dev), "cpu", tmp_path)
+    assert [trial["B4"] for trial in run.record["length_penalties"]] == scores[:tried]
+    assert run.record["length_penalty"] == load_adapter(run.weights()).config.search.length_penalty == chosen
 
 
 def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeypatch):
