@@ -1,0 +1,48 @@
+"""The shipped adapter, on the real t5-small."""
+
+import json
+import re
+
+import pytest
+
+from qgit_lib import corpora
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import runs, squad
+from qgit_lib.questions.asking.asker import ask_rows
+from qgit_lib.questions.asking.choosing import find_weights, find_writer
+from qgit_lib.rows import Row
+
+RUN = "du-t5-compact-s0"
+
+
+@pytest.fixture(scope="module")
+def writer():
+    find_weights("t5")  # a missing adapter is a failure, and a missing hub is not
+    try:
+        return find_writer("t5")
+    except QgitError as error:
+        if "the model hub cannot be reached" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+def test_the_shipped_adapter_is_that_of_the_recorded_run():
+    assert find_weights("t5") == runs.SHIPPED[RUN]
+    assert corpora.checksum(runs.SHIPPED[RUN]) == runs.load_run(RUN).record["weights_sha256"]
+
+
+def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer, real_data):
+    run = runs.load_run(RUN)
+    assert writer.config.search.length_penalty == run.record["length_penalty"]
+    items = squad.items("du", "test")[::120]
+    rows = (Row(item.id, item.context, item.answer, item.answer_start) for item in items)
+    recorded = run.predictions().set_index("id")["question"]
+    same = [" ".join(question.words) == recorded[row.id] for row, question in ask_rows(rows, model="t5")]
+    # Another processor's rounding can tip a near tie in the parser or the beam.
+    assert len(same) == len(items) and sum(same) >= 0.97 * len(same)
+
+
+def test_the_command_asks_with_the_shipped_adapter(writer, qgit):
+    done = qgit("ask", "Ana Kovač opened the bakery in 1998.", "--answer", "1998", "--model", "t5", "--json")
+    assert done.returncode == 0, done.stderr
+    assert re.fullmatch(r"(When|In what year|What year) .*Kovač.*\?", json.loads(done.stdout)["question"])
