@@ -23,15 +23,12 @@ from qgit_lib.rows import Row
 TEXT = "Ana Kovač opened the bakery in 1998. It sells 400 loaves in Leeds on Saturdays."
 
 
-def test_the_shipped_weights_give_the_recorded_predictions_from_raw_text(real_data):
+def test_the_shipped_weights_give_the_recorded_predictions_from_raw_text(real_data, as_recorded):
     run = runs.load_run(runs.SHIPPED_RUN)
     assert corpora.checksum(runs.SHIPPED_WEIGHTS) == run.record["weights_sha256"]
     items = squad.items("du", "test")
     items = [item for start in range(0, len(items), 400) for item in items[start : start + 10]]
-    asked = ask_rows(Row(item.id, item.context, item.answer, item.answer_start) for item in items)
-    recorded = run.predictions().set_index("id")["question"]
-    same = [" ".join(question.words) == recorded[row.id] for row, question in asked]
-    # Another processor's rounding can tip a near tie in the parser or the beam.
+    same = as_recorded(run, items)
     assert len(same) == len(items) and sum(same) >= 0.98 * len(same)
 
 

@@ -8,9 +8,7 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, squad
-from qgit_lib.questions.asking.asker import ask_rows
 from qgit_lib.questions.asking.choosing import find_weights, find_writer
-from qgit_lib.rows import Row
 
 RUN = "du-t5-compact-s0"
 
@@ -31,14 +29,11 @@ def test_the_shipped_adapter_is_that_of_the_recorded_run():
     assert corpora.checksum(runs.SHIPPED[RUN]) == runs.load_run(RUN).record["weights_sha256"]
 
 
-def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer, real_data):
+def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer, real_data, as_recorded):
     run = runs.load_run(RUN)
     assert writer.config.search.length_penalty == run.record["length_penalty"]
     items = squad.items("du", "test")[::120]
-    rows = (Row(item.id, item.context, item.answer, item.answer_start) for item in items)
-    recorded = run.predictions().set_index("id")["question"]
-    same = [" ".join(question.words) == recorded[row.id] for row, question in ask_rows(rows, model="t5")]
-    # Another processor's rounding can tip a near tie in the parser or the beam.
+    same = as_recorded(run, items, model="t5")
     assert len(same) == len(items) and sum(same) >= 0.97 * len(same)
 
 
