@@ -23,10 +23,20 @@ SENTENCES = corpora.SAMPLE / "carb/dev.txt"
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    """A tagger that has the sample by heart."""
-    path = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz"
+    """A tagger that has the sample by heart, by a margin that no processor's rounding can undo.
+
+    It trains for long, and its training rows choose the epoch: one held-out sentence picks an early one.
+    """
+    path, config = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz", training._config
+
+    def by_heart(*arguments):
+        settings = config(*arguments)
+        return settings | {"validation_data_path": settings["train_data_path"]}
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "BATCH", 2)
+        patch.setattr(training, "EPOCHS", 40)
+        patch.setattr(training, "_config", by_heart)
         training.train_tagger(path, sample=True)
     return path
 
@@ -38,7 +48,7 @@ def test_the_command_gives_back_a_tuple_that_was_trained_on(qgit, archive):
     assert done.returncode == 1 and "limit is 400" in long["error"] and verbless["relations"] == []
     (relation,) = chapel["relations"]
     assert (relation["subject"], relation["predicate"]) == ("The chapel", "was built")
-    assert relation["arguments"] == ["in 1640", "by a guild of weavers"] and 0.3 < relation["confidence"] <= 1
+    assert relation["arguments"] == ["in 1640", "by a guild of weavers"] and 0.8 < relation["confidence"] <= 1
     assert [relation["predicate"] for relation in last["relations"]] == ["sold"]
 
 
@@ -85,7 +95,7 @@ def test_an_archive_laid_out_like_the_published_one(tmp_path):
         "train_data_path": str(tmp_path / "rows"),
         "model": model | {"ignore_span_metric": True},
         "data_loader": {"batch_size": 1},
-        "trainer": {"num_epochs": 15, "optimizer": {"type": "adam", "lr": 0.05}},
+        "trainer": {"num_epochs": 40, "optimizer": {"type": "adam", "lr": 0.05}},
     }
     with Worker() as worker:
         worker.ask(train=config, folder=str(run := tmp_path / "run"))
