@@ -66,12 +66,15 @@ def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray
     return [plan[i] for i in random.permutation(len(plan))]
 
 
-def stretches(real: Tensor) -> list[tuple[slice | Tensor, slice]]:
-    """Rows and steps that cover what is `real` (B, T): all rows for a while, and then those that go on."""
+def stretches(real: Tensor, least: int = 1) -> list[tuple[slice | Tensor, slice]]:
+    """Rows and steps that cover what is `real` (B, T): all rows for a while, and then those that go on.
+
+    There is one stretch alone unless two would skip `least` positions.
+    """
     size, length = real.shape
     if real.device.type == "cpu":  # a GPU would lose more by waiting for the counts
         skipped = (size - real.sum(0)) * torch.arange(length, 0, -1)
-        if cut := int(skipped.argmax()):
+        if (cut := int(skipped.argmax())) and skipped[cut] >= least:
             return [(slice(None), slice(cut)), (real[:, cut].nonzero()[:, 0], slice(cut, None))]
     return [(slice(None), slice(None))]
 

@@ -21,6 +21,7 @@ from qgit_lib.questions.batching import Batch, Batcher, by_length, shuffled
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.devices import fast_products, tensor_cores
 from qgit_lib.questions.encoding import Encoded
+from qgit_lib.questions.models import kernels
 from qgit_lib.questions.models.base import QuestionModel
 
 CHECKPOINT_FORMAT = 1
@@ -52,7 +53,9 @@ def learning_rate(config: Config, step: int, steps_per_epoch: int) -> float:
 @torch.no_grad()
 def perplexity(model: QuestionModel, batcher: Batcher) -> float:
     model.eval()
-    total = sum(model(batch)[0].sum() for batch in batcher(by_length(batcher.data, model.config.batch_size)))
+    batches = batcher(by_length(batcher.data, model.config.batch_size))
+    with fast_products(batcher.device) if kernels.made_for(model.config) else nullcontext():
+        total = sum(model(batch)[0].sum() for batch in batches)
     return math.exp(min(float(total) / _targets(batcher.data), 100))
 
 
@@ -120,13 +123,17 @@ def train_step(
     """Learn from one batch, and give its summed loss. `float32` forgoes a processor's bfloat16."""
     with nullcontext() if float32 else fast_products(batch.sentence.word.device):
         losses, penalties = model(batch)
+        by_kernels = kernels.in_use(model.config)
     loss = losses.sum()
     # Summed over tokens and averaged over the batch, as SGD at rate 1 presumes.
     ((loss + penalties.sum()) / len(losses)).backward()
     parameters = optimiser.param_groups[0]["params"]
-    torch.nn.utils.clip_grad_norm_(parameters, model.config.gradient_norm)
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.step()
+    if by_kernels:
+        kernels.descend(parameters, rate, model.config.gradient_norm)
+    else:
+        torch.nn.utils.clip_grad_norm_(parameters, model.config.gradient_norm)
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.step()
     optimiser.zero_grad()
     return loss.detach()
 

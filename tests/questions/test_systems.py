@@ -108,7 +108,7 @@ def test_skipping_padding_leaves_losses_and_gradients_as_they_are(
 
     assert len(base.stretches(batch.question.mask[:, 1:])) == 2
     skipping = learn()
-    monkeypatch.setattr(base, "stretches", lambda _: [(slice(None), slice(None))])
+    monkeypatch.setattr(base, "stretches", lambda *_: [(slice(None), slice(None))])
     torch.testing.assert_close(skipping, learn(), atol=1e-4, rtol=1e-4)
 
 

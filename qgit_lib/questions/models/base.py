@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from qgit_lib.questions.batching import Batch, stretches
 from qgit_lib.questions.config import Config
+from qgit_lib.questions.models import kernels
 from qgit_lib.questions.models.dropout import Dropout
 from qgit_lib.questions.models.embeddings import Words
 from qgit_lib.questions.vocabulary import PAD, UNKNOWN, Vocabulary
@@ -57,7 +58,7 @@ class QuestionModel(nn.Module):
         self.config, self.vocabulary = config, vocabulary
         wanted = config.output_words if self.copies else config.output_words_without_copying
         self.output_words = min(wanted, len(vocabulary.words))
-        self.words = Words(vocabulary, config.tuned_words)
+        self.words = Words(vocabulary, config.tuned_words, sparse=kernels.made_for(config))
         self.dropout = Dropout(config.dropout)
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
@@ -74,7 +75,8 @@ class QuestionModel(nn.Module):
         previous, target = batch.question.word[:, :-1], batch.question.word[:, 1:]
         real = target != PAD
         loss, penalty = (torch.zeros(target.shape, device=target.device) for _ in range(2))
-        for rows, steps in stretches(real):  # to skip most of the padding
+        least = kernels.STRETCH if kernels.in_use(self.config) else 1
+        for rows, steps in stretches(real, least):  # to skip most of the padding
             memory, state = {name: t[rows] for name, t in memory.items()}, tuple(t[rows] for t in state)
             mixture, state = self.decode(memory, state, previous[rows, steps])
             loss[rows, steps] = -(
@@ -92,6 +94,9 @@ class QuestionModel(nn.Module):
     def generated(self, mixture: Mixture, target: Tensor) -> Tensor:
         """The probability of generating `target` (B, T), or <unk> where the output layer lacks it."""
         column = target.masked_fill(target >= self.output_words, UNKNOWN)
+        if kernels.in_use(self.config):
+            chosen = kernels.Chosen.apply(mixture.logits.flatten(0, 1), column.reshape(-1, 1))
+            return mixture.generate.squeeze(-1) * chosen.view_as(target)
         loss = cross_entropy(mixture.logits.flatten(0, 1), column.flatten(), reduction="none")
         return mixture.generate.squeeze(-1) * (-loss).exp().view_as(target)
 

@@ -17,8 +17,9 @@ class Words(nn.Module):
 
     pretrained: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, tuned: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, tuned: int, sparse: bool = False) -> None:
         super().__init__()
+        self.sparse = sparse  # in bfloat16, the gradient holds only the words that were read
         self.register_buffer("pretrained", torch.from_numpy(vocabulary.vectors).float(), persistent=False)
         self.size, self.width = vocabulary.vectors.shape
         self.change = nn.Parameter(torch.zeros(min(tuned, self.size), self.width))
@@ -26,6 +27,8 @@ class Words(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         ids = ids.masked_fill(ids >= self.size, UNKNOWN)
         tuned = len(self.change)
+        if self.sparse and tuned == self.size and torch.is_autocast_enabled("cpu"):
+            return embedding(ids, self.pretrained) + embedding(ids, self.change, sparse=True)
         change = embedding(ids.clamp(max=tuned), pad(self.change, (0, 0, 0, 1)), padding_idx=tuned)
         return embedding(ids, self.pretrained) + change
 

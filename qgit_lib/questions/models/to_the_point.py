@@ -8,6 +8,7 @@ from qgit_lib.questions.config import Config
 from qgit_lib.questions.encoding import OUTSIDE
 from qgit_lib.questions.models.attention import Bilinear, attend
 from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
+from qgit_lib.questions.models.kernels import Output
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, mean
 from qgit_lib.questions.vocabulary import Vocabulary
 
@@ -53,7 +54,7 @@ class ToThePoint(QuestionModel):
         self.decoder = Decoder(config, self.words.width, summary=2 * width)
         self.score = Bilinear(width)
         self.W_h = nn.Linear(2 * width, width, bias=False)
-        self.W_V = nn.Linear(width, self.output_words)
+        self.W_V = Output(config, self.output_words)
         self.w_v = nn.Linear(width, 1)
         self.relation = self.relation_reader()
 
