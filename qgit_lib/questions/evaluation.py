@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qgit_lib.questions.config import recipe
+from qgit_lib.questions.config import PARTIAL, recipe
 from qgit_lib.questions.grid import current_run, grid
 from qgit_lib.questions.runs import Run, command, run_name
 from qgit_lib.questions.scoring import bootstrap
@@ -91,6 +91,12 @@ class Evaluation:
         return pd.concat([pd.DataFrame([statistics.scores()]), draws], ignore_index=True).rename(
             columns=LABELS
         )
+
+
+def furthest_recipe(runs: Path | str | None = None, sample: bool = False) -> Evaluation:
+    """Du under the preset `paper`, or under `paper-partial` if only that has a run of Li et al.'s model."""
+    whole, partial = (Evaluation("du", preset, runs, sample) for preset in ("paper", PARTIAL))
+    return partial if not whole.run("to-the-point") and partial.run("to-the-point") else whole
 
 
 def estimate_sums(values: pd.DataFrame, articles: pd.Series) -> pd.DataFrame:

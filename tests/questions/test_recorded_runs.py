@@ -2,7 +2,7 @@
 
 import pytest
 
-from qgit_lib.questions import runs
+from qgit_lib.questions import evaluation, runs
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
 RECORDED = sorted(folder for name in NAMES for folder in runs.default_folder().glob(name))
@@ -18,3 +18,13 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
     asked = run.predictions()
     assert len(asked) == asked["id"].nunique() == TEST_ITEMS[run.split]
     assert asked["question"].str.strip().all() and not asked["question"].str.contains("<unk>").any()
+
+
+@pytest.mark.parametrize(
+    ("recorded", "shown"),
+    [([], "paper"), (["paper-partial"], "paper-partial"), (["paper-partial", "paper"], "paper")],
+)
+def test_an_unfinished_run_of_the_recipe_shows_only_until_there_is_a_whole_one(recorded, shown, monkeypatch):
+    monkeypatch.setattr(evaluation, "load_split", lambda *_: None)
+    monkeypatch.setattr(evaluation, "current_run", lambda _, config, *__: config.preset in recorded or None)
+    assert evaluation.furthest_recipe().preset == shown
