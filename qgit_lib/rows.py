@@ -5,6 +5,7 @@ Rows are read one at a time. A fault in one row is that row's `error`; a fault i
 
 import csv
 import gzip
+import io
 import json
 import re
 import zlib
@@ -30,6 +31,7 @@ HEADER_LINES = 30  # how far down the header may stand
 MAX_FIELD = 2**24  # characters; far past any text's limit, so that a long text fails as a row like any other
 _CHUNK = 2**16
 _NO_SEPARATOR = "\x1f"  # in a table of one column, commas are text
+_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)  # Markdown's, around rows copied from a page
 _FAULT = "?"  # the key under which a record says what is wrong with it; `_name` gives it to no column
 _UNANSWERABLE = "!"  # likewise no column's
 
@@ -81,6 +83,9 @@ def open_text(path: Path | str) -> Iterator[TextIO]:
 def _records(file: TextIO, path: Path, required: Sequence[str]) -> Iterator[Record]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     start = file.read(_CHUNK)
+    if _FENCE.match(start.lstrip()):
+        file = io.StringIO(_FENCE.sub("", start + file.read()))
+        start = file.read(_CHUNK)
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', start):
         return chain.from_iterable(map(_flatten, _json_values(start, file, path)))
     lines = _lines(start, file)

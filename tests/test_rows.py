@@ -43,6 +43,9 @@ SPELLINGS = {
     "pandas.tsv": f"\tid\tanswer_start\tanswer\ttext\n0\t7\t3.0\t1990\t{QUOTED}\n1\t8\t\t\tIt rained.\n",
     "excel.txt": f"id\ttext\tanswer\tanswer_start\n7\t{TEXT}\t1990\t3\n8\tIt rained.\n",
     "lines.jsonl": "\n" + LINES.replace("\n", "\r\n\r\n"),
+    "fenced.csv": f"```csv\n{CSV}```\n",
+    "fenced.txt": f"\n```\n{LINES}```",
+    "fenced.json": f"```json\n{json.dumps(OBJECTS, indent=1)}\n```\n",
     "lines.json": LINES,
     "pretty.jsonl": "".join(json.dumps(one, indent=2) + "\n" for one in OBJECTS),
     "array.json": json.dumps(OBJECTS, indent=1),
@@ -84,6 +87,11 @@ def test_commas_in_a_single_column_are_text(read):
         "Yes, it is.",
         "No, not so.",
     ]
+
+
+def test_a_fence_inside_a_cell_is_text(read):
+    text = "Type:\n```\nmake\n```\nThen wait."
+    assert read("a.csv", f'text\n"{text}"\n') == [Row("1", text)]
 
 
 def test_stray_quotation_marks_swallow_no_rows(read):
