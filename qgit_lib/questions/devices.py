@@ -56,4 +56,5 @@ def hardware(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{named[1] if named else platform.machine()}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{named[1] if named else platform.machine()}, {threads} thread{'s' * (threads > 1)}"

@@ -96,9 +96,9 @@ class QuestionModel(nn.Module):
         column = target.masked_fill(target >= self.output_words, UNKNOWN)
         if kernels.in_use(self.config):
             chosen = kernels.Chosen.apply(mixture.logits.flatten(0, 1), column.reshape(-1, 1))
-            return mixture.generate.squeeze(-1) * chosen.view_as(target)
-        loss = cross_entropy(mixture.logits.flatten(0, 1), column.flatten(), reduction="none")
-        return mixture.generate.squeeze(-1) * (-loss).exp().view_as(target)
+        else:
+            chosen = (-cross_entropy(mixture.logits.flatten(0, 1), column.flatten(), reduction="none")).exp()
+        return mixture.generate.squeeze(-1) * chosen.view_as(target)
 
     def columns(self, source: Tensor) -> Tensor:
         """Each source word's column in the distribution: its id, or else V + where it first occurs. (B, L)"""

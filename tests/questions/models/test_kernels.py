@@ -128,3 +128,14 @@ def test_only_the_papers_recipe_takes_them():
     ]
     assert not kernels.made_for(replace(PRESETS["paper"], optimiser="adamw"))
     assert not kernels.made_for(replace(PRESETS["paper"], weight_decay=0.1))
+
+
+@pytest.mark.usefixtures("in_bfloat16")
+def test_a_step_in_float32_may_follow_one_through_the_kernels(tiny_model, tiny_examples, batch_of):
+    used, fresh, batch = tiny_model(**SGD).train(), tiny_model(**SGD).train(), batch_of(tiny_examples)
+    training.train_step(used, training.make_optimiser(used), batch, 1)
+    fresh.load_state_dict(used.state_dict())
+    assert fresh.W_V.weight.is_contiguous() and not used.W_V.weight.is_contiguous()
+    for model in (used, fresh):
+        training.train_step(model, training.make_optimiser(model), batch, 1, float32=True)
+    assert_close(used.state_dict(), fresh.state_dict(), **EXACT)
