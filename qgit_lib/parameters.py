@@ -46,4 +46,5 @@ def _check(declared: Mapping[str, object], given: Mapping[str, object]) -> None:
         kind = type(declared[name])
         if None not in (declared[name], value) and type(value) not in ACCEPTED.get(kind, (kind,)):
             wanted = "True or False" if kind is bool else f"of type {kind.__name__}, like {declared[name]!r}"
-            raise QgitError(f"The parameter {name} must be {wanted}, not {value!r}.")
+            advice = " Give it with -r, which keeps a value as text, in place of -p." if kind is str else ""
+            raise QgitError(f"The parameter {name} must be {wanted}, not {value!r}.{advice}")

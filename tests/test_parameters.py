@@ -9,7 +9,8 @@ from qgit_lib.parameters import check_parameters
 def run(**parameters):
     cells = [
         new_code_cell(
-            "sample = False\nrate: float = 0.1  # a remark\nruns = None", metadata={"tags": ["parameters"]}
+            "sample = False\nrate: float = 0.1  # a remark\nruns = None\nanswer = 'May'",
+            metadata={"tags": ["parameters"]},
         ),
         new_code_cell("from qgit_lib.parameters import check_parameters\ncheck_parameters()\nprint(rate)"),
     ]
@@ -29,6 +30,7 @@ def test_good_parameters_pass():
     [
         ({"smaple": True}, "no parameter 'smaple'. It has: sample, rate, runs"),
         ({"sample": "false"}, "True or False"),
+        ({"answer": 1998}, "not 1998. Give it with -r"),
     ],
 )
 def test_a_slip_is_named(parameters, cause):

@@ -59,7 +59,8 @@ class Comparison:
         from qgit_lib.report.plots import plot_comparison
 
         if unknown := set(columns) - set(self.frame["column"]):
-            raise QgitError(f"{self.title} has no column {min(unknown)!r}.")
+            known = ", ".join(self.frame["column"].unique())
+            raise QgitError(f"{self.title} has no column {min(unknown)!r}. It has: {known}.")
         return plot_comparison(self.frame[self.frame["column"].isin(columns or self.frame["column"])])
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from qgit_lib.parameters import literals
-from qgit_lib.report.execution import execute
+from qgit_lib.report.execution import NotebookFailed, execute
 
 ROOT = Path(__file__).resolve().parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -30,6 +30,12 @@ def test_a_committed_notebook_is_executed_on_the_real_data_and_names_no_machine(
         output.get("data", {}).pop("image/png", None)
     assert not MACHINE_PATH.search(nbformat.writes(notebook))
     assert "papermill" not in notebook.metadata
+
+
+def test_an_answer_that_the_readers_sentence_lacks_is_named(tmp_path):
+    parameters = {"sample": True, "sentence": "Ana opened the bakery.", "answer": "1998"}
+    with pytest.raises(NotebookFailed, match="The answer '1998' is not in the text"):
+        execute(ROOT / "notebooks" / "03_model.ipynb", parameters, tmp_path)
 
 
 def test_nbval_fails_when_a_number_changes(tmp_path, write_notebook):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.asking.choosing import find_weights, find_writer
+from qgit_lib.report.execution import execute
 
 RUN = "du-t5-compact-s0"
 
@@ -41,3 +43,10 @@ def test_the_command_asks_with_the_shipped_adapter(writer, qgit):
     done = qgit("ask", "Ana Kovač opened the bakery in 1998.", "--answer", "1998", "--model", "t5", "--json")
     assert done.returncode == 0, done.stderr
     assert re.fullmatch(r"(When|In what year|What year) .*Kovač.*\?", json.loads(done.stdout)["question"])
+
+
+def test_the_readers_notebook_runs_to_its_end_with_t5(writer, tmp_path):
+    path = Path(__file__).resolve().parents[3] / "notebooks" / "11_your_own_text.ipynb"
+    cells = execute(path, {"sample": True, "model": "t5"}, tmp_path).cells
+    printed = [output.get("text") for cell in cells for output in cell.get("outputs", [])]
+    assert "T5 has no such maps or gates.\n" in printed
