@@ -24,6 +24,7 @@ RULE = (
 )
 MARGIN = 0.05  # "about" allows this share of the published figure either way, unless a claim names a margin
 BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
+_LEFT = '<div style="text-align: left">{}</div>'  # JupyterLab sets a table's cells to the right
 
 Kind = Literal["positive", "at least", "at most", "about", "exactly", "not testable"]
 
@@ -164,13 +165,15 @@ class Claims:
         return {"text/plain": repr(self), "text/html": self._html(), MIME: rows}
 
     def _html(self) -> str:
-        names = ("Verdict", "Claim", "Published", "Ours (95% interval)", "Holds if")
+        names = ("Verdict", _LEFT.format("Claim"), "Published", "Ours (95% interval)", "Holds if")
         lines = []
         for claim in self.listed:
             remarks = ". ".join(text.rstrip(".") for text in (claim.measure, claim.note) if text)
             cells = (
                 f'<b class="{claim.verdict.replace(" ", "-")}">{VERDICTS[claim.verdict]} {claim.verdict}</b>',
-                f"{escape(claim.source)}: {escape(claim.claim)}<br><small>{escape(remarks)}</small>",
+                _LEFT.format(
+                    f"{escape(claim.source)}: {escape(claim.claim)}<br><small>{escape(remarks)}</small>"
+                ),
                 number(claim.published),
                 _ours(claim, "<br>"),
                 _range(claim),
