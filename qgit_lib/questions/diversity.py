@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from qgit_lib.questions import runs, splits
+from qgit_lib.questions.examples import EXAMPLES_VERSION
 
 VARIANT = "each-relation"
 
@@ -13,6 +14,7 @@ def record_diversity(run: runs.Run, sample: bool = False) -> None:
     """Add to `run` its questions for the test items that have several relations.
 
     `relation` counts through `Example.alternatives`. Relation 0 also has its second question, as `beam` 1.
+    `examples` is the `EXAMPLES_VERSION` of those ranks, which mean nothing under another.
     """
     from qgit_lib.questions.decoding import predict
     from qgit_lib.questions.encoding import encode
@@ -32,8 +34,12 @@ def record_diversity(run: runs.Run, sample: bool = False) -> None:
         for (id, rank), beam in zip(inputs, beams, strict=True)
         for place, prediction in enumerate(beam[: 1 if rank else 2])
     ]
-    run.add(VARIANT, pd.DataFrame(rows, columns=["id", "question", "relation", "beam"]))
+    table = pd.DataFrame(rows, columns=["id", "question", "relation", "beam"])
+    run.add(VARIANT, table.assign(examples=EXAMPLES_VERSION))
 
 
 def has_diversity(run: runs.Run) -> bool:
-    return run.has(VARIANT)
+    """Whether `run` has those questions, for the relations that today's rules give."""
+    return run.has(VARIANT) and set(run.predictions(VARIANT).get("examples", ["1"])) <= {
+        str(EXAMPLES_VERSION)
+    }

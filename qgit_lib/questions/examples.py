@@ -6,9 +6,11 @@ from typing import Any
 
 from qgit_lib.relations.relation import Relation
 
-# Raised by hand when a golden test shows that parsing, extraction or the filter has changed.
-# It is part of every run's fingerprint, so raising it makes the recorded runs stale.
+# Raised by hand when a change to parsing, extraction or the filter alters the input of 1% of Du's items or
+# more. It is part of every run's fingerprint, so raising it makes the recorded runs stale.
 PIPELINE_VERSION = 1
+# Raised by hand at any smaller change. It renews the cached examples and packs, and leaves the runs current.
+EXAMPLES_VERSION = 2
 
 
 @dataclass(frozen=True)

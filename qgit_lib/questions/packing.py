@@ -6,7 +6,7 @@ from pathlib import Path
 from qgit_lib import cache, corpora
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.encoding import encode
-from qgit_lib.questions.examples import Example
+from qgit_lib.questions.examples import EXAMPLES_VERSION, Example
 from qgit_lib.questions.extractors import openie5_origin, with_openie5
 from qgit_lib.questions.pack import FORMAT, Pack
 
@@ -32,7 +32,9 @@ def split_pack(
         Pack(split, origin, vocabulary, *parts).save(path)
 
     origin = splits.origin(split, sample) | openie5_origin(openie5)
-    return cache.derived(f"{split}.pack", (FORMAT, origin, words, glove and corpora.checksum(glove)), write)
+    return cache.derived(
+        f"{split}.pack", (FORMAT, EXAMPLES_VERSION, origin, words, glove and corpora.checksum(glove)), write
+    )
 
 
 def split_sentences(split: str, sample: bool = False) -> Path:

@@ -13,7 +13,7 @@ from qgit_lib import cache, corpora
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.progress import progress
 from qgit_lib.questions import overlap, squad
-from qgit_lib.questions.examples import PIPELINE_VERSION, Example
+from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example
 
 SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length", "question_length"]
 
@@ -69,7 +69,9 @@ def _table(split: str, part: str, sample: bool) -> Path:
         table.to_parquet(path, compression="zstd")
 
     return cache.derived(
-        f"{split}-{part}.parquet", (PIPELINE_VERSION, SHOWN, _checksums(split, sample)), write
+        f"{split}-{part}.parquet",
+        (PIPELINE_VERSION, EXAMPLES_VERSION, SHOWN, _checksums(split, sample)),
+        write,
     )
 
 

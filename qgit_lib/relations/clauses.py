@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 
 from qgit_lib.relations.relation import Phrase
-from qgit_lib.relations.tree import Node
+from qgit_lib.relations.tree import FINITE, SUBJECTS, Node
 
 VERBS = ("VERB", "AUX")
-SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass")
 AUXILIARIES = ("aux", "auxpass")
 OBJECTS = ("dobj", "attr", "acomp", "oprd", "dative")
 PREPOSITIONS = ("prep", "agent")
 ARGUMENTS = frozenset(
     {*OBJECTS, *PREPOSITIONS, "prt", "npadvmod", "advmod", "xcomp", "ccomp", "advcl", "bracket"}
 )
-FINITE = ("VBD", "VBZ", "VBP", "MD")
 RELATIVE = frozenset({"who", "whom", "which", "that"})
 CONNECTIVES = frozenset(
     {"also", "however", "thus", "therefore", "then", "moreover", "furthermore", "nevertheless", "nonetheless"}
@@ -72,6 +70,9 @@ def find(verb: Node) -> Clause | None:
         and all(w.tag[:1] != "V" or w.i >= verb.i for w in words)
     ):
         predicate = ("be", *predicate)
+    if _is_denied(verb) and not any(word.denies for word in words):
+        at = int(len(predicate) > 1 and (predicate[0] == "be" or words[0].dep in AUXILIARIES))
+        predicate = (*predicate[:at], "not", *predicate[at:])
     return Clause(
         verb,
         subject,
@@ -131,8 +132,16 @@ def _predicate(verbs: list[Node], leader: Node, subject: Node) -> list[Node]:
     words = {*verbs, *(node for node in dependants if node.dep in (*AUXILIARIES, "neg"))}
     if verb.dep == "conj" and not verb.child(*AUXILIARIES):
         passive = leader.child("auxpass") and verb.tag in ("VBN", "VBD") and not verb.child(*OBJECTS)
-        if passive or (verb.tag == leader.tag and verb.tag not in FINITE):
-            words |= {node for node in leader.children if node.dep in (*AUXILIARIES, "neg")}
+        alike = passive or (verb.tag == leader.tag and verb.tag not in FINITE)
+        joint = getattr(_joint(verb), "word", "")
+        if alike:  # "was not built but bought" shares "was" alone
+            shared = AUXILIARIES if joint == "but" else (*AUXILIARIES, "neg")
+            words |= {node for node in leader.children if node.dep in shared}
+        # In "never sailed or flew" the negation covers both verbs. In "did not sail or flew" it does not.
+        covers = alike or verb.tag == leader.tag or {verb.tag, leader.tag} == {"VBD", "VBN"}
+        if joint == "or" and covers and not leader.child("preconj"):
+            denials = [node for node in leader.children if node.denies and node.i < leader.i]
+            words |= {word for node in denials for word in node.below()}
     start = max(min(word.i for word in words) - 1, subject.i + 1)
     for node in dependants:
         adverb = node.dep == "advmod" and node.tag != "WRB" and start <= node.i < last.i
@@ -140,6 +149,30 @@ def _predicate(verbs: list[Node], leader: Node, subject: Node) -> list[Node]:
         if (adverb or particle) and not node.children:
             words.add(node)
     return sorted(words, key=lambda node: node.i)
+
+
+def _joint(verb: Node) -> Node | None:
+    """The conjunction that ties `verb` to the verb before it, or else the one that ends their list."""
+    node: Node | None = verb
+    while node and node.head and node.dep == "conj":
+        if joints := [child for child in node.head.children if child.dep == "cc" and child.i < node.i]:
+            return joints[-1]
+        node = node.child("conj")
+    return None
+
+
+def _is_denied(verb: Node) -> bool:
+    """Whether a word outside the predicate negates the verb, as "neither", "nor" and "without" do."""
+    openers = [node for node in verb.children if node.dep in ("preconj", "cc") and node.i < verb.i]
+    if any(node and node.denies for node in (*openers, _joint(verb))):
+        return True
+    while True:  # "without paying or thanking" denies both
+        before = verb.beside(-2), verb.beside(-1)
+        if before in (("rather", "than"), ("instead", "of")) or (before[1], verb.tag) == ("without", "VBG"):
+            return True
+        if verb.dep != "conj" or verb.head is None or verb.tag != verb.head.tag or verb.child(*SUBJECTS):
+            return False
+        verb = verb.head
 
 
 def _has_content(node: Node) -> bool:

@@ -1,7 +1,7 @@
 """An n-ary OpenIE extractor over the dependency parse.
 
 The rules propose relations generously, so that nearly every answer lies in one, and the confidence ranks
-them. If what `extract` returns changes, raise `PIPELINE_VERSION` in questions/examples.py.
+them. docs/relations.md says what to renew if what `extract` returns changes.
 """
 
 import math

@@ -13,6 +13,11 @@ CLOSING = frozenset({")", "]", "-RRB-", "-RSB-"})
 QUOTES = frozenset({'"', "``", "''", "“", "”"})
 BREAKS = frozenset({",", ";", ":", "-", "--", "–", "—"})
 EDGES = BREAKS | {".", "!", "?", "...", "and", "or", "but"}
+NEGATIVES = frozenset(
+    {"not", "n't", "n’t", "never", "neither", "nor", "seldom", "rarely", "hardly", "scarcely"}
+)
+FINITE = ("VBD", "VBZ", "VBP", "MD")
+SUBJECTS = ("nsubj", "nsubjpass", "csubj", "csubjpass")
 MAX_MEMBERS = 8
 
 type Positions = tuple[int, ...]
@@ -64,6 +69,14 @@ class Node:
         return first.beside(-2 if first.beside(-1) in QUOTES else -1) in BREAKS or first.word in BREAKS
 
     @property
+    def denies(self) -> bool:
+        """Whether this word negates what it belongs to: "never" or "but not", though not "not only"."""
+        if self.dep == "cc" and self.word != "or" and (self.word == "than" or self.child("neg")):
+            return self.beside(2) != "only"
+        negative = self.word in NEGATIVES or (self.word, self.beside(-1)) == ("longer", "no")
+        return negative and self.beside(1) not in ("only", "just", "merely", "least")
+
+    @property
     def is_aside(self) -> bool:
         """Whether this branch tells a fact of its own about a noun, which another relation will hold."""
         if self.dep == "appos":
@@ -87,6 +100,9 @@ def read(span: "Span") -> list[Node]:
         if head != node.i and 0 <= head < len(nodes):
             node.head = nodes[head]
             node.head.children.append(node)
+    for node in nodes:
+        if node.head is None:
+            _free_subject(node)
     return nodes
 
 
@@ -125,12 +141,49 @@ def members(head: Node, whole: Positions) -> list[Positions]:
     joints = {node for member in listed for node in member.children if node.dep in ("conj", "cc", "preconj")}
     if not 1 < len(listed) <= MAX_MEMBERS or any(node.dep == "cc" and node.entity for node in joints):
         return []  # an "and" inside an entity joins the words of one name, date or number
+    if _is_contrast(listed, joints):
+        return []
     shared = {node for node in first.children if node.i > listed[-1].i and node.dep != "punct"} - joints
     if not any(member.child("det", "poss") for member in listed[1:]):
         shared |= {node for node in first.children if node.dep in ("det", "poss")}
     around = kept - {node.i for node in first.below(shared.__contains__)}
     own = ({node.i for node in member.below((joints | shared).__contains__)} for member in listed)
     return [part for mine in own if (part := tidy(sorted(around | mine & kept), head.sentence))]
+
+
+def _is_contrast(listed: list[Node], joints: set[Node]) -> bool:
+    """Whether a member of the list would say the opposite if it stood alone.
+
+    So it is in "neither A nor B", "A but not B", "not A or B" and "does not sell A but B".
+    """
+    first = listed[0]
+    if any(node.denies for node in (*joints, *(child for child in first.children if child.i < first.i))):
+        return True
+    verb = first.head.head if first.head and first.head.dep == "prep" else first.head
+    return any(node.word == "but" for node in joints) and any(c.denies for c in (verb or first).children)
+
+
+def _free_subject(verb: Node) -> None:
+    """Give a main verb its subject, where the parser has hung that on a phrase that opens the sentence.
+
+    It does so when no comma ends the phrase, as in "For the time being the only path passes a post".
+    """
+    if verb.child(*SUBJECTS, "expl") or (opening := verb.child("prep", "advcl")) is None:
+        return
+    start = min([verb, *(c for c in verb.children if c.dep in ("aux", "auxpass"))], key=lambda node: node.i)
+    if start.tag not in FINITE or max(node.i for node in opening.below()) != start.i - 1:
+        return
+    noun, node = None, verb.sentence[start.i - 1]
+    while node.head and node is not opening:
+        if node.pos in ("NOUN", "PROPN") and node.dep in ("attr", "dobj", "appos", "nsubj", "npadvmod"):
+            noun = node
+        elif node.dep in ("relcl", "bracket"):  # in "Among the towns that line the coast is ...", it stays
+            noun = None
+        node = node.head
+    if noun and noun.head:
+        noun.head.children.remove(noun)
+        noun.head, noun.dep = verb, "nsubj"
+        verb.children = sorted([*verb.children, noun], key=lambda node: node.i)
 
 
 def _brackets(nodes: list[Node]) -> Iterator[range]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from qgit_lib.relations import clauses
-from qgit_lib.relations.clauses import PREPOSITIONS, SUBJECTS, Clause
+from qgit_lib.relations.clauses import PREPOSITIONS, Clause
 from qgit_lib.relations.relation import Phrase
-from qgit_lib.relations.tree import Node, Positions, members, phrase
+from qgit_lib.relations.tree import SUBJECTS, Node, Positions, members, phrase
 
 # A relation's phrases, and the cues from which its confidence is summed.
 type Candidate = tuple[tuple[Phrase, ...], list[str]]

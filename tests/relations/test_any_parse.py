@@ -18,6 +18,9 @@ WORDS = [
     ";",
     '"',
     "and",
+    "but",
+    "nor",
+    "never",
     "who",
     "that",
     "between",
@@ -29,7 +32,7 @@ WORDS = [
 ]
 DEPS = (  # noqa: SIM905
     "nsubj nsubj nsubjpass csubj expl aux auxpass neg prt dobj attr acomp prep agent pobj pcomp advmod xcomp "
-    "ccomp advcl conj conj cc relcl acl appos compound det poss punct mark dep parataxis"
+    "ccomp advcl conj conj cc relcl acl appos preconj compound det poss punct mark dep parataxis"
 ).split()
 TAGS = [("VBD", "VERB"), ("VBN", "VERB"), ("VB", "AUX"), ("NN", "NOUN"), ("NNP", "PROPN"), ("WRB", "ADV")]
 
@@ -61,7 +64,7 @@ def test_relations_are_well_formed_distinct_and_ranked():
         assert len({relation.phrases for relation in relations}) == len(relations), seed
         for relation in relations:
             assert all(relation.phrases), seed
-            assert all(p in ("be", "is", "of") or 0 <= p < len(doc) for p in relation.pieces), seed
+            assert all(p in ("be", "is", "of", "not") or 0 <= p < len(doc) for p in relation.pieces), seed
     assert total > 1500
 
 

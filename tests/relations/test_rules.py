@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from spacy.tokens import Doc
 
 from qgit_lib import parsing
 from qgit_lib.relations.rules import extract
@@ -20,8 +21,7 @@ def printed(span):
 def test_the_output_is_what_the_models_were_trained_on(sentence):
     (doc,) = parsing.parse([sentence])
     assert printed(doc[:]) == GOLDEN[sentence], (
-        "Parsing or extraction has changed, so the recorded runs are stale. If that is meant, raise "
-        "PIPELINE_VERSION in qgit_lib/questions/examples.py and update tests/relations/golden.txt."
+        "Parsing or extraction has changed. If that is meant, see 'Changing the rules' in docs/relations.md."
     )
 
 
@@ -48,3 +48,63 @@ def test_the_selected_relation_is_no_wider_than_its_answer_needs(answer, expecte
     arguments = extract(doc[:]), range(span.start, span.end), [t.is_stop or t.is_punct for t in doc]
     assert select(*arguments).render([token.text for token in doc]) == expected
     assert holding(*arguments)[0] == select(*arguments)
+
+
+MEANINGS = {
+    "Neither aspirin nor ibuprofen reduced the swelling.": [
+        "Neither aspirin nor ibuprofen; reduced; the swelling"
+    ],
+    "The drug cured neither the cough nor the fever.": ["The drug; cured; neither the cough nor the fever"],
+    "The firm sells bikes but not scooters.": ["The firm; sells; bikes but not scooters"],
+    "The firm does not sell bikes but scooters.": ["The firm; does not sell; bikes but scooters"],
+    "The firm sells not only bikes but also scooters.": [
+        "The firm; sells; bikes",
+        "The firm; sells; scooters",
+        "The firm; sells; not only bikes but also scooters",
+    ],
+    "The ship never reached Lisbon or returned to Cork.": [
+        "The ship; never reached; Lisbon",
+        "The ship; never returned to; Cork",
+    ],
+    "The ship never reached Lisbon and returned to Cork.": [
+        "The ship; never reached; Lisbon",
+        "The ship; returned to; Cork",
+    ],
+    "The council no longer owns the mill or runs the ferry.": [
+        "The council; owns; the mill; no longer",
+        "The council; no longer runs; the ferry",
+    ],
+    "The mayor neither signed the bill nor vetoed it.": [
+        "The mayor; [not] signed; the bill",
+        "The mayor; [not] vetoed; it",
+    ],
+    "He did not stay in Paris, nor did he move to Lyon.": [
+        "He; did not stay in; Paris",
+        "he; did [not] move to; Lyon",
+    ],
+    "The bridge was not built in 1880 but opened by the mayor.": [
+        "The bridge; was not built in; 1880",
+        "The bridge; was opened by; the mayor",
+    ],
+    "He left without paying the bill.": ["He; left without; paying the bill", "He; [not] paying; the bill"],
+}
+
+
+@pytest.mark.parametrize("sentence", MEANINGS)
+def test_no_relation_states_the_opposite_of_its_sentence(sentence):
+    (doc,) = parsing.parse([sentence])
+    assert {line[7:-1] for line in printed(doc[:])} == set(MEANINGS[sentence])
+
+
+def test_a_subject_that_the_parser_hung_on_an_opening_phrase_keeps_its_clause():
+    words = "For the time being the road passes a fort".split()  # noqa: SIM905
+    tags = "IN DT NN VBG DT NN VBZ DT NN".split()  # noqa: SIM905
+    doc = Doc(
+        parsing.pipeline().vocab,
+        words,
+        heads=[6, 2, 0, 2, 5, 3, 6, 8, 6],
+        deps=["prep", "det", "pobj", "acl", "det", "attr", "ROOT", "det", "dobj"],
+        tags=tags,
+        pos=[{"I": "ADP", "D": "DET", "N": "NOUN", "V": "VERB"}[tag[0]] for tag in tags],
+    )
+    assert printed(doc[:])[0][6:] == "(the road; passes; a fort; For the time being)"
