@@ -22,6 +22,9 @@ dependencies:
   - jinja2
   - safetensors
   - transformers>=5  # T5 and RoBERTa
+  - markdown-it-py
+  - openpyxl
+  - filelock
   - pooch
   - platformdirs
   - typer

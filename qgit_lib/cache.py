@@ -1,11 +1,12 @@
-"""Derived files: where they live, what they are keyed on, and how they are written."""
+"""Derived files: where they live, and what they are keyed on."""
 
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
+
+from qgit_lib.store import atomic
 
 
 def folder() -> Path:
@@ -20,18 +21,6 @@ def folder() -> Path:
 def fingerprint(*values: object) -> str:
     """A short digest of values that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def derived(name: str, key: object, write: Callable[[Path], object]) -> Path:

@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+from qgit_lib.store import PACKAGE
+
 
 def environment(name: str) -> Path:
     """The folder that `QGIT_<NAME>` gives, or else the one that `make <name>` builds in the checkout."""
-    built = Path(__file__).resolve().parents[1] / f".conda-{name}"
+    built = PACKAGE.parent / f".conda-{name}"
     return Path(os.environ.get(f"QGIT_{name.upper()}") or built).expanduser().absolute()

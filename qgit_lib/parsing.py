@@ -31,6 +31,12 @@ def pipeline() -> Language:
     return nlp
 
 
+def by_frequency() -> Iterator[str]:
+    """The words that have a vector, commonest first. That is the order of spaCy's keys, not of its rows."""
+    known = pipeline().vocab
+    return (known.strings[key] for key in known.vectors.key2row)
+
+
 def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")

@@ -30,15 +30,6 @@ def test_an_interrupted_write_leaves_nothing_to_be_mistaken_for_a_result(tmp_pat
     assert cache.derived("a.txt", 1, lambda path: path.write_text("whole")).read_text() == "whole"
 
 
-def test_the_old_file_stands_until_the_new_one_is_whole(tmp_path):
-    path = tmp_path / "a.txt"
-    path.write_text("old")
-    with cache.atomic(path) as scratch:
-        scratch.write_text("new")
-        assert path.read_text() == "old"
-    assert path.read_text() == "new"
-
-
 def test_fingerprints_tell_values_apart():
     values = [("ab", "c"), ("a", "bc"), (1,), ("1",), ([1, 2],), ([2, 1],), (None,), ()]
     assert len({cache.fingerprint(*value) for value in values}) == len(values)

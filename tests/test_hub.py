@@ -6,7 +6,7 @@ import pytest
 from transformers import AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
 
 from qgit_lib.errors import QgitError
-from qgit_lib.hub import pretrained
+from qgit_lib.hub import PINNED, pretrained
 
 
 @pytest.fixture
@@ -25,6 +25,20 @@ def test_a_folder_loads_and_a_damaged_one_is_named(folder):
         pretrained(AutoModel, folder)
     with pytest.raises(QgitError, match="There is no folder"):
         pretrained(AutoModel, str(folder / "absent"))
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_a_shipped_models_base_is_asked_for_by_revision_in_the_cache_and_at_the_hub(name):
+    asked = []
+
+    class Absent:
+        def from_pretrained(source, revision, local_files_only=False):
+            asked.append((source, revision, local_files_only))
+            raise OSError("absent")
+
+    with pytest.raises(QgitError):
+        pretrained(Absent, name)
+    assert asked == [(name, PINNED[name].revision, local) for local in (True, False)]
 
 
 def test_without_the_hub_the_message_says_so(tmp_path):

@@ -5,8 +5,11 @@ import logging
 import os
 import sys
 import warnings
+from collections import Counter
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from qgit_lib.errors import QgitError
 
@@ -18,8 +21,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value but is given several, of which only the last would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise QgitError(f"{option.opts[0]} takes one value, and is given {count} times.")
+        return super().parse_args(ctx, args)
+
+
 for _name in COMMANDS:
-    app.command(_name)(importlib.import_module(f"{__name__}.{_name}").command)
+    app.command(_name, cls=_Command)(importlib.import_module(f"{__name__}.{_name}").command)
 
 
 def main() -> None:

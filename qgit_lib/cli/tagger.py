@@ -25,6 +25,9 @@ def command(
     out: Annotated[
         Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite --archive's file, or another tagger's relations.")
+    ] = False,
     sample: Sample = False,
 ) -> None:
     """Train AllenNLP's OpenIE tagger, or record its relations for the notebooks."""
@@ -38,6 +41,8 @@ def command(
             raise QgitError("--out goes with record. Name the file to train into with --archive.")
         if sample and not archive:
             raise QgitError("Give --archive too: a tagger trained on the sample must not become the default.")
+        if archive and archive.exists() and not replace:
+            raise QgitError(f"{archive} exists. Name another file, or add --replace to overwrite it.")
         archive = archive or archive_folder() / TRAINED
         metrics = train_tagger(archive, sample)
         log.info(
@@ -48,4 +53,4 @@ def command(
         from qgit_lib.questions.extractors import record_tagger
         from qgit_lib.questions.runs import recording_folder
 
-        print(record_tagger(archive, out or recording_folder(sample), sample))
+        print(record_tagger(archive, out or recording_folder(sample), sample, replace))

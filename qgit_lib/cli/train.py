@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qgit_lib.cli.pack import OpenIE5, Preset, Sample, Vectors
+from qgit_lib.cli.pack import OpenIE5, Preset, Replace, Sample, Vectors
 from qgit_lib.errors import QgitError
 
 File = Path | None
@@ -26,6 +26,7 @@ def command(
     ] = None,
     base: Annotated[str | None, typer.Option(help="With t5: another T5, by its hub name or folder.")] = None,
     out: Annotated[File, typer.Option(file_okay=False, help="The folder of runs to record in.")] = None,
+    replace: Replace = False,
     sample: Sample = False,
 ) -> None:
     """Train a system and record the run, whose folder is printed. Run it again to resume."""
@@ -44,13 +45,15 @@ def command(
     if system == "t5" and (data or vectors):
         raise QgitError("t5 is trained with --split or --pack, and takes neither --data nor --vectors.")
 
+    from qgit_lib import store
     from qgit_lib.questions import runs
 
-    folder = out or runs.recording_folder(sample)
+    if out:
+        store.check_writable(out)
     if system == "t5":
         from qgit_lib.questions.t5.recording import train_t5
 
-        print(train_t5(pack or str(split), preset, seed, device, folder, base, sample).folder)
+        print(train_t5(pack or str(split), preset, seed, device, out, base, sample, replace).folder)
         return
 
     from qgit_lib.questions.config import configure
@@ -68,11 +71,14 @@ def command(
     if data:
         from qgit_lib.questions.own_data import train_on_file
 
-        run, skipped = train_on_file(data, config, device, out or Path("runs"), vectors, start_from, openie5)
+        folder = out or runs.OWN_RUNS
+        run, skipped = train_on_file(data, config, device, folder, vectors, start_from, openie5, replace)
     else:
         prepared = load_pack(pack or split_pack(str(split), config.vocabulary, sample, vectors, openie5))
-        if "relations" in prepared.origin:  # it has the name of the run on the rules, and must not replace it
-            folder = out or Path("runs")
-        run, skipped = record_run(config, prepared, device, folder), 0
+        if pack or vectors or openie5:
+            folder = out or runs.pack_folder(prepared.split, prepared.run_origin)
+        else:
+            folder = out or runs.recording_folder(sample)
+        run, skipped = record_run(config, prepared, device, folder, replace=replace), 0
     print(run.folder)
     raise typer.Exit(1 if skipped else 0)

@@ -9,9 +9,10 @@ import numpy as np
 import typer
 from sklearn.linear_model import LogisticRegression
 
+from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus
-from qgit_lib.it.classifier import MODELS, Weights, save
+from qgit_lib.it.classifier import MODELS, Weights, load, save
 from qgit_lib.it.features import BIAS
 from qgit_lib.it.models import SEEN, Experiment, Model
 
@@ -47,6 +48,7 @@ def rebuild(
 ) -> None:
     """Train the classifier of "it" on the QA-It corpus, and write it to FILE."""
     try:
+        store.check_output(file, load)
         save(calibrated(corpus.load()), file)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)

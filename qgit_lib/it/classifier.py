@@ -13,9 +13,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 from scipy.special import softmax
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
 from qgit_lib.it import encoder, features, sentences
 from qgit_lib.it.corpus import LABELS
 from qgit_lib.it.head import Head, Recipe
@@ -65,8 +64,7 @@ def save(model: Weights | Head, path: Path) -> None:
         kind, about = FORMAT, {"template": model.template, "features": list(model.columns)}
     metadata = {key: json.dumps(value) for key, value in (about | {"labels": LABELS}).items()}
     metadata |= {"format": kind, "version": str(VERSION)}
-    with cache.atomic(path) as scratch:
-        scratch.write_bytes(serialise({"weights": np.ascontiguousarray(model.matrix, np.float16)}, metadata))
+    store.write(path, serialise({"weights": np.ascontiguousarray(model.matrix, np.float16)}, metadata))
 
 
 def load(model: str | Path = "features") -> Weights | Head:
@@ -85,7 +83,7 @@ def _read(path: Path, modified: int) -> Weights | Head:
             metadata = file.metadata() or {}
             if metadata.get("format") not in (FORMAT, HEAD_FORMAT):
                 raise ValueError("it holds some other model")
-            check_version(path, int(metadata["version"]), VERSION)
+            store.check_version(path, int(metadata["version"]), VERSION)
             matrix = file.get_tensor("weights")
         if metadata["format"] == HEAD_FORMAT:
             model = Head(Recipe(**json.loads(metadata["recipe"])), matrix)

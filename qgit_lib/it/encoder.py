@@ -113,7 +113,10 @@ def load(base: str | Path = BASE) -> Encoder:
     if config.model_type != "roberta" or (config.num_hidden_layers, config.hidden_size) != SHAPE:
         raise QgitError(f"{base} is not a copy of {BASE}, whose states the classifier reads.")
     tokeniser = hub.pretrained(AutoTokenizer, base, split_special_tokens=True)  # "<mask>" in a text is text
-    return Encoder(tokeniser, hub.pretrained(AutoModel, base, dtype="float32", add_pooling_layer=False))
+    network = hub.pretrained(AutoModel, base, dtype="float32", add_pooling_layer=False).requires_grad_(False)
+    if base != BASE:
+        hub.check_copy(network, base, BASE)
+    return Encoder(tokeniser, network)
 
 
 def encoded(texts: Sequence[Marked], base: str | Path = BASE) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from qgit_lib import corpora
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.it import classifier, corpus, encoder, head, news, runs
 from qgit_lib.it.corpus import LABELS, Document
@@ -26,9 +26,16 @@ SHARES = (1 / 8, 1 / 4, 1 / 2, 1)  # of the training documents, for the learning
 
 
 def record(
-    documents: Sequence[Document], folder: Path, file: Path, base: str, with_news: bool = True
+    documents: Sequence[Document],
+    folder: Path,
+    file: Path,
+    base: str,
+    with_news: bool = True,
+    replace: bool = False,
 ) -> None:
     """Write the run to `folder`, and to `file` a head that is trained on training and development."""
+    store.check_output(file, classifier.load)
+    recording = runs.begin(folder, documents, replace)
     sentences = news.texts() if with_news else []
     states = encoder.encoded([encoder.untokenised(d.words, d.positions) for d in documents], base)
     began = time.process_time()
@@ -68,8 +75,6 @@ def record(
     labels = {f"candidate {i}": found.argmax(axis=1) for i, (_, _, found) in enumerate(tried)}
     labels |= dict(_curve(documents, seen, recipe, inputs))
     summary = {
-        "origin": runs.origin(documents),
-        "base": encoder.BASE,
         "recipe": asdict(recipe),
         "candidates": [asdict(candidate) | {"log loss": round(loss, 4)} for candidate, loss, _ in tried],
         "weights_sha256": corpora.checksum(file),
@@ -77,7 +82,7 @@ def record(
         "hardware": f"{platform.machine()} CPU",
         "core_seconds_without_encoding": round(time.process_time() - began),
     }
-    runs.save(folder, summary, pd.concat(frames), pd.DataFrame(labels, seen.index))
+    runs.finish(recording, summary, pd.concat(frames), pd.DataFrame(labels, seen.index))
 
 
 def _shuffled(rows: pd.DataFrame, seed: int) -> list[int]:
@@ -107,10 +112,11 @@ def rebuild(
     file: Annotated[Path, typer.Argument(show_default="the shipped file")] = classifier.MODELS["roberta"],
     out: Annotated[Path, typer.Option(help="The folder of runs.")] = Path("reports", "runs"),
     base: Annotated[str, typer.Option(help="A folder with a copy of the encoder.")] = encoder.BASE,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a different run.")] = False,
 ) -> None:
     """Choose and train the encoder model of "it", write its head to FILE, and record the run."""
     try:
-        record(corpus.load(), out / runs.NAME, file, base)
+        record(corpus.load(), out / runs.NAME, file, base, replace=replace)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)
         raise typer.Exit(2) from error

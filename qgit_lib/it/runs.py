@@ -1,7 +1,5 @@
 """The encoder model's recorded run, which notebooks score without the encoder."""
 
-import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qgit_lib import cache
-from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
+from qgit_lib import cache, store
 from qgit_lib.it import corpus, encoder, head, news
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.models import MERGED
-from qgit_lib.recorded_tables import write_tables
 
-FORMAT = 1
 NAME = "it-roberta"
 COMMAND = "python -m qgit_lib.it.recording"
 TABLES = ("probabilities.tsv.gz", "labels.tsv.gz")
@@ -30,12 +24,23 @@ def origin(documents: Sequence[Document]) -> str:
     return cache.fingerprint(annotations, encoder.PIPELINE, head.CANDIDATES)
 
 
-def save(folder: Path, record: dict[str, Any], probabilities: pd.DataFrame, labels: pd.DataFrame) -> None:
-    texts = {
-        name: table.to_csv(sep="\t", index_label="id", float_format="%.4f", lineterminator="\n")
+def begin(folder: Path, documents: Sequence[Document], replace: bool = False) -> store.Recording:
+    """Claim `folder` for a run on `documents`."""
+    record = {"origin": origin(documents), "base": encoder.BASE}
+    return store.Recording(folder, record, lambda run: {"corpus or settings": run["origin"]}, TABLES, replace)
+
+
+def finish(
+    recording: store.Recording, results: store.Record, probabilities: pd.DataFrame, labels: pd.DataFrame
+) -> None:
+    """Record the run that `begin` claimed a folder for."""
+    contents = {
+        name: store.gzipped(
+            table.to_csv(sep="\t", index_label="id", float_format="%.4f", lineterminator="\n")
+        )
         for name, table in zip(TABLES, (probabilities, labels), strict=True)
     }
-    write_tables(folder, {"format": FORMAT} | record, texts)
+    recording.finish(results, contents)
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,7 @@ class Run:
 
 def load(runs: Path, documents: Sequence[Document]) -> Run | None:
     """The run recorded under `runs`, or None if it is missing or stale."""
-    path = runs / NAME / "run.json"
-    if not path.is_file():
+    if (record := store.read_record(folder := runs / NAME)) is None:
         return None
     gold = pd.concat([corpus.instances(documents).rename(index=str), news.instances().set_index("id")])
     gold = gold[["document", "split", "genre"]].assign(gold=gold.label.astype(str))
@@ -65,20 +69,16 @@ def load(runs: Path, documents: Sequence[Document]) -> Run | None:
         long = wide.melt(value_name="predicted", ignore_index=False).reset_index().astype(keys)
         return scored(long.assign(predicted=np.array(LABELS)[long.predicted]))
 
-    try:
-        record = json.loads(path.read_text("utf-8"))
-        check_version(path, record["format"], FORMAT)
+    with store.reading(folder):
         if record["origin"] != origin(documents):
             return None
-        answers, labels = (pd.read_csv(path.with_name(name), sep="\t", dtype={"id": str}) for name in TABLES)
+        answers, labels = (pd.read_csv(folder / name, sep="\t", dtype={"id": str}) for name in TABLES)
         return Run(
             record,
             scored(answers.assign(predicted=answers[list(LABELS)].idxmax(axis=1))),
             columns(labels, "candidate", candidate=int),
             columns(labels, "curve", model=str, documents=int, seed=int),
         )
-    except (OSError, EOFError, ValueError, LookupError, TypeError, zlib.error) as error:
-        raise QgitError(f"{path.parent} is damaged. Restore it, or make it again with: {COMMAND}") from error
 
 
 def two_classes(answers: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """Examples with another extractor's relations in place of the rules'. Selection stays that of §2.2."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from qgit_lib import __version__, cache, corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.progress import progress
 from qgit_lib.questions import runs, splits
+from qgit_lib.questions.config import PRESETS, configure
 from qgit_lib.questions.examples import Example
 from qgit_lib.relations import carb, openie5
 from qgit_lib.relations.relation import Relation
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def with_relations(example: Example, relations: Sequence[Relation]) -> Example:
     alternatives = tuple(holding(relations, example.answer, example.stop))
-    return replace(
+    return dataclasses.replace(
         example, relation=select(relations, example.answer, example.stop), alternatives=alternatives
     )
 
@@ -53,12 +54,15 @@ def with_openie5(path: Path | None, *parts: list[Example]) -> Sequence[list[Exam
     return [[with_relations(example, found[example.words]) for example in part] for part in parts]
 
 
-def record_tagger(archive: Path | None, folder: Path, sample: bool = False) -> Path:
+def record_tagger(archive: Path | None, folder: Path, sample: bool = False, replace: bool = False) -> Path:
     """Record the tagger's relations for CaRB and Du test, and decode Du's main runs with them again."""
     from qgit_lib.relations.lines import parse_benchmark
 
     archive = find_archive(archive)
     benchmark = _benchmark(sample)
+    sources = {"carb": cache.fingerprint(benchmark), "du-test": _du_source(sample)}
+    planned = {"archive": {"name": archive.name, "sha256": corpora.checksum(archive)}, "sources": sources}
+    recording = recorded.begin(folder, planned, replace)
     ids = splits.load_split("du", "test", sample)["id"]
     inputs = {
         "carb": dict(zip(benchmark, map(Sentence.of, parse_benchmark(benchmark.values())), strict=True)),
@@ -73,21 +77,21 @@ def record_tagger(archive: Path | None, folder: Path, sample: bool = False) -> P
     with open_tagger(archive) as tagger:
         for batch in progress(list(batched(sentences, 512)), "Extracting", unit="batch"):
             found.update(zip(batch, tagger(batch), strict=True))
-    record = {
-        "archive": {"name": archive.name, "sha256": corpora.checksum(archive)},
-        "sources": {"carb": cache.fingerprint(benchmark), "du-test": _du_source(sample)},
+    results = {
         "sentences": len(found),
         "versions": {"qgit": __version__},
         "seconds": round(time.monotonic() - began),
     }
     tables = {name: {id: (len(s.words), found[s]) for id, s in rows.items()} for name, rows in inputs.items()}
-    written = recorded.write(folder, record, tables)
-    for path in folder.glob("du-to-the-point-*-s0/run.json"):
-        run = runs.load_run(path.parent)
-        (run.folder / runs.predictions_file(VARIANT)).unlink(missing_ok=True)
-        if run.has_weights and run.is_current(splits.origin("du", sample)):
-            record_variant(run, sample)
-    return written
+    recorded.finish(recording, results, tables)
+    for preset in PRESETS:
+        if (path := folder / runs.run_name("du", configure(preset=preset))).joinpath("run.json").exists():
+            run = runs.load_run(path)
+            if replace:  # its questions came from another tagger's relations
+                (path / runs.predictions_file(VARIANT)).unlink(missing_ok=True)
+            if run.has_weights and run.is_current(splits.origin("du", sample)):
+                record_variant(run, sample)
+    return recording.folder
 
 
 def tagger_benchmark(folder: Path | str | None = None, sample: bool = False) -> list[carb.Extraction] | None:
@@ -126,7 +130,7 @@ def record_variant(run: runs.Run, sample: bool = False) -> None:
     if (examples := tagger_examples(run.folder.parent, sample)) is None:
         return
     model = load_model(run.weights())
-    data = encode([replace(example, question=()) for example in examples], model.vocabulary)
+    data = encode([dataclasses.replace(example, question=()) for example in examples], model.vocabulary)
     questions = [beam[0].text for beam in predict(model, data, label="Decoding with AllenNLP's relations")]
     run.add(VARIANT, splits.load_split("du", "test", sample)[["id"]].assign(question=questions))
 

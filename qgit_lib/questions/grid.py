@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from qgit_lib.errors import QgitError
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import PARTIAL, Config, Recipe, configure
 from qgit_lib.questions.diversity import has_diversity, record_diversity
 from qgit_lib.questions.extractors import has_variant, record_variant
-from qgit_lib.questions.runs import Run, default_folder, load_run, run_name
+from qgit_lib.questions.runs import Run, default_folder, load_run, run_name, substitutes
 
 # Li et al.'s Table 4, by its row labels.
 TABLE_4 = {
@@ -39,11 +40,13 @@ def current_run(
     split: str, config: Recipe, runs: Path | str | None = None, sample: bool = False
 ) -> Run | None:
     """The recorded run, or None if it is missing or stale."""
-    folder = Path(runs or default_folder()) / run_name(split, config)
-    if not (folder / "run.json").exists():
-        return None
-    run = load_run(folder)
-    return run if run.is_current(splits.origin(split, sample)) else None
+    run = _recorded(split, config, Path(runs or default_folder()))
+    return run if run and run.is_current(splits.origin(split, sample)) else None
+
+
+def _recorded(split: str, config: Recipe, runs: Path) -> Run | None:
+    folder = runs / run_name(split, config)
+    return load_run(folder) if (folder / "run.json").exists() else None
 
 
 def train_grid(runs: Path, *, sample: bool, preset: str, device: str, retrain: bool) -> None:
@@ -55,9 +58,16 @@ def train_grid(runs: Path, *, sample: bool, preset: str, device: str, retrain: b
 
     find_device(device)
     for split, config in grid(preset):
+        # A stale run gives way to its successor. A user's experiment under the same name does not.
+        if (run := _recorded(split, config, runs)) and (
+            substitutes(run.origin) or (sample and run.origin["data"] != splits.origin(split, True)["data"])
+        ):
+            raise QgitError(f"{run.folder} holds a run on other data, vectors or relations. Move it first.")
+    for split, config in grid(preset):
         run = None if retrain else current_run(split, config, runs, sample)
         if run is None:
-            run = record_run(config, load_pack(split_pack(split, config.vocabulary, sample)), device, runs)
+            pack = load_pack(split_pack(split, config.vocabulary, sample))
+            run = record_run(config, pack, device, runs, replace=True)
         if (split, config) == ("du", configure(preset=preset)) and run.has_weights:
             if not has_variant(run):
                 record_variant(run, sample)

@@ -1,5 +1,6 @@
 """Training or fine-tuning on a user's own contexts, answers and questions."""
 
+import dataclasses
 import logging
 import math
 import random
@@ -7,7 +8,6 @@ import re
 import shlex
 import warnings
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -27,7 +27,7 @@ from qgit_lib.questions.examples import PIPELINE_VERSION, Example
 from qgit_lib.questions.extractors import openie5_origin, with_openie5
 from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.recording import record_run
-from qgit_lib.questions.runs import Run, run_name
+from qgit_lib.questions.runs import OWN_SPLIT, Run, run_name
 from qgit_lib.questions.training import perplexity
 from qgit_lib.questions.vectors import build_vocabulary
 from qgit_lib.questions.vocabulary import SPECIAL
@@ -51,14 +51,14 @@ def train_on_file(
     vectors: Path | None,
     start_from: str | None,
     openie5: Path | None = None,
+    replace: bool = False,
 ) -> tuple[Run, int]:
     """Record a run on `data` under `out`, and count the rows that were skipped.
 
     With `start_from`, only the system and the seed of `config` count: the rest is that model's.
     """
     start = None if start_from is None else find_weights(start_from)
-    # No split's name starts so, which keeps the recorded runs safe whatever the file is called.
-    name = "own-" + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
+    name = OWN_SPLIT + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
     if start:
         name, config = f"{name}-tuned", _tuning(find_model(start).config, config)
         if (out / run_name(name, config)).resolve() == start.resolve().parent:
@@ -80,7 +80,7 @@ def train_on_file(
         )
         log.warning("%d rows are too few to learn good questions from nothing. %s FILE", len(train), advice)
 
-    run = record_run(config, pack, device, out, start)
+    run = record_run(config, pack, device, out, start, replace)
     if start:
         before = perplexity(find_model(start), Batcher(pack.dev, torch.device("cpu")))
         _compare(before, run.curve["dev_perplexity"].min(), start_from)
@@ -139,19 +139,21 @@ def _tuning(start: Config, asked: Config) -> Config:
         )
     preset = PRESETS.get(start.preset, start)  # and not `start`, whose rate may be gentle already
     rate = round(TUNING_RATE * preset.rate, 10)
-    return replace(start, seed=asked.seed, rate=rate, epochs=TUNING_EPOCHS, batch_size=preset.batch_size)
+    return dataclasses.replace(
+        start, seed=asked.seed, rate=rate, epochs=TUNING_EPOCHS, batch_size=preset.batch_size
+    )
 
 
 def _fitted(config: Config, train: list[Example], new: bool) -> Config:
     """The presets suit 70,000 rows. Fewer need smaller batches and more epochs to take enough steps."""
     size = min(config.batch_size, max(8, len(train) // STEPS_AN_EPOCH))
     if not new:
-        return replace(config, batch_size=size)
+        return dataclasses.replace(config, batch_size=size)
     epochs = max(config.epochs, min(math.ceil(FEWEST_STEPS / math.ceil(len(train) / size)), MOST_EPOCHS))
     # A model that can generate every word of a small file learns its questions by heart, and not to copy.
     counts = Counter(word.lower() for example in train for word in example.question)
     common = len(SPECIAL) + max(sum(count >= 5 for count in counts.values()), min(len(counts), 20))
-    return replace(
+    return dataclasses.replace(
         config,
         batch_size=size,
         epochs=epochs,

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
 from qgit_lib.questions.encoding import Encoded
 from qgit_lib.questions.vocabulary import Vocabulary
 
@@ -29,6 +28,11 @@ class Pack:
     dev: Encoded
     test: Encoded
 
+    @property
+    def run_origin(self) -> dict[str, Any]:
+        """`origin` and the source of the word vectors, as a run from this pack records them."""
+        return self.origin | {"vectors": self.vocabulary.vector_source}
+
     def save(self, path: Path) -> None:
         header = {
             "format": FORMAT,
@@ -40,7 +44,7 @@ class Pack:
         for name, part in {"train": self.train, "dev": self.dev, "test": self.test}.items():
             header[name] = {"ids": part.ids, "extra_words": part.extra_words}
             arrays |= {f"{name}_tokens": part.tokens, f"{name}_spans": part.spans}
-        with cache.atomic(path) as scratch, scratch.open("wb") as file:
+        with store.atomic(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
@@ -48,7 +52,7 @@ def load_pack(path: Path) -> Pack:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             header = json.loads(arrays["header"].tobytes())
-            check_version(path, header["format"], FORMAT)
+            store.check_version(path, header["format"], FORMAT)
             parts = [
                 Encoded(**header[name], tokens=arrays[f"{name}_tokens"], spans=arrays[f"{name}_spans"])
                 for name in ("train", "dev", "test")

@@ -1,13 +1,11 @@
 """Train one system on one pack, decode, and record the run. Needs neither spaCy nor Java."""
 
-import json
+import dataclasses
 import logging
 import platform
-import shutil
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from qgit_lib import __version__, cache, corpora
+from qgit_lib import __version__, cache, corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import controls, devices, runs
 from qgit_lib.questions.config import PARTIAL, Config, Search
@@ -27,30 +25,41 @@ from qgit_lib.questions.scoring.bleu import bleu, statistics
 from qgit_lib.questions.scoring.tokens import normalise
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.training import History, read_checkpoint, train
-from qgit_lib.questions.weights import load_model, round_to_stored, save_model
+from qgit_lib.questions.weights import load_model, model_file, round_to_stored
 
 log = logging.getLogger(__name__)
 
 
-def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Path | None = None) -> runs.Run:
-    """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune."""
+def record_run(
+    config: Config, pack: Pack, device: str, folder: Path, start: Path | None = None, replace: bool = False
+) -> runs.Run:
+    """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
+
+    A different run of the same name is overwritten only with `replace`.
+    """
     where = devices.find_device(device)
-    name = runs.run_name(pack.split, config)
-    folder.mkdir(parents=True, exist_ok=True)  # so that an unusable folder fails now, and not after training
     model = load_model(start) if start else build(config, pack.vocabulary)
     model.config = config
     start_checksum = corpora.checksum(start) if start else None
-    trained = replace(config, preset="paper") if config.preset == PARTIAL else config
-    checkpoint = _checkpoint(trained, pack, start_checksum)
-    curve = folder / f"{name}.curve.csv"
-
+    checkpoint = _checkpoint(config, pack, start_checksum)
     pairs = pack.train.subset(pack.train.lengths("sentence") <= config.longest_sentence)
     if not len(pairs):
         raise QgitError(f"Every training sentence has more than {config.longest_sentence} tokens.")
+    planned = {
+        "split": pack.split,
+        "config": asdict(config),
+        "origin": pack.run_origin | {"start": start_checksum},
+        "pairs": {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)},
+    }
+
     if config.preset == PARTIAL:
         history = _best_so_far(model.to(where), checkpoint)
+        recording = runs.begin(folder, planned | {"curve": _rounded(history)}, replace)
     else:
-        log.info("Training %s on %s", name, devices.hardware(where))
+        recording = runs.begin(folder, planned, replace)
+        store.check_writable(checkpoint.parent)
+        curve = folder / f"{recording.folder.name}.curve.csv"
+        log.info("Training %s on %s", recording.folder.name, devices.hardware(where))
         history = train(model, pairs, pack.dev, where, checkpoint, lambda so_far: _write_curve(curve, so_far))
     began = time.monotonic()
     round_to_stored(model)
@@ -60,37 +69,37 @@ def record_run(config: Config, pack: Pack, device: str, folder: Path, start: Pat
             variant: [beam[0].text for beam in predict(model, data, search, "Decoding test")]
             for variant, (data, search) in _variants(config, pack).items()
         }
-    record = {
-        "format": runs.FORMAT,
-        "split": pack.split,
-        "config": asdict(config),
-        "origin": pack.origin | {"vectors": pack.vocabulary.vector_source, "start": start_checksum},
-        "pairs": {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)},
+    results = {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         **machine(where),
         "precision": devices.precision(where),
         "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
-        "curve": [{key: round(value, 4) for key, value in point.items()} for point in history.curve],
+        "curve": _rounded(history),
         "best_epoch": history.best_epoch,
         "dev": dev_scores,
     }
     tables = {key: pd.DataFrame({"id": pack.test.ids, "question": q}) for key, q in predictions.items()}
-    write_run(folder / name, record, lambda path: save_model(model, path), tables)
+    run = runs.finish(recording, results, model_file(model), tables)
     if config.preset != PARTIAL:
-        checkpoint.unlink()
+        checkpoint.unlink(missing_ok=True)
         curve.unlink(missing_ok=True)
-    return runs.load_run(folder / name)
+    return run
 
 
 def _checkpoint(config: Config, pack: Pack, start_checksum: str | None) -> Path:
+    if config.preset == PARTIAL:
+        config = dataclasses.replace(config, preset="paper")
     recipe = asdict(config) | {"search": None}  # training does not depend on it
     key = cache.fingerprint(recipe, pack.origin, pack.vocabulary.names(), start_checksum)
     return cache.folder() / "checkpoints" / f"{runs.run_name(pack.split, config)}-{key}.pt"
 
 
+def _rounded(history: History) -> list[dict[str, float]]:
+    return [{key: round(value, 4) for key, value in point.items()} for point in history.curve]
+
+
 def _write_curve(path: Path, history: History) -> None:
-    with cache.atomic(path) as scratch:
-        pd.DataFrame(history.curve).round(4).to_csv(scratch, index=False, lineterminator="\n")
+    store.write(path, pd.DataFrame(_rounded(history)).to_csv(index=False, lineterminator="\n").encode())
 
 
 def _best_so_far(model: QuestionModel, checkpoint: Path) -> History:
@@ -135,7 +144,7 @@ def _variants(config: Config, pack: Pack) -> dict[str, tuple[Encoded, Search]]:
         variants["wrong-relation"] = controls.wrong_relation(pack.test), config.search
         variants["empty-relation"] = controls.empty_relation(pack.test), config.search
     if config.preset in ("paper", PARTIAL):
-        variants["length-normalised"] = pack.test, replace(config.search, length_penalty=1.0)
+        variants["length-normalised"] = pack.test, dataclasses.replace(config.search, length_penalty=1.0)
     return variants
 
 
@@ -151,18 +160,3 @@ def _peak_memory() -> int | None:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-
-
-def write_run(
-    folder: Path, record: dict, save: Callable[[Path], None], tables: dict[str, pd.DataFrame]
-) -> None:
-    """Build the run beside `folder` and swap it in, so that no reader finds half of one."""
-    scratch = folder.with_name(f".{folder.name}")
-    shutil.rmtree(scratch, ignore_errors=True)
-    save(scratch / runs.WEIGHTS)
-    for variant, table in tables.items():
-        runs.write_predictions(scratch / runs.predictions_file(variant), table)
-    record = record | {"weights_sha256": corpora.checksum(scratch / runs.WEIGHTS)}
-    (scratch / "run.json").write_text(json.dumps(record, indent=1) + "\n")
-    shutil.rmtree(folder, ignore_errors=True)
-    scratch.rename(folder)

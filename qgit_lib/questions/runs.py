@@ -1,32 +1,35 @@
 """Recorded runs: a folder with `run.json` and the predictions for every test item."""
 
 import csv
-import json
 import shlex
-import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
-from qgit_lib.questions.config import PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
-from qgit_lib.recorded_tables import write_gzipped
+from qgit_lib.questions.config import PARTIAL, PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
+from qgit_lib.questions.vocabulary import SPACY_VECTORS
 
-FORMAT = 1
-PACKAGE = Path(__file__).resolve().parents[1]
 WEIGHTS = "model.safetensors"
 SHIPPED_RUN = "du-to-the-point-compact-s0"
-SHIPPED = {path.stem: path for path in PACKAGE.glob("weights/du-*.safetensors")}  # by the name of their run
-SHIPPED_WEIGHTS = PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
+SHIPPED = {path.stem: path for path in store.PACKAGE.glob("weights/du-*.safetensors")}  # by their run's name
+SHIPPED_WEIGHTS = store.PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
+OWN_RUNS = Path("runs")  # for the runs that reproduce no table, under the working directory
+# No split's name starts so, which keeps a user's runs apart from the papers' whatever the file is called.
+OWN_SPLIT = "own-"
+# The further decodings that a run may hold. Any other file in its folder is the user's.
+VARIANTS = ("wrong-relation", "empty-relation", "length-normalised", "each-relation", "allennlp")
+T5_VARIANTS = ("beams", "dev", "dev-beams")
 
 
 def default_folder() -> Path:
     """The checkout's `reports/runs`; without a checkout, that of the working directory."""
-    root = PACKAGE.parent if (PACKAGE.parent / "pyproject.toml").exists() else Path.cwd()
-    return root / "reports" / "runs"
+    return (store.checkout() or Path.cwd()) / "reports" / "runs"
 
 
 def recording_folder(sample: bool) -> Path:
@@ -34,10 +37,28 @@ def recording_folder(sample: bool) -> Path:
     return Path("reports-sample", "runs") if sample else default_folder()
 
 
-def run_name(split: str, config: Recipe) -> str:
+def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
+    """Where a run from a pack is recorded without `--out`: among the papers' runs only if on their data."""
+    recorded = {load_run(path.parent).origin["data"] for path in default_folder().glob(f"{split}-*/run.json")}
+    other_data = recorded and origin["data"] not in recorded
+    return OWN_RUNS if other_data or substitutes(origin) else default_folder()
+
+
+def substitutes(origin: Mapping[str, Any]) -> list[str]:
+    """Which of a run's inputs the user brought: word vectors, OpenIE's relations, both or neither."""
+    brought = {
+        "vectors": origin.get("vectors", SPACY_VECTORS) != SPACY_VECTORS,
+        "openie": "relations" in origin,
+    }
+    return [name for name, used in brought.items() if used]
+
+
+def run_name(split: str, config: Recipe, origin: Mapping[str, Any] | None = None) -> str:
+    """The name of a run's folder. On a paper's split, it shows each input that is not the standard one."""
     base = _other_base(config)
     system = f"{config.system}-on-{Path(base).name}" if base else config.system
-    return f"{split}-{system}-{config.preset}-s{config.seed}"
+    marks = [] if split.startswith(OWN_SPLIT) else substitutes(origin or {})
+    return "-".join([split, system, *marks, config.preset, f"s{config.seed}"])
 
 
 def _other_base(config: Recipe) -> str:
@@ -48,8 +69,10 @@ def predictions_file(variant: str = "") -> str:
     return f"predictions-{variant}.tsv.gz" if variant else "predictions.tsv.gz"
 
 
-def write_predictions(path: Path, table: pd.DataFrame) -> None:
-    write_gzipped(path, table.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n"))
+def _table(predictions: pd.DataFrame) -> bytes:
+    return store.gzipped(
+        predictions.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
+    )
 
 
 @dataclass(frozen=True)
@@ -71,28 +94,35 @@ class Run:
         return (T5Config if values["system"] == "t5" else Config).from_dict(values)
 
     @property
+    def origin(self) -> dict[str, Any]:
+        """The fingerprints of what the run was trained on."""
+        return self.record["origin"]
+
+    @property
     def curve(self) -> pd.DataFrame:
         return pd.DataFrame(self.record["curve"])
 
     def predictions(self, variant: str = "") -> pd.DataFrame:
         """`id` and `question` for every test item."""
-        path = self.folder / predictions_file(variant)
-        try:
+        if variant and not self.has(variant):
+            known = ", ".join(filter(self.has, (*VARIANTS, *T5_VARIANTS))) or "none"
+            raise QgitError(f"The run {self.name} has no variant {variant!r}. It has: {known}.")
+        with store.reading(path := self.folder / predictions_file(variant)):
             return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
-        except (OSError, EOFError, ValueError, zlib.error) as error:
-            raise QgitError(f"{path} is missing or damaged. Restore it, or train the run again.") from error
 
     def has(self, variant: str) -> bool:
         return (self.folder / predictions_file(variant)).exists()
 
     def add(self, variant: str, table: pd.DataFrame) -> None:
         """Record another decoding of this run's model."""
-        write_predictions(self.folder / predictions_file(variant), table)
+        store.write(self.folder / predictions_file(variant), _table(table))
 
     @property
     def has_weights(self) -> bool:
         """Of the committed runs only the shipped models' have; a run made here always does."""
-        return (self.folder / WEIGHTS).exists() or self.name in SHIPPED
+        return (self.folder / WEIGHTS).exists() or (
+            self.name in SHIPPED and corpora.checksum(SHIPPED[self.name]) == self.record.get("weights_sha256")
+        )
 
     def weights(self) -> Path:
         if not self.has_weights:
@@ -102,10 +132,42 @@ class Run:
 
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""
-        config, then = self.config, self.record["origin"]
+        config = self.config
         presets = T5_PRESETS if isinstance(config, T5Config) else PRESETS
         same_recipe = config.preset in presets and config == recipe(config.system, config.preset, config.seed)
-        return same_recipe and all(then[key] == origin[key] for key in ("data", "pipeline"))
+        same_data = all(self.origin[key] == origin[key] for key in ("data", "pipeline"))
+        return same_recipe and same_data and not substitutes(self.origin)
+
+
+def begin(folder: Path, record: store.Record, replace: bool) -> store.Recording:
+    """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
+    planned = Run(folder, record)
+    variants = T5_VARIANTS if isinstance(planned.config, T5Config) else VARIANTS
+    files = [WEIGHTS, *map(predictions_file, ("", *variants))]
+    name = run_name(planned.split, planned.config, planned.origin)
+    return store.Recording(folder / name, record, _identity, files, replace)
+
+
+def finish(
+    recording: store.Recording, results: store.Record, weights: bytes, tables: Mapping[str, pd.DataFrame]
+) -> Run:
+    """Record the run that `begin` claimed a place for. `tables` are its predictions, by variant."""
+    contents = {WEIGHTS: weights} | {predictions_file(name): _table(table) for name, table in tables.items()}
+    record = recording.finish(results | {"weights_sha256": sha256(weights).hexdigest()}, contents)
+    return Run(recording.folder, record)
+
+
+def _identity(record: store.Record) -> dict[str, object]:
+    config, origin = Run(Path(), record).config, record["origin"]
+    return {
+        "data": (origin["data"], record["pairs"]["test"]),
+        "settings": config,
+        "parsing": origin["pipeline"],
+        "word vectors": origin.get("vectors"),
+        "relations": origin.get("relations"),
+        "starting model": (origin.get("start"), origin.get("base")),
+        "epochs so far": record["curve"] if config.preset == PARTIAL else None,
+    }
 
 
 def command(split: str, config: Recipe) -> str:
@@ -117,14 +179,9 @@ def command(split: str, config: Recipe) -> str:
 def load_run(name_or_path: str | Path) -> Run:
     """A run by its name in `default_folder`, or by its own folder."""
     for folder in (Path(name_or_path), default_folder() / name_or_path):
-        path = folder / "run.json"
-        if path.is_file():
-            try:
-                record = json.loads(path.read_text("utf-8"))
-                check_version(path, record["format"], FORMAT)
+        if record := store.read_record(folder):
+            with store.reading(folder / store.RECORD):
                 _ = Run(folder, record).config  # so that a damaged record fails here, and not at its use
-            except (ValueError, KeyError, TypeError) as error:
-                raise QgitError(f"{path} is damaged. Restore it, or train the run again.") from error
             return Run(folder, record)
     names = sorted(path.parent.name for path in default_folder().glob("*/run.json"))
     raise QgitError(f"There is no run {name_or_path}. {default_folder()} has: {', '.join(names) or 'none'}.")

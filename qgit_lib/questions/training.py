@@ -1,5 +1,6 @@
 """Equation 8, minimised by a loop that can be killed at any moment and resumed."""
 
+import io
 import logging
 import math
 import pickle
@@ -13,9 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
 from qgit_lib.progress import progress
 from qgit_lib.questions.batching import Batch, Batcher, by_length, shuffled
 from qgit_lib.questions.config import Config
@@ -81,8 +81,7 @@ def train(
         history.seconds += time.monotonic() - saved
         history.epoch_loss, saved = epoch_loss.item(), time.monotonic()
         state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "history": vars(history)}
-        with cache.atomic(checkpoint) as scratch:
-            torch.save({"format": CHECKPOINT_FORMAT} | state, scratch)
+        write_checkpoint(checkpoint, state)
 
     with tensor_cores(True), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         for epoch in range(len(history.curve) + 1, config.epochs + 1):
@@ -153,10 +152,16 @@ def _close_epoch(history: History, model: QuestionModel, loss: float, dev_perple
     log.info("Epoch %d: perplexity %.2f in training, %.2f on dev", epoch, math.exp(loss), dev_perplexity)
 
 
+def write_checkpoint(checkpoint: Path, state: dict[str, Any]) -> None:
+    content = io.BytesIO()  # writing to a file, torch would report a full disk as a fault of its own
+    torch.save({"format": CHECKPOINT_FORMAT} | state, content)
+    store.write(checkpoint, content.getvalue())
+
+
 def read_checkpoint(checkpoint: Path) -> dict[str, Any]:
     try:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        check_version(checkpoint, state["format"], CHECKPOINT_FORMAT)
+        store.check_version(checkpoint, state["format"], CHECKPOINT_FORMAT)
     except (RuntimeError, EOFError, OSError, LookupError, ValueError, pickle.UnpicklingError) as error:
         raise QgitError(
             f"The checkpoint {checkpoint} is damaged. Delete it to train from the start."

@@ -8,13 +8,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from qgit_lib import cache
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.vocabulary import SPACY_VECTORS, Vocabulary
+from qgit_lib.store import check_version
 
 FORMAT = 1
 
@@ -24,15 +23,15 @@ def round_to_stored(model: QuestionModel) -> None:
     model.load_state_dict({name: tensor.half() for name, tensor in model.state_dict().items()})
 
 
-def save_model(model: QuestionModel, path: Path) -> None:
+def model_file(model: QuestionModel) -> bytes:
+    """The content of the file that `load_model` reads."""
     tensors = {
         name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in model.state_dict().items()
     }
     if model.vocabulary.vector_source != SPACY_VECTORS:
         tensors["vectors"] = torch.from_numpy(model.vocabulary.vectors)
     header = {"format": FORMAT, "config": asdict(model.config), "vocabulary": model.vocabulary.names()}
-    with cache.atomic(path) as scratch:
-        scratch.write_bytes(save(tensors, {"question_model": json.dumps(header)}))
+    return save(tensors, {"question_model": json.dumps(header)})
 
 
 def load_model(path: Path) -> QuestionModel:

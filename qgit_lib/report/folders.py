@@ -3,25 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-
-PACKAGE = Path(__file__).resolve().parents[1]
-
-
-def checkout() -> Path | None:
-    """The project's root, unless the package was installed away from it."""
-    root = PACKAGE.parent
-    return root if (root / "pyproject.toml").is_file() and (root / "notebooks").is_dir() else None
 
 
 def default_reports(sample: bool = False) -> Path:
     """Where `qgit reproduce` writes unless it is given `--out`."""
-    return (checkout() or Path.cwd()) / ("reports-sample" if sample else "reports")
+    return (store.checkout() or Path.cwd()) / ("reports-sample" if sample else "reports")
 
 
 def numbered() -> list[Path]:
     """The notebooks in their order, from the checkout or else from the copy in the wheel."""
-    return sorted(((checkout() or PACKAGE) / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+    return sorted(((store.checkout() or store.PACKAGE) / "notebooks").glob("[0-9][0-9]_*.ipynb"))
 
 
 def select(names: Sequence[str]) -> list[Path]:

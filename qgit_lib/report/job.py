@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-import nbformat
-
-from qgit_lib import cache, corpora
+from qgit_lib import corpora, store
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.runs import default_folder
-from qgit_lib.report import folders
+from qgit_lib.report import edits, folders
 from qgit_lib.report.execution import NotebookFailed, execute
 from qgit_lib.report.pages import VERDICTS_PAGE, Report
 
@@ -42,9 +40,12 @@ def reproduce(
     report = Report(folder, [path.stem for path in folders.numbered()], sample)
     report.check()
 
-    root = folders.checkout()
+    root = store.checkout()
     in_place = root is not None and not sample and folder == folders.default_reports().resolve()
     executed = chosen[0].parent if in_place else folder / "notebooks"
+    if not in_place:
+        edits.check_copies(_with_verdicts(chosen), executed)
+    store.check_writable(executed)
     executed.mkdir(parents=True, exist_ok=True)
     runs = folder / "runs" if sample else default_folder().resolve()
     if sample or train != "nothing":
@@ -69,7 +70,7 @@ def run_notebooks(
     failed = []
 
     def run(path: Path) -> None:
-        start = time.monotonic()
+        start, target = time.monotonic(), executed / path.name
         try:
             notebook = execute(path, offered, executed)
         except NotebookFailed as error:
@@ -77,17 +78,25 @@ def run_notebooks(
             failed.append(path.stem)
             return
         report.write_page(path.stem, notebook)
-        with cache.atomic(executed / path.name) as scratch:
-            nbformat.write(notebook, scratch)
+        if not edits.save(notebook, path, target):
+            log.warning(
+                "%s was edited while it ran, and is kept as you saved it. Its page lacks the edit.", target
+            )
         log.info("%s took %.0f s", path.stem, time.monotonic() - start)
 
-    verdicts = chosen[0].with_name(f"{VERDICTS_PAGE}.ipynb")
+    *others, verdicts = _with_verdicts(chosen)
     log.info("Running %s", ", ".join(path.stem for path in chosen))
-    for path in chosen:
-        if path != verdicts:
-            run(path)
-    changed = report.write_claims()
+    for path in others:
+        run(path)
+    changed = report.write_index(failed)
     if verdicts in chosen or (changed and verdicts.is_file()):
         run(verdicts)
-    report.write_index(failed)
+        if verdicts.stem in failed:
+            report.write_index(failed)
     return failed
+
+
+def _with_verdicts(chosen: Sequence[Path]) -> list[Path]:
+    """The chosen notebooks and, last, that of the verdicts, which reads the others' claims."""
+    verdicts = chosen[0].with_name(f"{VERDICTS_PAGE}.ipynb")
+    return [*(path for path in chosen if path != verdicts), verdicts]

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from math import isnan
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pandas as pd
 from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.report import claims, comparison, markup
 from qgit_lib.report.published import PAPERS, title
@@ -20,6 +21,8 @@ from qgit_lib.report.published import PAPERS, title
 VERDICTS_PAGE = "12_verdicts"  # shows the others' claims again, so it adds none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
 SAMPLE_MARK = '<p class="banner" id="sample">'
+PAGE_MARK, CHECKSUMS_MARK = b"<title>qgit: ", b'<meta name="qgit-checksums"'
+DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("qgit_lib.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
@@ -42,50 +45,74 @@ class Report:
     sample: bool
 
     def check(self) -> None:
-        """Refuse a folder in which the sample's pages and real ones would mix."""
+        """Refuse a folder where a user's file would be lost, or sample pages would mix with real ones."""
+        store.check_writable(self.folder)
+        if foreign := self._foreign():
+            raise QgitError(
+                f"The report would overwrite {', '.join(foreign)} in {self.folder}, which qgit did not "
+                "write or which you have edited. Move them, or name another folder with --out."
+            )
         for page in filter(Path.is_file, map(self._page, self.stems)):
             if (SAMPLE_MARK in page.read_text("utf-8")) != self.sample:
                 held = "the real corpora" if self.sample else "the sample"
                 raise QgitError(f"{self.folder} holds pages from {held}. Name another folder with --out.")
 
+    def _foreign(self) -> list[str]:
+        """The report's files that are in the folder, but not as qgit wrote them.
+
+        A page is known by its title. The index vouches for the other files by their checksums, where it has
+        them.
+        """
+        pages = (f"{stem}.html" for stem in ("index", *self.stems))
+        found = {
+            name: path.read_bytes() for name in (*pages, *DATA_FILES) if (path := self.folder / name).exists()
+        }
+        index = found.get("index.html", b"")
+
+        def ours(name: str, content: bytes) -> bool:
+            if name not in DATA_FILES:
+                return PAGE_MARK in content
+            return PAGE_MARK in index and (
+                CHECKSUMS_MARK not in index or _checksum(content).encode() in index
+            )
+
+        return [name for name, content in found.items() if not ours(name, content)]
+
     def write_page(self, stem: str, notebook: NotebookNode) -> None:
         files = {"index.html", "results.csv", "claims.csv", *(f"{other}.html" for other in self.stems)}
-        self._render(self._page(stem), "page.html", body=markup.cells_html(notebook, files))
-
-    def write_claims(self) -> bool:
-        """Write claims.csv, and say whether it changed."""
-        path = self.folder / "claims.csv"
-        text = _joined(self._carried(), claims.MIME, [*claims.FIELDS, "verdict"]).to_csv(
-            index=False, lineterminator="\n"
+        store.write(
+            self._page(stem), self._render(stem, "page.html", body=markup.cells_html(notebook, files))
         )
-        changed = not path.is_file() or path.read_text("utf-8") != text
-        _write(path, text)
-        return changed
 
-    def write_index(self, failed: Collection[str]) -> None:
-        """Write results.csv, verdicts.png and index.html, and a stand-in for each page never made."""
+    def write_index(self, failed: Collection[str]) -> bool:
+        """Write index.html, the `DATA_FILES`, and a stand-in for each page never made.
+
+        Says whether the claims have changed.
+        """
+        self.check()  # again, as the user may have saved a file here while the notebooks ran
         carried = self._carried()
         results = _joined(carried, comparison.MIME, comparison.FIELDS)
         for label in ("table", "row", "column", "variant", "run"):
             # A spreadsheet would run a label that starts like a formula.
             results[label] = results[label].str.replace(r"^([=+@-])", r"'\1", regex=True)
-        _write(self.folder / "results.csv", results.to_csv(index=False, lineterminator="\n"))
+        claimed = _csv(_joined(carried, claims.MIME, [*claims.FIELDS, "verdict"]))
+        changed = not (path := self.folder / "claims.csv").is_file() or path.read_text("utf-8") != claimed
+        listed = claims.read_claims(io.StringIO(claimed))
+        picture = listed.picture()
+        files = dict(zip(DATA_FILES, (_csv(results).encode(), claimed.encode(), picture), strict=True))
         for stem in self.stems:
             if not self._page(stem).is_file():
-                self._render(self._page(stem), "page.html", body=None)
+                store.write(self._page(stem), self._render(stem, "page.html", body=None))
 
-        listed = claims.read_claims(self.folder / "claims.csv")
-        picture = listed.picture()
-        with cache.atomic(self.folder / "verdicts.png") as scratch:
-            scratch.write_bytes(picture)
         tables: dict[tuple[str, str], list[Carried]] = {}
         for item in carried:
             if item.mime == comparison.MIME and len(item.rows) and item.stem != OWN_TEXT_PAGE:
                 tables.setdefault((item.rows["paper"][0], item.rows["table"][0]), []).append(item)
         order = sorted(tables, key=lambda key: (list(PAPERS).index(key[0]), key[1]))
-        self._render(
-            self.folder / "index.html",
+        index = self._render(
+            "index",
             "index.html",
+            checksums=map(_checksum, files.values()),
             failed=failed,
             rule=claims.RULE,
             marks=claims.VERDICTS,
@@ -95,15 +122,15 @@ class Report:
             tables={title(*key): tables[key] for key in order if key[1][:1].isdigit()},
             further={title(*key): tables[key][0].stem for key in order if not key[1][:1].isdigit()},
         )
+        store.write_together(self.folder, files | {"index.html": index})
+        return changed
 
     def _page(self, stem: str) -> Path:
         return self.folder / f"{stem}.html"
 
-    def _render(self, path: Path, template: str, **values: object) -> None:
-        common = {"stem": path.stem, "stems": self.stems, "sample": self.sample}
-        _write(
-            path, TEMPLATES.get_template(template).render(code_style=markup.code_style(), **common, **values)
-        )
+    def _render(self, stem: str, template: str, **values: object) -> bytes:
+        common = {"stem": stem, "stems": self.stems, "sample": self.sample, "code_style": markup.code_style()}
+        return TEMPLATES.get_template(template).render(**common, **values).encode()
 
     def _carried(self) -> list[Carried]:
         found = []
@@ -125,6 +152,9 @@ def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.Data
     return pd.concat(frames or [pd.DataFrame(columns=fields, dtype=str)]).drop_duplicates()
 
 
-def _write(path: Path, text: str) -> None:
-    with cache.atomic(path) as scratch:
-        scratch.write_text(text, "utf-8")
+def _csv(table: pd.DataFrame) -> str:
+    return table.to_csv(index=False, lineterminator="\n")
+
+
+def _checksum(content: bytes) -> str:
+    return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]  # git may change a file's line endings

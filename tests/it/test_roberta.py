@@ -81,6 +81,18 @@ def test_a_wrong_base_or_head_is_refused_at_the_call(tmp_path):
             classify_all([], tmp_path / recipe.layers)
 
 
+def test_a_copy_of_the_base_serves_and_a_model_of_the_same_shape_does_not(base, tmp_path):
+    base.tokeniser.save_pretrained(tmp_path)
+    base.network.save_pretrained(tmp_path)
+    assert classify(TEXT, "roberta", tmp_path) == classify(TEXT, "roberta")
+    tuned = encoder.load(tmp_path).network
+    tuned.encoder.layer[3].output.dense.bias[0] += 0.01
+    tuned.save_pretrained(tmp_path)
+    encoder.load.cache_clear()
+    with pytest.raises(QgitError, match="does not have the weights .* copy of FacebookAI/roberta-base"):
+        classify(TEXT, "roberta", tmp_path)
+
+
 def test_without_the_hub_the_command_says_so(qgit, tmp_path):
     done = qgit("it", TEXT, "--model", "roberta", env={"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)})
     assert (done.returncode, done.stdout) == (2, "")
@@ -112,12 +124,14 @@ def test_a_run_is_recorded_blind_to_evaluation_and_read_back(base, tmp_path, mon
     assert runs.load(tmp_path, documents) is None
     found = []
     for name, given in {"wrong": wrong, "right": documents}.items():
-        recording.record(given, tmp_path / runs.NAME, tmp_path / name, encoder.BASE, with_news=False)
+        recording.record(given, tmp_path / runs.NAME, tmp_path / name, encoder.BASE, False, replace=True)
         found.append(runs.load(tmp_path, given))
     blind, run = found
     assert blind.answers[list(LABELS)].equals(run.answers[list(LABELS)])
     assert runs.load(tmp_path, wrong) is None  # stale
     assert len(classify(TEXT, tmp_path / "right")) == 3
+    with pytest.raises(QgitError, match="different run"):
+        recording.record(wrong, tmp_path / runs.NAME, tmp_path / "wrong", encoder.BASE, False)
 
     validated = run.answers.query("fit == 'cross-validated'")
     whole = run.curve.query("model == 'roberta' and documents == 21")
@@ -128,7 +142,7 @@ def test_a_run_is_recorded_blind_to_evaluation_and_read_back(base, tmp_path, mon
 def test_a_damaged_or_newer_run_is_named(real_data, tmp_path):
     folder = shutil.copytree(RUNS / runs.NAME, tmp_path / runs.NAME)
     (folder / runs.TABLES[0]).write_bytes((folder / runs.TABLES[0]).read_bytes()[:-99])
-    with pytest.raises(QgitError, match="is damaged"):
+    with pytest.raises(QgitError, match="damaged"):
         runs.load(tmp_path, corpus.load())
     (folder / "run.json").write_text('{"format": 2}')
     with pytest.raises(QgitError, match="format version 2"):

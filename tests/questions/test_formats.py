@@ -12,6 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import devices, pack, runs, training, weights
 from qgit_lib.questions.batching import Batcher
@@ -127,10 +128,12 @@ def test_a_newer_format_asks_for_an_upgrade(name, copy, monkeypatch):
         if name == "checkpoint.pt":
             torch.save({"format": training.CHECKPOINT_FORMAT + 1}, path)
         elif name == "run/run.json":
-            path.write_text(json.dumps({"format": runs.FORMAT + 1}))
+            path.write_text(json.dumps({"format": store.RUN_FORMAT + 1}))
+        elif name == "pack.npz":
+            patch.setattr(pack, "FORMAT", pack.FORMAT + 1)
+            pack.load_pack(path).save(path)
         else:
-            module, save = (pack, pack.Pack.save) if name == "pack.npz" else (weights, weights.save_model)
-            patch.setattr(module, "FORMAT", module.FORMAT + 1)
-            save(READERS[name](path), path)
+            patch.setattr(weights, "FORMAT", weights.FORMAT + 1)
+            path.write_bytes(weights.model_file(weights.load_model(path)))
     with pytest.raises(QgitError, match=r"has format version \d+.*Upgrade qgit"):
         READERS[name](path)

@@ -22,7 +22,7 @@ def own_cache(tmp_path, monkeypatch):
 def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp_path):
     config = tiny_config(epochs=2)
     run = recording.record_run(config, tiny_pack, "cpu", tmp_path / "runs")
-    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-smoke-s0"]
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-vectors-smoke-s0"]
     assert (run.split, run.config, run.curve["epoch"].tolist()) == ("du", config, [1, 2])
     assert run.record["weights_sha256"] == corpora.checksum(run.weights())
     again = [beam[0].text for beam in predict(load_model(run.weights()), tiny_pack.test)]
@@ -49,12 +49,12 @@ def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
     tiny_config, tiny_pack, tmp_path, monkeypatch, caplog
 ):
     def record(**changes):
-        return recording.record_run(tiny_config(**changes), tiny_pack, "cpu", tmp_path / "runs")
+        return recording.record_run(tiny_config(**changes), tiny_pack, "cpu", tmp_path / "runs", replace=True)
 
     old = record(epochs=1)
     before = {path: path.read_bytes() for path in old.folder.iterdir()}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(recording.runs, "write_predictions", lambda *_: 1 / 0)
+        patch.setattr(recording.runs, "_table", lambda *_: 1 / 0)
         record(epochs=2)
     assert {path: path.read_bytes() for path in old.folder.iterdir()} == before
 
@@ -99,7 +99,7 @@ def test_the_curve_stands_beside_the_runs_until_the_run_is_recorded(
 ):
     stop_paper_run(1)
     stop_paper_run(2)
-    path = tmp_path / "runs" / "du-to-the-point-paper-s0.curve.csv"
+    path = tmp_path / "runs" / "du-to-the-point-vectors-paper-s0.curve.csv"
     so_far = pd.read_csv(path)
     run = recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", path.parent)
     pd.testing.assert_frame_equal(so_far, run.curve.head(3))
@@ -114,17 +114,20 @@ def test_a_partial_run_is_the_shorter_run_and_lets_training_go_on(
 
     stop_paper_run(3)
     partial, shorter = record(preset="paper-partial"), record(epochs=3)
-    assert partial.name == "du-to-the-point-paper-partial-s0" and partial.has("length-normalised")
+    assert partial.name == "du-to-the-point-vectors-paper-partial-s0" and partial.has("length-normalised")
     for key in ("curve", "best_epoch", "dev"):
         assert partial.record[key] == shorter.record[key]
     torch.testing.assert_close(*(load_model(run.weights()).state_dict() for run in (partial, shorter)))
     with caplog.at_level("INFO", "qgit_lib"):
         assert len(record(preset="paper").curve) == 5
     assert "Resuming after step 3" in caplog.text
+    stop_paper_run(1)
+    with pytest.raises(QgitError, match="what differs: epochs so far"):
+        record(preset="paper-partial")
 
 
 def test_a_partial_run_needs_a_finished_epoch(stop_paper_run, tiny_config, tiny_pack, tmp_path):
     stop_paper_run(0)
     with pytest.raises(QgitError, match="Train with the preset paper first"):
         recording.record_run(tiny_config(preset="paper-partial", **SGD), tiny_pack, "cpu", tmp_path / "runs")
-    assert not list((tmp_path / "runs").iterdir())
+    assert not list(tmp_path.glob("runs/*"))

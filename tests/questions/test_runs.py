@@ -33,8 +33,10 @@ def test_predictions_stay_text(tmp_path):
     table = pd.DataFrame(
         {"id": ["007", "1e3", "3", "4"], "question": ['" what', "nan", "a \\ , ' 北 ?", "null"]}
     )
-    runs.write_predictions(run.folder / runs.predictions_file("odd"), table)
-    assert run.predictions("odd").to_dict("list") == table.to_dict("list")
+    run.add("dev", table)
+    assert run.predictions("dev").to_dict("list") == table.to_dict("list")
+    with pytest.raises(QgitError, match="no variant 'Dev'. It has: dev"):
+        run.predictions("Dev")
     with pytest.raises(QgitError, match="predictions.tsv.gz is missing"):
         run.predictions()
 
@@ -48,7 +50,8 @@ def test_a_run_is_found_by_name_and_a_wrong_name_lists_the_runs(tmp_path, monkey
 
 
 def test_a_run_without_weights_says_how_to_make_them(tmp_path):
-    assert write_run(tmp_path, configure()).weights() == runs.SHIPPED_WEIGHTS
+    assert runs.load_run(runs.SHIPPED_RUN).weights().read_bytes() == runs.SHIPPED_WEIGHTS.read_bytes()
+    assert not write_run(tmp_path, configure()).has_weights  # it has only the shipped run's name
     with pytest.raises(QgitError, match="qgit train s2s --split du --preset compact --seed 2"):
         write_run(tmp_path, configure("s2s", seed=2)).weights()
 
@@ -69,6 +72,18 @@ def test_a_run_goes_stale_with_its_data_pipeline_or_recipe(recipe, origin, curre
     assert write_run(tmp_path, replace(configure(), **recipe)).is_current(ORIGIN | origin) == current
 
 
+@pytest.mark.parametrize(
+    "origin, name",
+    [
+        ({"vectors": "mine.txt 123"}, "du-s2s-vectors-compact-s0"),
+        ({"relations": "x"}, "du-s2s-openie-compact-s0"),
+    ],
+)
+def test_a_run_on_the_users_vectors_or_relations_never_passes_for_the_standard_one(origin, name, tmp_path):
+    assert runs.run_name("du", configure("s2s"), ORIGIN | origin) == name
+    assert not write_run(tmp_path, configure("s2s"), ORIGIN | origin).is_current(ORIGIN)
+
+
 def test_the_grid_has_table_4_the_ablations_and_the_seeds():
     cells = [(split, config.system, config.seed) for split, config in grid.grid("compact")]
     assert len(set(cells)) == len(cells)
@@ -87,7 +102,7 @@ def test_all_systems_get_one_recipe():
 def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch):
     trained = []
 
-    def record(config, pack, device, folder):
+    def record(config, pack, device, folder, replace):
         trained.append(config.system)
         return write_run(folder, config, pack.origin, pack.split)
 
@@ -100,8 +115,13 @@ def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "record_run", record)
     monkeypatch.setattr(grid, "grid", lambda _: [("du", config) for config in configs])
     write_run(tmp_path, configs[0], splits.origin("du", sample=True))
-    write_run(tmp_path, configs[1])
+    write_run(tmp_path, configs[1], splits.origin("du", sample=True) | {"pipeline": 0})
     assert [grid.current_run("du", c, tmp_path, True) is not None for c in configs] == [True, False, False]
     assert train() == ["hybrid", "ass2s"]
     assert train() == []
     assert train(retrain=True) == ["s2s", "hybrid", "ass2s"]
+    for other in ({"data": "the real corpus"}, {"vectors": "mine.txt 123"}):
+        write_run(tmp_path, configs[2], splits.origin("du", sample=True) | other)
+        with pytest.raises(QgitError, match="du-ass2s-smoke-s0 holds a run on other data"):
+            train(retrain=True)
+        assert trained == []

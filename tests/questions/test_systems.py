@@ -12,7 +12,7 @@ from qgit_lib.questions.models import base
 from qgit_lib.questions.systems import SYSTEMS, build
 from qgit_lib.questions.training import train
 from qgit_lib.questions.vocabulary import SPECIAL, UNKNOWN
-from qgit_lib.questions.weights import load_model, round_to_stored, save_model
+from qgit_lib.questions.weights import load_model, model_file, round_to_stored
 
 pytestmark = pytest.mark.parametrize("system", SYSTEMS)
 
@@ -38,7 +38,7 @@ def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path
 def test_it_saves_and_reloads(system, tiny_model, tiny_data, tmp_path):
     model = tiny_model(system, seed=1)
     torch.nn.init.constant_(model.words.change, 0.3)  # a weight that building the model anew would not give
-    save_model(model, tmp_path / "model")
+    (tmp_path / "model").write_bytes(model_file(model))
     round_to_stored(model)
     loaded = load_model(tmp_path / "model")
     assert (type(loaded), loaded.config) == (type(model), model.config)

@@ -1,6 +1,7 @@
 """`qgit pack` and `qgit train`, as a user runs them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from qgit_lib import cli
+from qgit_lib.questions import recording, runs
 from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.pack import load_pack
 from qgit_lib.questions.runs import load_run
@@ -62,6 +64,45 @@ def test_a_pack_of_the_sample_is_written_where_asked(call, tmp_path):
     assert load_pack(tmp_path / "new/du.pack").split == "du"
 
 
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pack, tmp_path, monkeypatch):
+    committed = tmp_path / "reports/runs"
+    shutil.copytree(runs.default_folder() / runs.SHIPPED_RUN, committed / runs.SHIPPED_RUN)
+    monkeypatch.setattr(runs, "default_folder", lambda: committed)
+    before, real = files(committed), load_run(runs.SHIPPED_RUN).origin
+    vocabulary = replace(tiny_pack.vocabulary, vector_source=real["vectors"])
+    replace(tiny_pack, vocabulary=vocabulary).save(tmp_path / "toy.pack")
+    replace(tiny_pack, vocabulary=vocabulary, origin=real).save(tmp_path / "cut.pack")
+    replace(tiny_pack, origin=real).save(tmp_path / "vectors.pack")
+
+    assert call("train to-the-point --pack toy.pack")[:2] == (0, f"runs/{runs.SHIPPED_RUN}\n")
+    assert call("train to-the-point --pack vectors.pack")[1] == "runs/du-to-the-point-vectors-compact-s0\n"
+    monkeypatch.delattr(recording, "train")  # so a refusal must come before training
+    for arguments in ("--pack toy.pack --out reports/runs", "--pack cut.pack"):
+        status, _, said = call(f"train to-the-point {arguments}")
+        assert status == 2 and "different run (what differs: data)" in said
+    assert files(committed) == before
+
+
+def test_a_second_file_of_one_name_keeps_the_first_model_and_the_notes(call, tmp_path, monkeypatch):
+    monkeypatch.setattr("qgit_lib.questions.own_data.MOST_EPOCHS", 1)
+    for subject in ("biology", "history"):
+        rows = "".join(f"Mira sold {n} {subject} books.,Mira,Who sold books?\n" for n in range(12))
+        (tmp_path / subject).mkdir()
+        (tmp_path / subject / "faq.csv").write_text(f"context,answer,question\n{rows}")
+    command = "train to-the-point --preset smoke --data {}/faq.csv"
+    run = load_run(call(command.format("biology"))[1].strip())
+    (notes := run.folder / "predictions-mine.tsv.gz").write_text("mine")
+    before = files(run.folder)
+    status, _, said = call(command.format("history"))
+    assert (status, files(run.folder)) == (2, before) and "--replace" in said and "Epoch" not in said
+    assert call(command.format("history") + " --replace")[0] == 0
+    assert load_run(run.folder).origin["data"] != run.origin["data"] and notes.read_text() == "mine"
+
+
 def write_openie5(path, sentences):
     """For each sentence, one tuple of its first three words."""
     rows = (
@@ -86,7 +127,7 @@ def test_a_split_is_packed_and_trained_with_openie5s_relations(call, tmp_path):
     assert (partial.train.lengths("relation") == partial.train.lengths("sentence")).all()
 
     status, printed, _ = call("train to-the-point --split du --sample --preset smoke --openie5 all.tsv")
-    assert (status, printed) == (0, "runs/du-to-the-point-smoke-s0\n")
+    assert (status, printed) == (0, "runs/du-to-the-point-openie-smoke-s0\n")
     assert load_run(printed.strip()).record["origin"]["relations"] == whole.origin["relations"]
 
 
@@ -129,6 +170,12 @@ def test_own_data_is_trained_with_openie5s_relations(call, tmp_path, monkeypatch
         ("pack --split du --sample --openie5 junk --out x", "--format column"),
         ("pack --split du --sample --openie5 other.tsv --out x", "relations for 0 of the"),
         ("tagger train --sample", "Give --archive too"),
+        ("tagger train --archive junk", "junk exists"),
+        ("pack --split du --sample --out junk", "junk exists, and is not the kind"),
+        ("pack --split du --sample --system t5 --out tiny.pack", "tiny.pack exists, and is not the kind"),
+        ("pack --split du --sample --sentences --out junk", "junk exists"),
+        ("train s2s --data a.csv --data b.csv", "--data takes one value, and is given 2 times"),
+        ("ask Text --answer a --answer=b", "--answer takes one value"),
         ("relations junk --archive junk", "--archive goes with"),
         ("pack --split li --out x", "Unknown split 'li'"),
         ("pack --split du --preset huge --out x", "Unknown preset 'huge'"),
@@ -144,3 +191,4 @@ def test_an_unusable_call_gets_one_line_and_status_2(
     status, printed, said = call(arguments)
     assert (status, printed) == (2, "")
     assert message in said and said.count("\n") == 1
+    assert (tmp_path / "junk").read_text() == "junk"

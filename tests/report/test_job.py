@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from qgit_lib import corpora
+from qgit_lib import corpora, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import grid
@@ -31,7 +31,7 @@ claims(Claim("lee2016", "6.4", "M1 beats M0", "positive", ours=1))
 def root(tmp_path, monkeypatch):
     (tmp_path / "pyproject.toml").touch()
     (tmp_path / "notebooks").mkdir()
-    monkeypatch.setattr(folders, "PACKAGE", tmp_path / "qgit_lib")
+    monkeypatch.setattr(store, "PACKAGE", tmp_path / "qgit_lib")
     monkeypatch.setattr(corpora, "SOURCES", {})
     return tmp_path
 
@@ -165,3 +165,56 @@ def test_an_unusable_call_or_corpus_exits_with_2(qgit, tmp_path, arguments, caus
     result = qgit("reproduce", *arguments, "--out", tmp_path / "out", env={"QGIT_DATA": str(tmp_path)})
     assert result.returncode == 2 and cause in result.stderr and "Traceback" not in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["results.csv", "claims.csv", "index.html", "verdicts.png", "01_a.html"])
+def test_a_users_file_in_the_reports_folder_is_refused_before_any_work(root, write_notebook, name):
+    write_notebook(root / "notebooks/01_a.ipynb", "sample = False", CLAIM)
+    (out := root / "out").mkdir()
+    (out / name).write_text("mine")
+    with pytest.raises(QgitError, match=f"overwrite {name} in .* --out"):
+        reproduce("--out", out)
+    assert [(path.name, path.read_text()) for path in out.iterdir()] == [(name, "mine")]
+
+
+def test_edits_in_an_earlier_report_are_kept_and_a_mere_save_is_no_edit(root, write_notebook):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "sample = False", RESULT.format(row="M0", ours=1))
+    assert reproduce("--out", out := root / "out").exit_code == 0
+    copy, results = out / "notebooks/01_a.ipynb", out / "results.csv"
+    notebook = nbformat.read(copy, 4)
+    notebook.metadata.language_info.version, notebook.cells[1].outputs = "3.12", []
+    nbformat.write(notebook, copy)
+    write_notebook(source, "sample = False", RESULT.format(row="M0", ours=2))
+    assert reproduce("--out", out).exit_code == 0
+    assert list(pd.read_csv(results)["ours"]) == [2]
+
+    for path, old, new in [(copy, "sample = False", "sample = True"), (results, "M0", "mine")]:
+        before = path.read_text()
+        path.write_text(before.replace(old, new))
+        with pytest.raises(QgitError, match=path.name):
+            reproduce("--out", out)
+        assert new in path.read_text()
+        path.write_text(before)
+    with pytest.raises(QgitError, match="would overwrite those in"):
+        reproduce("--out", root)
+
+
+def test_a_report_that_has_no_checksums_or_stamps_is_renewed(root, write_notebook):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "sample = False", RESULT.format(row="M0", ours=1))
+    (out := root / "out/notebooks").mkdir(parents=True)
+    (out / source.name).write_text(source.read_text())
+    (out.parent / "index.html").write_text("<title>qgit: index</title>")
+    (out.parent / "results.csv").write_text("paper,table\n")
+    assert reproduce("--out", out.parent).exit_code == 0
+    assert list(pd.read_csv(out.parent / "results.csv")["ours"]) == [1]
+
+
+@pytest.mark.parametrize("out", [None, "out"])
+def test_an_edit_that_is_saved_while_a_notebook_runs_is_kept(root, write_notebook, out, caplog):
+    saved = write_notebook(root / "saved.ipynb", "my_edit = 1")
+    write_notebook(
+        root / "notebooks/01_a.ipynb", "import shutil", f"shutil.copy({str(saved)!r}, '01_a.ipynb')"
+    )
+    reproduce(*["--out", root / out] if out else [])
+    assert (root / (out or "") / "notebooks/01_a.ipynb").read_text() == saved.read_text()
+    assert "edited while it ran" in caplog.text

@@ -21,7 +21,6 @@ def written(folder, *cells, sample=False):
     report = Report(folder, STEMS, sample)
     for stem in STEMS[1:]:
         report.write_page(stem, new_notebook(cells=list(cells)))
-    report.write_claims()
     report.write_index([])
     return {path.stem: BeautifulSoup(path.read_text(), "html.parser") for path in folder.glob("*.html")}
 

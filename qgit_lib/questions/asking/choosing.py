@@ -9,7 +9,6 @@ from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.t5.model import TunedT5, is_adapter, load_adapter
 from qgit_lib.questions.weights import load_model
 
-OWN_RUNS = Path("runs")  # where `qgit train --data` records, under the working directory
 SHORT_NAMES = {"to-the-point": runs.SHIPPED_RUN, "compact": runs.SHIPPED_RUN, "t5": "du-t5-compact-s0"}
 
 
@@ -24,7 +23,7 @@ def find_weights(name: str | Path | None = None) -> Path:
         return path
     if run == SHORT_NAMES["t5"]:
         raise QgitError("There is no tuned T5 here. Tune one with: qgit train t5 --split du")
-    folders = OWN_RUNS, runs.default_folder()
+    folders = runs.OWN_RUNS, runs.default_folder()
     found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
     raise QgitError(
         f"There is no model {str(name)!r}. Give a run's folder, a .safetensors file, "
@@ -35,7 +34,7 @@ def find_weights(name: str | Path | None = None) -> Path:
 def _own_weights(path: Path) -> Path | None:
     if path.is_file():
         return path
-    for folder in (path, OWN_RUNS / path, runs.default_folder() / path):
+    for folder in (path, runs.OWN_RUNS / path, runs.default_folder() / path):
         if (folder / "run.json").is_file():
             return runs.load_run(folder).weights()
     return None

@@ -1,6 +1,5 @@
 """A frozen T5 with a low-rank update (LoRA, Hu et al. 2021) on each attention and feed-forward map."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,10 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from qgit_lib import cache
+from qgit_lib import corpora, hub, store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
-from qgit_lib.hub import pretrained
 from qgit_lib.questions.config import T5Config
 from qgit_lib.questions.t5.prompts import Prompt
 from qgit_lib.questions.t5.spelling import Spelling
@@ -78,14 +75,6 @@ class TunedT5:
                 module.frozen.weight = nn.Parameter(module.weight + module.up @ module.down, False)
                 self.network.set_submodule(name, module.frozen)
 
-    def base_checksum(self) -> str:
-        """Of the frozen weights' float32 values, so that it is the same however they were stored."""
-        digest = hashlib.sha256()
-        for _, weight in sorted(self.network.named_parameters()):
-            if not weight.requires_grad:
-                digest.update(weight.cpu().contiguous().numpy().data)
-        return digest.hexdigest()
-
     def tokens(self, texts: Sequence[str], longest: int) -> list[list[int]]:
         folded = [self.spelling.fold(text) for text in texts]
         return self.tokeniser(folded, truncation=True, max_length=longest)["input_ids"] if folded else []
@@ -106,12 +95,14 @@ class TunedT5:
 def _load_base(base: str) -> tuple[Any, Any]:
     from transformers import AutoConfig, AutoTokenizer, T5ForConditionalGeneration
 
-    kind = pretrained(AutoConfig, base).model_type
+    kind = hub.pretrained(AutoConfig, base).model_type
     if kind != "t5":
         raise QgitError(f"{base} is a {kind} model, and not a T5.")
     # Inputs are short and of every shape, which fused attention kernels are slow to prepare for.
-    network = pretrained(T5ForConditionalGeneration, base, dtype=torch.float32, attn_implementation="eager")
-    return pretrained(AutoTokenizer, base), network
+    network = hub.pretrained(
+        T5ForConditionalGeneration, base, dtype=torch.float32, attn_implementation="eager"
+    )
+    return hub.pretrained(AutoTokenizer, base), network
 
 
 def stored(adapter: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -128,11 +119,10 @@ def restored(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: codes * tensors[f"{name}.scale"] for name, codes in tensors.items() if codes.ndim}
 
 
-def save_adapter(tensors: dict[str, Tensor], config: T5Config, path: Path) -> None:
-    """`tensors` come from `stored`."""
-    header = {"format": FORMAT, "config": asdict(config)}
-    with cache.atomic(path) as scratch:
-        scratch.write_bytes(save(tensors, {HEADER: json.dumps(header)}))
+def adapter_file(tensors: dict[str, Tensor], config: T5Config, base_checksum: str) -> bytes:
+    """The content of the file that `load_adapter` reads. `tensors` come from `stored`."""
+    header = {"format": FORMAT, "config": asdict(config), "base_sha256": base_checksum}
+    return save(tensors, {HEADER: json.dumps(header)})
 
 
 def is_adapter(path: Path) -> bool:
@@ -149,11 +139,23 @@ def load_adapter(path: Path, base: str | Path | None = None) -> TunedT5:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (SafetensorError, OSError, KeyError, ValueError) as error:
         raise QgitError(f"{path} is cut off or is not an adapter for t5.") from error
-    check_version(path, header["format"], FORMAT)
+    store.check_version(path, header["format"], FORMAT)
     config = T5Config.from_dict(header["config"])
     model = TunedT5(replace(config, base=str(base or config.base)))
+    if model.config.base not in hub.PINNED or model.config.base != config.base:
+        hub.check_copy(model.network, model.config.base, config.base, _base_checksum(path, header))
     try:
         model.merge(restored(tensors))
     except (KeyError, RuntimeError) as error:
         raise QgitError(f"{path} does not fit {model.config.base}. It was tuned on {config.base}.") from error
     return model
+
+
+def _base_checksum(path: Path, header: dict[str, Any]) -> str | None:
+    """Of the base that an adapter was tuned on. The earliest adapters leave it to the record of their run."""
+    if "base_sha256" in header:
+        return header["base_sha256"]
+    record = store.read_record(path.parent)
+    if record and record.get("weights_sha256") == corpora.checksum(path):
+        return record["origin"]["base"]["weights_sha256"]
+    return None

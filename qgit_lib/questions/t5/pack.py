@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qgit_lib import cache
+from qgit_lib import cache, store
 from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
+from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.t5.prompts import Prompt, prompt
 
 FORMAT = 1
@@ -32,14 +32,13 @@ class TextPack:
     test: list[Row]
 
     def save(self, path: Path) -> None:
-        with cache.atomic(path) as scratch:
-            scratch.write_bytes(lzma.compress(json.dumps({"format": FORMAT} | vars(self)).encode()))
+        store.write(path, lzma.compress(json.dumps({"format": FORMAT} | vars(self)).encode()))
 
 
 def load_pack(path: Path) -> TextPack:
     try:
         stored = json.loads(lzma.decompress(path.read_bytes()))
-        check_version(path, stored["format"], FORMAT)
+        store.check_version(path, stored["format"], FORMAT)
         parts = [[Row(id, Prompt(*texts), asked) for id, texts, asked in stored[part]] for part in PARTS]
         return TextPack(stored["split"], stored["origin"], *parts)
     except (OSError, ValueError, KeyError, TypeError, lzma.LZMAError) as error:
@@ -63,6 +62,6 @@ def split_pack(split: str, sample: bool = False) -> Path:
     origin = splits.origin(split, sample)
     return cache.derived(
         f"{split}-t5.pack",
-        (FORMAT, origin),
+        (FORMAT, EXAMPLES_VERSION, origin),
         lambda path: TextPack(split, origin, *map(rows, PARTS)).save(path),
     )

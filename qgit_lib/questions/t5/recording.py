@@ -1,23 +1,24 @@
 """Tune T5 on one pack, choose its length penalty on dev, decode, and record the run."""
 
+import dataclasses
 import logging
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from qgit_lib import cache
+from qgit_lib import cache, hub, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import devices, runs
-from qgit_lib.questions.config import T5Config, configure_t5
-from qgit_lib.questions.recording import bleu_and_length, machine, write_run
+from qgit_lib.questions.config import Search, T5Config, configure_t5
+from qgit_lib.questions.recording import bleu_and_length, machine
 from qgit_lib.questions.t5.decoding import Written, predict
-from qgit_lib.questions.t5.model import TunedT5, restored, save_adapter, stored
+from qgit_lib.questions.t5.model import TunedT5, adapter_file, restored, stored
 from qgit_lib.questions.t5.pack import Row, TextPack, load_pack, split_pack
 from qgit_lib.questions.t5.training import train
 
@@ -31,30 +32,43 @@ def train_t5(
     preset: str,
     seed: int,
     device: str,
-    folder: Path,
+    folder: Path | None,
     base: str | None = None,
     sample: bool = False,
+    replace: bool = False,
 ) -> runs.Run:
     """Record a run on `source`, a split's name or a pack's path. `base` is a hub name or a folder."""
     config = configure_t5(preset, seed)
     if base:  # a folder must be found again from wherever the adapter is used
-        config = replace(config, base=str(Path(base).resolve()) if Path(base).is_dir() else base)
+        config = dataclasses.replace(config, base=str(Path(base).resolve()) if Path(base).is_dir() else base)
     devices.find_device(device)  # refused now, and not after minutes of parsing
-    pack = load_pack(source if isinstance(source, Path) else split_pack(source, sample))
-    return record_run(config, pack, device, folder)
+    if isinstance(source, Path):
+        pack = load_pack(source)
+        folder = folder or runs.pack_folder(pack.split, pack.origin)
+    else:
+        pack, folder = load_pack(split_pack(source, sample)), folder or runs.recording_folder(sample)
+    return record_run(config, pack, device, folder, replace)
 
 
-def record_run(config: T5Config, pack: TextPack, device: str, folder: Path) -> runs.Run:
+def record_run(
+    config: T5Config, pack: TextPack, device: str, folder: Path, replace: bool = False
+) -> runs.Run:
     """Record a run under `folder`, resuming its checkpoint if it has one."""
     where = devices.find_device(device)
-    name = runs.run_name(pack.split, config)
     if not (pack.train and any(row.question for row in pack.dev)):
         raise QgitError("The pack needs questions in both its training and its development part.")
-    folder.mkdir(parents=True, exist_ok=True)  # so that an unusable folder fails now, and not after training
     model = TunedT5(config)
-    base = {"name": config.base, "weights_sha256": model.base_checksum()}
-    key = cache.fingerprint(asdict(config), pack.origin, base)
+    base = {"name": config.base, "weights_sha256": hub.checksum(model.network)}
+    planned = {
+        "split": pack.split,
+        "config": asdict(config),
+        "origin": pack.origin | {"base": base},
+        "pairs": {"train": len(pack.train), "dev": len(pack.dev), "test": len(pack.test)},
+    }
+    recording = runs.begin(folder, planned, replace)
+    name, key = recording.folder.name, cache.fingerprint(asdict(config), pack.origin, base)
     checkpoint = cache.folder() / "checkpoints" / f"{name}-{key}.pt"
+    store.check_writable(checkpoint.parent)
 
     log.info("Training %s on %s", name, devices.hardware(where))
     model.network.to(where)
@@ -66,15 +80,10 @@ def record_run(config: T5Config, pack: TextPack, device: str, folder: Path) -> r
     with devices.tensor_cores(False):
         trials = _try_penalties(model, pack.dev)
         chosen = max(trials, key=lambda trial: trial["B4"])["length_penalty"]
-        model.config = replace(config, search=replace(config.search, length_penalty=chosen))
+        model.config = dataclasses.replace(config, search=_with_penalty(config, chosen))
         dev = predict(model, [row.prompt for row in pack.dev], label="Decoding dev")
         test = predict(model, [row.prompt for row in pack.test], label="Decoding test")
-    record: dict[str, Any] = {
-        "format": runs.FORMAT,
-        "split": pack.split,
-        "config": asdict(config),
-        "origin": pack.origin | {"base": base},
-        "pairs": {"train": len(pack.train), "dev": len(pack.dev), "test": len(pack.test)},
+    results: dict[str, Any] = {
         "parameters": parameters,
         **machine(where),
         "precision": devices.precision(where),
@@ -84,16 +93,20 @@ def record_run(config: T5Config, pack: TextPack, device: str, folder: Path) -> r
         "length_penalty": chosen,
         "dev": _scores(pack.dev, dev),
     }
-    record["versions"]["transformers"] = version("transformers")
+    results["versions"]["transformers"] = version("transformers")
     tables = {
         "": _best(pack.test, test),
         "beams": _beams(pack.test, test),
         "dev": _best(pack.dev, dev),
         "dev-beams": _beams(pack.dev, dev),
     }
-    write_run(folder / name, record, lambda path: save_adapter(adapter, model.config, path), tables)
-    checkpoint.unlink()
-    return runs.load_run(folder / name)
+    run = runs.finish(recording, results, adapter_file(adapter, model.config, base["weights_sha256"]), tables)
+    checkpoint.unlink(missing_ok=True)
+    return run
+
+
+def _with_penalty(config: T5Config, penalty: float) -> Search:
+    return dataclasses.replace(config.search, length_penalty=penalty)
 
 
 def _try_penalties(model: TunedT5, dev: Sequence[Row]) -> list[dict[str, float]]:
@@ -103,7 +116,7 @@ def _try_penalties(model: TunedT5, dev: Sequence[Row]) -> list[dict[str, float]]
     rows = asked[:: max(1, len(asked) // config.trial_items)][: config.trial_items]
     trials: list[dict[str, float]] = []
     for penalty in config.length_penalties:
-        search = replace(config.search, length_penalty=penalty)
+        search = _with_penalty(config, penalty)
         beams = predict(model, [row.prompt for row in rows], search, f"Length penalty {penalty}")
         trials.append({"length_penalty": penalty} | _scores(rows, beams))
         log.info("Length penalty %.1f: BLEU-4 %.2f on dev", penalty, trials[-1]["B4"])

@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from qgit_lib import cache
 from qgit_lib.errors import QgitError
 from qgit_lib.progress import progress
 from qgit_lib.questions import devices
 from qgit_lib.questions.t5.model import TunedT5
 from qgit_lib.questions.t5.pack import Row
-from qgit_lib.questions.training import CHECKPOINT_FORMAT, CHECKPOINT_SECONDS, WARM_UP, read_checkpoint
+from qgit_lib.questions.training import CHECKPOINT_SECONDS, WARM_UP, read_checkpoint, write_checkpoint
 
 POINTS = 20  # on the learning curve
 POOL = 30  # batches are cut from this many batches' worth of pairs, sorted by length
@@ -78,8 +77,7 @@ def train(model: TunedT5, pairs: Sequence[Row], checkpoint: Path) -> tuple[list[
 
     def save() -> None:
         state = {"model": model.adapter(), "optimiser": optimiser.state_dict(), "losses": losses}
-        with cache.atomic(checkpoint) as scratch:
-            torch.save(state | {"format": CHECKPOINT_FORMAT, "seconds": time.monotonic() - began}, scratch)
+        write_checkpoint(checkpoint, state | {"seconds": time.monotonic() - began})
 
     for step in progress(range(len(losses), len(plan)), "Tuning", unit="batch"):
         rows = plan[step]

@@ -5,49 +5,52 @@ A table has a row for each id: its sentence's length in tokens, and its relation
 """
 
 import gzip
-import json
-import zlib
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from qgit_lib.errors import QgitError
-from qgit_lib.formats import check_version
-from qgit_lib.recorded_tables import write_tables
+from qgit_lib import store
 from qgit_lib.relations.relation import Phrase, Relation
 
-FORMAT = 1
 RUN = "allennlp-tagger"
 
 type Table = Mapping[str, tuple[int, Sequence[Relation]]]
 
 
-def write(runs: Path, record: Mapping[str, Any], tables: Mapping[str, Table]) -> Path:
-    """`record["sources"]` has, under each table's name, a fingerprint of the sentences that it indexes."""
-    texts = {}
+def begin(runs: Path, record: store.Record, replace: bool = False) -> store.Recording:
+    """Claim the run's folder. `record` has the tagger's `archive`, and the `sources`.
+
+    Those are, under each table's name, a fingerprint of the sentences that the table indexes.
+    """
+
+    def identity(record: store.Record) -> dict[str, object]:
+        return {"tagger": record["archive"]["sha256"], "sentences": record["sources"]}
+
+    return store.Recording(runs / RUN, record, identity, list(map(_file, record["sources"])), replace)
+
+
+def finish(recording: store.Recording, results: store.Record, tables: Mapping[str, Table]) -> None:
+    """Record the run that `begin` claimed a folder for."""
+    contents = {}
     for name, table in tables.items():
         rows = (f"{id}\t{n}\t{' '.join(map(_spell, found))}\n" for id, (n, found) in table.items())
-        texts[f"{name}.tsv.gz"] = "".join(["id\ttokens\trelations\n", *rows])
-    write_tables(runs / RUN, {"format": FORMAT, **record}, texts)
-    return runs / RUN
+        contents[_file(name)] = store.gzipped("".join(["id\ttokens\trelations\n", *rows]))
+    recording.finish(results, contents)
 
 
 def read(runs: Path, name: str, source: str) -> Table | None:
     """The table `name`, or None if it is not recorded or its sentences were other than `source`."""
-    path = runs / RUN / "run.json"
-    if not path.is_file():
-        return None
-    try:
-        record = json.loads(path.read_text("utf-8"))
-        check_version(path, record["format"], FORMAT)
-        if record["sources"][name] != source:
+    record = store.read_record(runs / RUN)
+    with store.reading(runs / RUN / store.RECORD):
+        if record is None or record["sources"][name] != source:
             return None
-        lines = gzip.decompress(path.with_name(f"{name}.tsv.gz").read_bytes()).decode().splitlines()
-        rows = (line.split("\t") for line in lines[1:])
+    with store.reading(path := runs / RUN / _file(name)):
+        rows = (line.split("\t") for line in gzip.decompress(path.read_bytes()).decode().splitlines()[1:])
         return {id: (int(n), [_relation(text) for text in found.split()]) for id, n, found in rows}
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zlib.error) as error:
-        raise QgitError(f"{path.parent} is damaged. Restore it, or run: qgit tagger record") from error
+
+
+def _file(table: str) -> str:
+    return f"{table}.tsv.gz"
 
 
 def _spell(relation: Relation) -> str:

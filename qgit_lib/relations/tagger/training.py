@@ -4,14 +4,13 @@ import json
 import logging
 import math
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qgit_lib import cache, corpora, parsing
+from qgit_lib import corpora, parsing, store
 from qgit_lib.progress import progress
 from qgit_lib.relations import carb
 from qgit_lib.relations.tagger.process import Worker
@@ -69,7 +68,7 @@ def without(frames: Iterable[Frame], sentences: Iterable[str]) -> list[Frame]:
 
 def train_tagger(archive: Path, sample: bool = False) -> dict[str, Any]:
     """Write the archive, and return the trainer's metrics."""
-    archive.parent.mkdir(parents=True, exist_ok=True)  # so that an unusable folder fails before training
+    store.check_writable(archive.parent)
     with Worker() as worker, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         everything = [f for name in corpora.OIE2016 for f in read_frames(corpora.locate(name, sample))]
@@ -83,8 +82,7 @@ def train_tagger(archive: Path, sample: bool = False) -> dict[str, Any]:
         metrics = worker.ask(train=_config(folder, words, steps), folder=str(folder / "run"))
         for _ in progress(range(steps), "Training the tagger", unit="batch"):
             metrics = worker.ask()
-        with cache.atomic(archive) as copy:
-            shutil.copyfile(folder / "run" / "model.tar.gz", copy)
+        store.write(archive, (folder / "run" / "model.tar.gz").read_bytes())
     return metrics
 
 
@@ -105,10 +103,9 @@ def _write_data(frames: Sequence[Frame], folder: Path) -> int:
 
 
 def _write_vectors(own: Sequence[str], common: int, folder: Path) -> int:
-    """Write GloVe's format, for the corpus's words and spaCy's first, which are its commonest."""
+    """Write GloVe's format, for the corpus's `own` words and the `common` commonest words of English."""
     known = parsing.pipeline().vocab
-    first = (known.strings[key] for key, _ in sorted(known.vectors.key2row.items(), key=lambda item: item[1]))
-    words = {word.lower() for word in [*own, *islice(filter(str.islower, first), common)]}
+    words = {word.lower() for word in [*own, *islice(filter(str.islower, parsing.by_frequency()), common)]}
     usable = sorted(word for word in words if known.has_vector(word) and word.split() == [word])
     with (folder / "vectors.txt").open("w", encoding="utf-8") as file:
         for word in usable:

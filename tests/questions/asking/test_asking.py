@@ -17,7 +17,7 @@ from qgit_lib.questions.batching import Batcher
 from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.inspection import inspect
 from qgit_lib.questions.systems import SYSTEMS, build
-from qgit_lib.questions.weights import save_model
+from qgit_lib.questions.weights import model_file
 from qgit_lib.rows import Row
 
 TEXT = "Ana Kovač opened the bakery in 1998. It sells 400 loaves in Leeds on Saturdays."
@@ -134,7 +134,8 @@ def test_a_model_goes_by_its_name_folder_or_file(own_run, tmp_path, monkeypatch)
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_every_system_can_ask_and_be_inspected(system, own_run, tmp_path):
     trained = find_model(own_run.folder)
-    save_model(build(replace(trained.config, system=system), trained.vocabulary), tmp_path / "model")
+    model = build(replace(trained.config, system=system), trained.vocabulary)
+    (tmp_path / "model").write_bytes(model_file(model))
     (asked,) = qgit_lib.ask(TEXT, "1998", model=tmp_path / "model")
     assert asked.question.endswith("?") and "<unk>" not in asked.question and 0 < asked.score <= 1
     seen = inspect(find_model(tmp_path / "model"), asked.example)

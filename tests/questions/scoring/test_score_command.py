@@ -67,11 +67,9 @@ def test_faulty_ids_are_all_named(score):
 def test_against_a_run(score, tmp_path):
     run = tmp_path / "run"
     run.mkdir()
-    (run / "run.json").write_text(
-        json.dumps({"format": runs.FORMAT, "split": "du", "config": asdict(Config())})
-    )
+    (run / "run.json").write_text(json.dumps({"format": 1, "split": "du", "config": asdict(Config())}))
     table = pd.DataFrame({"id": [item.id for item in ITEMS], "question": "who ?"})
-    runs.write_predictions(run / "predictions.tsv.gz", table)
+    runs.load_run(run).add("", table)
     rows = [(item.id, item.question) for item in ITEMS]
     b1 = json.loads(score(rows, "--against", str(run), "--json"))["against"]["per_question"]["B1"]
     assert b1["difference"] == pytest.approx(100 - b1["score"])
@@ -82,7 +80,7 @@ def test_against_a_run(score, tmp_path):
 def test_a_recorded_file_is_read_as_it_was_written(tmp_path):
     questions = ['" halo " is what ?', '" halo ?', "na", 'who sang " halo " ?', ""]
     table = pd.DataFrame({"id": list("12345"), "question": questions})
-    runs.write_predictions(tmp_path / "predictions.tsv.gz", table)
+    runs.Run(tmp_path, {}).add("", table)
     assert read_predictions(tmp_path / "predictions.tsv.gz") == list(zip("12345", questions, strict=True))
 
 

@@ -13,7 +13,7 @@ from qgit_lib.questions.t5.prompts import Prompt
 
 @pytest.fixture(scope="session")
 def make_base(tmp_path_factory):
-    def make(**changes):
+    def make(seed=0, **changes):
         import transformers
 
         folder = tmp_path_factory.mktemp("base") / "tiny"
@@ -22,7 +22,7 @@ def make_base(tmp_path_factory):
         sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4} | changes
         config = transformers.T5Config(vocab_size=len(pieces), decoder_start_token_id=0, **sizes)
         with torch.random.fork_rng():
-            torch.manual_seed(0)
+            torch.manual_seed(seed)
             transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
         return folder
 

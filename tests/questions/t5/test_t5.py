@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import qgit_lib
+from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits
 from qgit_lib.questions.asking.choosing import find_model, find_weights, find_writer
@@ -160,7 +162,8 @@ def test_an_unusable_base_adapter_or_pack_is_named(t5_run, make_base, tmp_path):
     (tmp_path / "newer").write_bytes(lzma.compress(json.dumps({"format": 99}).encode()))
     for call, message in (
         (lambda: load_adapter(t5_run.weights(), tmp_path), "a bert model, and not a T5"),
-        (lambda: load_adapter(t5_run.weights(), make_base(d_ff=16)), "does not fit"),
+        (lambda: load_adapter(t5_run.weights(), make_base(d_ff=16)), "does not have the weights"),
+        (lambda: load_adapter(t5_run.weights(), make_base(seed=1)), "does not have the weights"),
         (lambda: load_adapter(t5_run.weights(), tmp_path / "absent"), "There is no folder"),
         (lambda: find_writer(tmp_path / "cut"), "cut off"),
         (lambda: find_model(t5_run.folder), "cannot be inspected or tuned"),
@@ -169,6 +172,15 @@ def test_an_unusable_base_adapter_or_pack_is_named(t5_run, make_base, tmp_path):
     ):
         with pytest.raises(QgitError, match=message):
             call()
+
+
+def test_an_adapter_that_does_not_name_its_bases_weights_is_checked_by_its_run(t5_run, make_base, tmp_path):
+    header = json.dumps({"format": 1, "config": t5_run.record["config"]})
+    save_file(load_file(t5_run.weights()), path := tmp_path / runs.WEIGHTS, {"t5_adapter": header})
+    (tmp_path / "run.json").write_text(json.dumps(t5_run.record | {"weights_sha256": corpora.checksum(path)}))
+    assert load_adapter(path, make_base()).config.rank == t5_run.config.rank
+    with pytest.raises(QgitError, match="does not have the weights"):
+        load_adapter(path, make_base(seed=1))
 
 
 def test_any_t5_can_be_trained_on_a_split_and_asked(make_base, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, hub
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.asking.choosing import find_weights, find_writer
@@ -37,6 +37,17 @@ def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer
     items = squad.items("du", "test")[::120]
     same = as_recorded(run, items, model="t5")
     assert len(same) == len(items) and sum(same) >= 0.97 * len(same)
+
+
+def test_the_shipped_adapter_takes_a_copy_of_its_base_and_no_other_t5(writer, tmp_path):
+    network = hub.pretrained(type(writer.network), writer.config.base)
+    for name in ("copy", "other"):
+        writer.tokeniser.save_pretrained(tmp_path / name)
+        network.save_pretrained(tmp_path / name)
+        network.shared.weight.data[5, 0] += 1
+    assert hub.checksum(find_writer("t5", tmp_path / "copy").network) == hub.checksum(writer.network)
+    with pytest.raises(QgitError, match="unchanged copy of google-t5/t5-small"):
+        find_writer("t5", tmp_path / "other")
 
 
 def test_the_command_asks_with_the_shipped_adapter(writer, qgit):

@@ -11,7 +11,7 @@ from qgit_lib.relations import carb
 from qgit_lib.relations.relation import Relation
 from qgit_lib.relations.tagger import recorded
 from qgit_lib.relations.tagger.extraction import Sentence, read_tags, verbs
-from qgit_lib.relations.tagger.training import Frame, read_frames, without
+from qgit_lib.relations.tagger.training import COMMON_WORDS, Frame, _write_vectors, read_frames, without
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,18 @@ def test_the_real_training_data_shares_no_sentence_with_carb(real_data):
         assert max(len(words & other) / len(words | other) for other in barred) < 0.7
 
 
+def test_the_taggers_words_are_the_commonest(real_data, tmp_path):
+    if not (real_data / "oie2016").is_dir():
+        pytest.skip("QGIT_DATA has no oie2016")
+    own = [
+        word for name in corpora.OIE2016 for frame in read_frames(real_data / name) for word in frame.words
+    ]
+    _write_vectors(own, COMMON_WORDS, tmp_path)
+    known = {line.partition(" ")[0] for line in (tmp_path / "vectors.txt").read_text("utf-8").splitlines()}
+    words = " ".join(carb.sentences(real_data / "carb/dev.txt")).lower().split()
+    assert 100 * sum(word not in known for word in words) / len(words) == pytest.approx(6.9, abs=0.1)
+
+
 def test_a_record_reads_back_unless_it_is_stale_or_damaged(tmp_path):
     chance = random.Random(0)
 
@@ -86,7 +98,10 @@ def test_a_record_reads_back_unless_it_is_stale_or_damaged(tmp_path):
 
     table = {str(n): (12, [relation() for _ in range(n % 4)]) for n in range(60)}
     assert recorded.read(tmp_path, "t", "a") is None
-    folder = recorded.write(tmp_path, {"sources": {"t": "a"}}, {"t": table})
+    record, folder = {"archive": {"sha256": "1"}, "sources": {"t": "a"}}, tmp_path / recorded.RUN
+    recorded.finish(recorded.begin(tmp_path, record), {}, {"t": table})
+    with pytest.raises(QgitError, match="what differs: tagger"):
+        recorded.begin(tmp_path, record | {"archive": {"sha256": "2"}})
     assert recorded.read(tmp_path, "t", "a") == table
     assert recorded.read(tmp_path, "t", "b") is None
     (folder / "t.tsv.gz").write_bytes((folder / "t.tsv.gz").read_bytes()[:-20])

@@ -1,0 +1,61 @@
+"""Saving an executed notebook without losing what a user has typed into it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from qgit_lib import cache, store
+from qgit_lib.errors import QgitError
+
+STAMP = "qgit_cells"  # in a copy's metadata: the fingerprint of its cells as qgit wrote them
+
+
+def check_copies(sources: Sequence[Path], folder: Path) -> None:
+    """Refuse to run `sources` into `folder` if a copy there has been edited, or is the user's own."""
+    if folder.resolve() == sources[0].parent.resolve():
+        raise QgitError(f"The executed notebooks would overwrite those in {folder}. Name another --out.")
+    if edited := [path.name for path in sources if not _is_unedited(folder / path.name, path)]:
+        raise QgitError(
+            f"{folder} has edits that running would overwrite, in {', '.join(edited)}. Move those notebooks, "
+            "or name another folder with --out. To run an edited notebook, use papermill or JupyterLab."
+        )
+
+
+def save(executed: NotebookNode, source: Path, target: Path) -> bool:
+    """Write what `source` gave to `target`, which may be `source` itself. False if an edit is in the way."""
+    if target == source:
+        free = _fingerprint(_read(source)) == _fingerprint(executed)
+    else:
+        free = _is_unedited(target, source)
+        executed.metadata[STAMP] = _fingerprint(executed, injected=True)
+    if free:
+        store.write(target, (nbformat.writes(executed) + "\n").encode())
+    return free
+
+
+def _is_unedited(copy: Path, source: Path) -> bool:
+    """Whether `copy` holds nothing that a user typed. Opening or rerunning a notebook is no edit."""
+    if not copy.exists():
+        return True
+    if (notebook := _read(copy)) is None:
+        return False
+    if STAMP in notebook.metadata:
+        return notebook.metadata[STAMP] == _fingerprint(notebook, injected=True)
+    return _fingerprint(notebook) == _fingerprint(_read(source))
+
+
+def _read(path: Path) -> NotebookNode | None:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return None
+
+
+def _fingerprint(notebook: NotebookNode | None, injected: bool = False) -> str | None:
+    """Of what is typed in the cells. The one that papermill adds counts only with `injected`."""
+    if notebook is None:
+        return None
+    cells = (c for c in notebook.cells if injected or "injected-parameters" not in c.metadata.get("tags", ()))
+    return cache.fingerprint([(cell.cell_type, cell.source) for cell in cells])
