@@ -1,6 +1,6 @@
 """The Python API. Each function imports what it needs when it is called, so that importing is quick."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -31,8 +31,8 @@ def ask(
     if answer is None and answer_start is not None:
         raise QgitError("answer_start goes with an answer.")
     from qgit_lib.leaning import leans
+    from qgit_lib.own_text.rows import Row
     from qgit_lib.questions.asking.asker import ask_rows
-    from qgit_lib.rows import Row
 
     rows, questions = [Row("", text, answer, answer_start)], []
     results = ask_rows(
@@ -77,9 +77,14 @@ def extract_relations(text: str) -> Extractions:
 
 
 def score(
-    predictions: Iterable[str], references: Iterable[str], sources: Iterable[str] | None = None
+    predictions: Iterable[str],
+    references: Iterable[str | Sequence[str]],
+    sources: Iterable[str] | None = None,
 ) -> Scores:
-    """Score aligned questions, raw or tokenised. With their source sentences, also grouped by those."""
+    """Score aligned questions, raw or tokenised. With their source sentences, also grouped by those.
+
+    `references[i]` is the reference of `predictions[i]`, or a list of several.
+    """
     if any(isinstance(texts, str | Path | Mapping) for texts in (predictions, references, sources)):
         raise QgitError("score takes lists of texts. For a file or a dictionary by id, call score_split.")
     from qgit_lib.questions.scoring.scores import measure

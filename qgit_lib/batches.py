@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from qgit_lib.errors import QgitError
+from qgit_lib.own_text import english
+from qgit_lib.own_text.rows import Row
 from qgit_lib.parsing import check_length
-from qgit_lib.rows import Row
 
 BATCH_ROWS = 256
 BATCH_CHARACTERS = 200_000
@@ -40,7 +41,9 @@ def fault(text: str) -> str | None:
         return str(error)
     if not text.strip():
         return "The text is empty."
-    return "The text is not valid UTF-8." if re.search("[\ud800-\udfff]", text) else None
+    if re.search("[\ud800-\udfff]", text):
+        return "The text is not valid UTF-8."
+    return english.NOT_ENGLISH if english.is_foreign(text) else None
 
 
 def _weight(text: str) -> int:

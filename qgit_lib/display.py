@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from qgit_lib.parsing import straight_quotes
 from qgit_lib.relations.relation import Relation
 
 # Translucent, so that they suit light and dark themes. The hues are Okabe and Ito's.
@@ -56,8 +57,8 @@ def relation_marks(sentence: str, words: Sequence[str], relation: Relation) -> l
     """Where the subject, predicate and arguments stand in the sentence whose tokens are `words`."""
     if not relation.predicate:  # the whole sentence stands in for a relation
         return []
-    starts, end = [], 0
-    for word in words:
+    starts, end, sentence = [], 0, straight_quotes(sentence)
+    for word in map(straight_quotes, words):
         starts.append(sentence.index(word, end))
         end = starts[-1] + len(word)
     kinds = ("subject", "predicate", *["argument"] * len(relation.arguments))

@@ -1,22 +1,26 @@
-"""The one spaCy pipeline."""
+"""The one spaCy pipeline. spaCy is slow to import, so that waits until something is parsed."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-
-import spacy
-from spacy.language import Language
-from spacy.tokens import Doc
+from typing import TYPE_CHECKING
 
 from qgit_lib.errors import QgitError
 
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
 MODEL = "en_core_web_lg"
 MAX_CHARACTERS = 1_000_000
+_STRAIGHT = str.maketrans("’‘ʼ“”", "'''\"\"")
 
 
 @cache
-def pipeline() -> Language:
+def pipeline() -> "Language":
     """The English model, keeping hyphenated words whole as the Penn Treebank and both papers do."""
+    import spacy
+
     try:
         nlp = spacy.load(MODEL)
     except OSError as error:
@@ -42,8 +46,15 @@ def check_length(text: str) -> None:
         raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
 
 
-def tokenise(text: str) -> Doc:
+def straight_quotes(text: str) -> str:
+    """`text` with the straight quotes and apostrophes that the models learnt from. Offsets are kept."""
+    return text.translate(_STRAIGHT)
+
+
+def tokenise(text: str) -> "Doc":
     """The tokens of `text`, with none for white space. A blank line starts a sentence."""
+    from spacy.tokens import Doc
+
     check_length(text)
     nlp = pipeline()
     words: list[str] = []
@@ -58,7 +69,7 @@ def tokenise(text: str) -> Doc:
     return Doc(nlp.vocab, words=words, spaces=spaces, sent_starts=starts)
 
 
-def offsets(text: str, doc: Doc) -> list[int]:
+def offsets(text: str, doc: "Doc") -> list[int]:
     """Where each token of `doc` starts in the `text` that it was made from."""
     found, end = [], 0
     for token in doc:
@@ -67,13 +78,15 @@ def offsets(text: str, doc: Doc) -> list[int]:
     return found
 
 
-def parse(texts: Iterable[str]) -> Iterator[Doc]:
+def parse(texts: Iterable[str]) -> Iterator["Doc"]:
     """Tokenise, tag and parse raw texts."""
     return pipeline().pipe(map(tokenise, texts), batch_size=64)
 
 
-def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> Iterator[Doc]:
+def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> Iterator["Doc"]:
     """Tag and parse texts that come as tokens. With `one_sentence`, the parser may not split them."""
+    from spacy.tokens import Doc
+
     nlp = pipeline()
 
     def document(words: Sequence[str]) -> Doc:

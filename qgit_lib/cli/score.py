@@ -18,7 +18,9 @@ def command(
         Path, typer.Argument(help="With --split, a table of id and question; otherwise one question a line.")
     ],
     split: Annotated[str | None, typer.Option(help="Score against the test set of du or zhou.")] = None,
-    references: Annotated[Path | None, typer.Option(help="One reference for each line.")] = None,
+    references: Annotated[
+        list[Path] | None, typer.Option(help="One reference for each line. Repeat it for several.")
+    ] = None,
     sources: Annotated[Path | None, typer.Option(help="One sentence for each line, to group by.")] = None,
     against: Annotated[
         str | None, typer.Option(metavar="RUN", help="A recorded run's name or folder, for a paired test.")
@@ -35,14 +37,14 @@ def command(
             raise QgitError("--against needs --split: runs are matched by id and resampled by article.")
         from qgit_lib.questions.scoring.files import read_aligned
 
-        result = _summary(_measure(*read_aligned(predictions, references, *filter(None, [sources]))))
+        result = _summary(_measure(*read_aligned(predictions, references, sources)))
     else:
         raise QgitError("Give either --split du|zhou or --references FILE.")
     print(json.dumps(_without_nan(result)) if as_json else _as_text(result))
 
 
 def _measure(
-    hypotheses: Sequence[str], references: Sequence[str], sources: Sequence[str] | None = None
+    hypotheses: Sequence[str], references: Sequence[Sequence[str]], sources: Sequence[str] | None = None
 ) -> dict[str, Any]:
     from qgit_lib.questions.scoring.scores import measure
 

@@ -13,12 +13,11 @@ from typing import Annotated
 import typer
 
 from qgit_lib.errors import QgitError
-from qgit_lib.rows import Row, read_rows
+from qgit_lib.own_text.files import named_format, read_rows
+from qgit_lib.own_text.rows import Row
 
 Text = Annotated[str | None, typer.Argument(help="A sentence or a whole passage.", show_default=False)]
-Input = Annotated[
-    Path | None, typer.Option("--input", help="Plain text, CSV, TSV, JSON Lines or SQuAD JSON, in UTF-8.")
-]
+Input = Annotated[Path | None, typer.Option("--input", help="Text, Markdown, HTML, CSV, TSV, Excel or JSON.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 
 log = logging.getLogger(__name__)
@@ -29,7 +28,9 @@ def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequenc
     if text is not None and file is None:
         if not text.strip():
             raise QgitError("The text is empty.")
-        if re.fullmatch(r"\S{1,200}\.(txt|csv|tsv|jsonl?|gz)", text, re.IGNORECASE):
+        if re.fullmatch(r"\S{1,200}", text) and (
+            named_format(text) or text.lower().endswith((".txt", ".gz"))
+        ):
             raise QgitError(f"{text} looks like a file's name. To read the file, give --input {text}.")
         return [Row("", text)]
     if file is None or text is not None:

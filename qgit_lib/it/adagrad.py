@@ -7,12 +7,15 @@ call outweighs the arithmetic; all the seeds therefore take each step together.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from qgit_lib.errors import QgitError
+
+Loss = Literal["hinge", "logistic"]
 EPSILON = 1e-5  # keeps the rate finite for a weight whose gradients have all cancelled
 
 
@@ -24,10 +27,14 @@ class Learner:
     batch: int = 5  # k, in documents
     penalty: float = 0.001  # λ
     epochs: int = 10
-    loss: Literal["hinge", "logistic"] = "hinge"
+    loss: Loss = "hinge"
     shuffle: bool = True
     lazy: bool = True  # as in the authors' code, a weight shrinks only when a batch touches it
     average: bool = False  # give the mean of the weights that the epochs ended with
+
+    def __post_init__(self) -> None:
+        if self.loss not in get_args(Loss):
+            raise QgitError(f"Unknown loss {self.loss!r}. The losses are: {', '.join(get_args(Loss))}.")
 
 
 def train(

@@ -92,6 +92,8 @@ def _read(path: Path, modified: int) -> Weights | Head:
             template, names = (json.loads(metadata[key]) for key in ("template", "features"))
             model = Weights(tuple(template), {name: column for column, name in enumerate(names)}, matrix)
             rows = len(names)
+            for slot in template:
+                features.check_slot(slot)
         if tuple(json.loads(metadata["labels"])) != LABELS or matrix.shape != (rows, len(LABELS)):
             raise ValueError("its weights do not fit its features and labels")
         if not np.isfinite(matrix).all():

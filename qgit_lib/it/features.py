@@ -1,5 +1,6 @@
 """The feature template of Lee et al.'s Table 5, and the three positional features of their §6.2."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ TABLE_5 = (
 )
 POSITIONS = ("rpw", "rdw", "rps")
 BIAS = "bias"
+_WORD = r"(w([+-]\d+)?|h)"
 
 type Features = dict[str, float]
 
@@ -45,6 +47,18 @@ def sites(sentences: Sequence[Sentence], positions: Iterable[int]) -> Iterator[S
     for position in positions:
         k = bisect_right(starts, position) - 1
         yield Site(sentences[k], position - starts[k], k, len(sentences))
+
+
+def check_slot(slot: str) -> None:
+    """Refuse a name that `extract` does not know."""
+    if slot not in (BIAS, *POSITIONS, "h.dm", "h.df") and not any(
+        re.fullmatch(rf"{_WORD}\.{fields}( {_WORD}\.{fields})*", slot) for fields in ("[pmdf]", "v")
+    ):
+        raise QgitError(
+            f"Unknown feature {slot!r}. The features are: {BIAS}, {', '.join(POSITIONS)}, h.dm, h.df, and "
+            "WORD.FIELD, where WORD is w, w+N, w-N or h, and FIELD is p (tag), m (lemma), d (dependency), "
+            "f (form) or v (vector). Spaces join several into one, vectors only with vectors."
+        )
 
 
 def extract(site: Site, template: Iterable[str], edges: bool = False) -> Features:
@@ -74,10 +88,7 @@ def extract(site: Site, template: Iterable[str], edges: bool = False) -> Feature
 
 
 def _field(word: Word, field: str) -> str:
-    try:
-        return {"p": word.tag, "m": word.lemma, "d": word.dependency, "f": word.form.lower()}[field]
-    except KeyError as error:
-        raise QgitError(f"The template has no field {field!r}. Choose from: p, m, d, f, v.") from error
+    return {"p": word.tag, "m": word.lemma, "d": word.dependency, "f": word.form.lower()}[field]
 
 
 def _position(site: Site, name: str) -> float:

@@ -40,20 +40,28 @@ class Model:
     min_count: int = 1  # of a feature, in the training data
     learner: Learner = Learner()
 
+    def __post_init__(self) -> None:
+        for slot in self.template:
+            features.check_slot(slot)
+
     def without(self, *slots: str) -> "Model":
+        if absent := [slot for slot in slots if slot not in self.template]:
+            raise QgitError(f"The model has no feature {absent[0]!r}. It has: {', '.join(self.template)}.")
         return replace(self, template=tuple(slot for slot in self.template if slot not in slots))
 
     def adding(self, *slots: str) -> "Model":
         return replace(self, template=(*self.template, *slots))
 
     def learning(self, **settings: object) -> "Model":
+        if unknown := settings.keys() - (known := vars(self.learner)):
+            raise QgitError(f"The learner has no setting {min(unknown)!r}. It has: {', '.join(known)}.")
         return replace(self, learner=replace(self.learner, **settings))  # type: ignore[arg-type]
 
 
 def family(m1: Model) -> dict[str, Model]:
     """The paper's five models, given M1."""
     return {
-        "M0": m1.without(*POSITIONS),
+        "M0": m1.without(*set(POSITIONS) & set(m1.template)),
         "M1": m1,
         "M2": replace(m1, trained_on=THREE, scored_on=THREE),
         "M3": replace(m1, trained_on=TWO, scored_on=TWO),

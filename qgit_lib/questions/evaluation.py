@@ -42,6 +42,10 @@ class Evaluation:
         config = recipe(system, self.preset, seed)
         run = current_run(self.split, config, self.runs, self.sample)
         if run is None:
+            if system != "t5":
+                from qgit_lib.questions.systems import system_class  # slow to import, and seldom needed
+
+                system_class(system)  # an unknown name must not pass for a run that is missing
             self.missing[self.name(system, seed)] = command(self.split, config)
         return run
 

@@ -15,6 +15,9 @@ import torch
 from qgit_lib import cache
 from qgit_lib.batches import analysed
 from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.files import read_rows
+from qgit_lib.own_text.rows import Row
+from qgit_lib.parsing import straight_quotes
 from qgit_lib.progress import progress
 from qgit_lib.questions.asking.asker import naming
 from qgit_lib.questions.asking.choosing import find_model, find_weights
@@ -31,7 +34,6 @@ from qgit_lib.questions.runs import OWN_SPLIT, Run, run_name
 from qgit_lib.questions.training import perplexity
 from qgit_lib.questions.vectors import build_vocabulary
 from qgit_lib.questions.vocabulary import SPECIAL
-from qgit_lib.rows import Row, read_rows
 
 FEWEST_ROWS = 10
 SMALL_FILE = 10_000  # rows; with fewer, a new model is far behind a fine-tuned one
@@ -112,7 +114,9 @@ def _example(row: Row, context: Context | None) -> Example:
             f"The question has {len(row.question):,} characters; the limit is {LONGEST_QUESTION:,}."
         )
     with naming(row):
-        return context.example(*locate(row.text, row.answer, row.answer_start), row.question)[1]
+        return context.example(
+            *locate(row.text, row.answer, row.answer_start), straight_quotes(row.question)
+        )[1]
 
 
 def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], list[Example]]:

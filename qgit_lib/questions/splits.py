@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from qgit_lib import cache, corpora
-from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.errors import QgitWarning
 from qgit_lib.progress import progress
 from qgit_lib.questions import overlap, squad
 from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example
@@ -55,9 +55,6 @@ def _checksums(split: str, sample: bool) -> dict[str, str]:
 
 
 def _table(split: str, part: str, sample: bool) -> Path:
-    if part not in squad.PARTS:
-        raise QgitError(f"Unknown part {part!r}. The parts are: {', '.join(squad.PARTS)}.")
-
     def write(path: Path) -> None:
         log.info("Preparing %s %s; this is done once", split, part)
         items = squad.items(split, part, sample)

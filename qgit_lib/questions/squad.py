@@ -59,6 +59,9 @@ def read_squad(path: Path) -> list[list[Item]]:
 
 def items(split: str, part: str, sample: bool = False) -> list[Item]:
     """Every item of one part of a split, before any filter."""
+    files(split)  # refuses an unknown split
+    if part not in PARTS:
+        raise QgitError(f"Unknown part {part!r}. The parts are: {', '.join(PARTS)}.")
     questions = read_squad(corpora.locate(source_file(split, part), sample))
     if split == "zhou" and part != "train":
         return _zhou_items(questions, part, sample)

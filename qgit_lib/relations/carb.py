@@ -12,11 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qgit_lib.errors import QgitError
+from qgit_lib.own_text.files import open_text
 from qgit_lib.relations.relation import Relation
-from qgit_lib.rows import open_text
 
 BE = frozenset({"be", "is", "am", "are", "was", "were", "been", "being"})
 SPEECH = ("said", "told", "added", "adds", "says")
+# What OpenIE prints besides its rows: its progress in loading and running, and a box that says it is ready.
+_BANNER = re.compile(
+    r"\.+|\*[ *]*(OpenIE.* is ready \*)?|(Loading|Initializing|Process(ing|ed) file)\b[^\t]*|\[\w+\][^\t]*"
+)
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,9 @@ def openie5_rows(path: Path) -> Iterator[OpenIE5Row]:
     def parts(field: str) -> list[tuple[str, int]]:
         return [(text, int(at or 0)) for text, at in re.findall(r"\w\((.*?),List\([\[{]?(\d{,9})", field)]
 
-    for place, (confidence, *fields, sentence) in _rows(path, 6, " Run OpenIE 5 with --format column."):
+    for place, (confidence, *fields, sentence) in _rows(
+        path, 6, " Run OpenIE 5 with --format column.", _BANNER
+    ):
         context, subject, predicate, arguments = map(parts, fields[:4])
         if not (subject and predicate) or (fields[3] and not arguments):
             raise QgitError(f"{place} has a phrase that is not in OpenIE 5's form, Kind(text,List(offsets)).")
@@ -166,10 +172,12 @@ def _text(parts: list[tuple[str, int]]) -> str:
     return " ".join(text for text, _ in parts)
 
 
-def _rows(path: Path, least: int, advice: str = "") -> Iterator[tuple[str, list[str]]]:
+def _rows(
+    path: Path, least: int, advice: str = "", noise: re.Pattern[str] | None = None
+) -> Iterator[tuple[str, list[str]]]:
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
-            if line.strip():
+            if line.strip() and not (noise and noise.fullmatch(line.strip())):
                 place, fields = f"{path}, line {number}", [f.strip() for f in line.strip().split("\t")]
                 if len(fields) < least:
                     fault = f"has {len(fields)} tab-separated fields, and needs {least} or more"

@@ -12,6 +12,8 @@ from spacy.tokens import Doc, DocBin
 
 from qgit_lib import cache, parsing
 from qgit_lib.errors import QgitError
+from qgit_lib.own_text import english
+from qgit_lib.own_text.files import named_format
 from qgit_lib.relations.carb import Extraction
 from qgit_lib.relations.relation import Relation
 from qgit_lib.relations.rules import extract
@@ -51,6 +53,10 @@ def extract_file(path: str, tokenized: bool = False, tagger: Tagger | None = Non
 
     The relations are the `tagger`'s, or without one the rules'.
     """
+    if kind := named_format(path):
+        raise QgitError(
+            f"{path} is {kind}. Relations are extracted from plain text, with one sentence a line."
+        )
     # An undecodable byte becomes a surrogate, so that it fails its own line and not the file.
     source = 0 if path == "-" else path
     with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as file:  # noqa: PTH123
@@ -98,16 +104,25 @@ def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None
     usable = [line for line in lines if not line.error]
     docs: Iterator[Doc]
     if tokenized:
-        docs = parsing.parse_tokens((line.words for line in usable), one_sentence=True)
+        docs = parsing.parse_tokens(
+            (parsing.straight_quotes(line.text).split() for line in usable), one_sentence=True
+        )
     else:
-        docs = parsing.parse(line.text for line in usable)
+        docs = parsing.parse(parsing.straight_quotes(line.text) for line in usable)
     found = iter(tagger(list(map(Sentence.of, docs)))) if tagger else (extract(doc[:]) for doc in docs)
     for line in lines:
         yield line if line.error else replace(line, relations=next(found))
 
 
 def _tokenised(line: Line, tokenized: bool) -> Line:
-    words = line.text.split() if tokenized else [token.text for token in parsing.tokenise(line.text)]
+    if english.is_foreign(line.text):
+        return Line(line.number, error=english.NOT_ENGLISH)
+    words = line.text.split()
+    if not tokenized:  # the parser reads straight quotes, and the output keeps the line's own
+        doc = parsing.tokenise(straight := parsing.straight_quotes(line.text))
+        words = [
+            line.text[at : at + len(t)] for at, t in zip(parsing.offsets(straight, doc), doc, strict=True)
+        ]
     if len(words) > MAX_TOKENS:
         error = (
             f"The line has {len(words):,} tokens; the limit is {MAX_TOKENS}. Put one sentence on each line."

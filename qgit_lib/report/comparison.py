@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.published import printed, title
+from qgit_lib.report.published import check_table, printed, title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,12 +19,13 @@ FIELDS = ["paper", "table", "row", "column", "variant", *FIGURES, "run"]
 WIDEST = 8  # columns that fit a laptop's page
 
 
-def compare(paper: str, table: str, ours: pd.DataFrame) -> "Comparison":
+def compare(paper: str, table: str | int, ours: pd.DataFrame) -> "Comparison":
     """Put `ours` beside the published table.
 
     `ours` has one line a figure: `row`, `column`, `ours` (NaN if not run) and optionally `variant`, `low`,
     `high` and `run`. Labels are the paper's; one that the paper lacks has no published figure.
     """
+    check_table(paper, table := str(table))
     if lacking := [name for name in ("row", "column", "ours") if name not in ours]:
         raise QgitError(
             f"A comparison needs the columns row, column and ours; it lacks {', '.join(lacking)}."

@@ -6,6 +6,7 @@ is Table 5's relative improvement, and "C2+C3" is the merged class of Lee's M3 a
 Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place in the figure.
 """
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -15,25 +16,37 @@ from qgit_lib.errors import QgitError
 PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
 
 
-def printed(paper: str, table: str) -> pd.DataFrame:
+def printed(paper: str, table: str | int) -> pd.DataFrame:
     """A table's `row`, `column` and `value`, all as text. It is empty if the paper has no such table."""
+    figures = _figures(paper)
+    return figures.loc[figures["table"] == str(table), ["row", "column", "value"]]
+
+
+def _figures(paper: str) -> pd.DataFrame:
     if paper not in PAPERS:
         raise QgitError(f"There is no paper {paper!r}. Choose from: {', '.join(PAPERS)}")
     figures = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str)
-    return figures.loc[(figures["paper"] == paper) & (figures["table"] == table), ["row", "column", "value"]]
+    return figures[figures["paper"] == paper]
 
 
-def published(paper: str, table: str) -> pd.DataFrame:
+def published(paper: str, table: str | int) -> pd.DataFrame:
     """A table as the paper lays it out, with NaN where it prints no figure."""
     cells = printed(paper, table)
     if cells.empty:
-        raise QgitError(f"{PAPERS[paper]} has no table {table!r}.")
+        known = ", ".join(sorted(_figures(paper)["table"].unique()))
+        raise QgitError(f"There are no figures for table {table!r} of {PAPERS[paper]}. Choose from: {known}.")
     grid = cells.assign(value=pd.to_numeric(cells["value"])).pivot(
         index="row", columns="column", values="value"
     )
     # The fullest row has the paper's order of columns, which a sparse first row would hide.
     fullest_first = cells.iloc[(-cells.groupby("row")["row"].transform("size")).argsort(kind="stable")]
     return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
+
+
+def check_table(paper: str, table: str) -> None:
+    """Refuse a name that reads as a table of the paper's but is none, such as "7" or "Table 4"."""
+    if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
+        published(paper, table)
 
 
 def title(paper: str, table: str) -> str:

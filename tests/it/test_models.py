@@ -53,6 +53,24 @@ def test_rare_features_get_no_weight_and_the_matrix_is_left_alone():
     assert (experiment.x.toarray() == before).all()
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda: M1.without("w+1"), r"no feature 'w\+1'. It has: bias, w.p"),
+        (lambda: M1.without("w+3.p"), "no feature"),
+        (lambda: M1.learning(rates=0.5), "no setting 'rates'. It has: rate, batch"),
+        (lambda: M1.learning(loss="log"), "The losses are: hinge, logistic"),
+        *(
+            (lambda slot=slot: M1.adding(slot), "Unknown feature .* The features are: bias")
+            for slot in ("h+1.p", "x.p", "w1.p", "w+1.q", "w+1", "w.dm", "w+1.p w+2.v", "")
+        ),
+    ],
+)
+def test_an_unknown_name_is_refused_with_the_known_ones(change, message):
+    with pytest.raises(QgitError, match=message):
+        change()
+
+
 def test_no_training_at_all_is_refused():
     with pytest.raises(QgitError, match="at least one"):
         models.held_out(M1.learning(epochs=0), DOCUMENTS, 1)

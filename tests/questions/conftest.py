@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from qgit_lib.own_text.rows import Row
 from qgit_lib.questions.asking.asker import ask_rows
 from qgit_lib.questions.batching import Batcher
 from qgit_lib.questions.config import configure
@@ -15,7 +16,6 @@ from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.vocabulary import SPECIAL, Vocabulary
 from qgit_lib.relations.relation import Relation
-from qgit_lib.rows import Row
 
 # A sentence as word/entity with its answer starred, its relation's pieces, and its question.
 CORPUS = [

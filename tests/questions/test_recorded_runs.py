@@ -2,7 +2,8 @@
 
 import pytest
 
-from qgit_lib.questions import evaluation, runs
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import diversity, evaluation, runs, squad
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
 RECORDED = sorted(folder for name in NAMES for folder in runs.default_folder().glob(name))
@@ -28,3 +29,24 @@ def test_an_unfinished_run_of_the_recipe_shows_only_until_there_is_a_whole_one(r
     monkeypatch.setattr(evaluation, "load_split", lambda *_: None)
     monkeypatch.setattr(evaluation, "current_run", lambda _, config, *__: config.preset in recorded or None)
     assert evaluation.furthest_recipe().preset == shown
+
+
+def test_an_unknown_system_is_no_missing_run(tmp_path):
+    du = evaluation.Evaluation("du", "smoke", tmp_path, sample=True)
+    for asked in (du.questions, du.estimate):
+        with pytest.raises(QgitError, match="Unknown system 'Our model'. The systems are: to-the-point"):
+            asked("Our model")
+    assert du.questions("hybrid") is None and list(du.missing) == ["du-hybrid-smoke-s0"]
+
+
+@pytest.mark.parametrize(("split", "part"), [("Du", "test"), ("du", "validation")])
+def test_an_unknown_split_or_part_is_not_read_as_another(split, part):
+    with pytest.raises(QgitError, match="Unknown .* are: "):
+        squad.items(split, part, sample=True)
+
+
+def test_the_questions_for_each_relation_count_only_under_the_rules_that_ranked_them(monkeypatch):
+    run = runs.load_run(runs.SHIPPED_RUN)
+    assert diversity.has_diversity(run)
+    monkeypatch.setattr(diversity, "EXAMPLES_VERSION", 0)
+    assert not diversity.has_diversity(run)

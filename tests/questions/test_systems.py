@@ -24,6 +24,14 @@ def distributions(model, batch):
     return model.log_distribution(mixture, model.columns(memory["source"])).exp()
 
 
+@torch.no_grad()
+def forced(model, batch):
+    """The log probability that teacher forcing gives a batch's one question."""
+    source, V = model.encode(batch)[0]["source"][0].tolist(), model.output_words
+    columns = [word if word < V else V + source.index(word) for word in batch.question.word[0, 1:].tolist()]
+    return distributions(model, batch)[0, range(len(columns)), columns].log().sum().item()
+
+
 def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path):
     # "Quill" and "Bo" must be copied, or tagged. s2s can do neither.
     examples = [tiny_examples[i] for i in ((1, 4) if system == "s2s" else (1, 3, 4))]
@@ -113,13 +121,16 @@ def test_skipping_padding_leaves_losses_and_gradients_as_they_are(
 
 
 @pytest.mark.parametrize("beam", [1, 3, 40])
-def test_beams_that_share_memory_find_what_they_find_apart(system, beam, tiny_model, tiny_data):
+def test_every_beam_has_the_probability_of_its_own_question(
+    system, beam, tiny_model, batch_of, tiny_examples
+):
+    """So no beam reads another's memory or state, whether or not the system's beams share their memory."""
     model, search = tiny_model(system), Search(beam, length_penalty=1.0, no_repeat=2, max_words=8)
-    shared = predict(model, tiny_data, search)
-    model.beams_share_memory = False
-    for ours, apart in zip(shared, predict(model, tiny_data, search), strict=True):
-        assert [found.words for found in ours] == [found.words for found in apart]
-        assert [f.log_probability for f in ours] == pytest.approx([f.log_probability for f in apart], 1e-4)
+    beams = predict(model, encode(tiny_examples, model.vocabulary), search)
+    for example, found in zip(tiny_examples, beams, strict=True):
+        assert len({one.text for one in found}) == beam
+        wanted = [forced(model, batch_of([replace(example, question=tuple(one.words))])) for one in found]
+        assert [one.log_probability for one in found] == pytest.approx(wanted, 1e-4)
 
 
 @torch.no_grad()

@@ -101,6 +101,15 @@ def test_the_real_file_keeps_its_words(real_data):
     assert sum(isinstance(piece, str) for piece in pieces) < 0.005 * len(pieces)
 
 
+def test_what_the_tool_prints_around_its_rows_is_skipped(tmp_path):
+    box = "* * * * * * * * * * * * *\n"
+    banner = (
+        f"Loading feature templates.\n....\nInitializing Language Model\n{box}* OpenIE 5.0 is ready *\n{box}"
+    )
+    (tmp_path / "out").write_text(2 * f"{banner}{SAMPLE.read_text()}Processed file in: 3.00 s\n")
+    assert list(carb.openie5_rows(tmp_path / "out")) == 2 * list(carb.openie5_rows(SAMPLE))
+
+
 def test_a_file_from_windows_or_gzipped_reads_the_same(tmp_path):
     (tmp_path / "out.gz").write_bytes(
         gzip.compress(SAMPLE.read_text().replace("\n", "\r\n").encode("utf-8-sig"))

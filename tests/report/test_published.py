@@ -1,9 +1,11 @@
 """The papers' tables repeat themselves in sums, means and ratios, which catch a miscopied figure."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from qgit_lib.errors import QgitError
+from qgit_lib.report.comparison import compare
 from qgit_lib.report.published import published
 
 CLASSES = ["C1", "C2", "C3", "C4"]
@@ -45,7 +47,13 @@ def test_lis_other_tables_agree():
     assert published("li2019", "4").shape == (7, 12)
 
 
-@pytest.mark.parametrize(("paper", "table", "cause"), [("li", "4", "li2019"), ("li2019", "9", "no table")])
+@pytest.mark.parametrize(
+    ("paper", "table", "cause"), [("li", "4", "li2019"), ("li2019", "9", "Choose from: 1, 2, 3")]
+)
 def test_an_unknown_table_is_named(paper, table, cause):
-    with pytest.raises(QgitError, match=cause):
-        published(paper, table)
+    ours = pd.DataFrame({"row": ["M1"], "column": "evaluation ACC", "ours": 70})
+    for call in (lambda: published(paper, table), lambda: compare(paper, f"Table {table}", ours)):
+        with pytest.raises(QgitError, match=cause):
+            call()
+    assert published("lee2016", 3).equals(published("lee2016", "3"))
+    assert compare("lee2016", 3, ours).frame["published"].tolist() == [74.68]

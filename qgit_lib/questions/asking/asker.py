@@ -11,12 +11,14 @@ from pathlib import Path
 
 from qgit_lib.batches import BATCH_ROWS, analysed
 from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.rows import Row
+from qgit_lib.parsing import straight_quotes
 from qgit_lib.questions.asking.choosing import find_weights, find_writer
 from qgit_lib.questions.asking.contexts import Context, parse_contexts
 from qgit_lib.questions.asking.locating import Place, locate
 from qgit_lib.questions.asking.proposing import propose
 from qgit_lib.questions.asking.question import Question
-from qgit_lib.questions.asking.typesetting import typeset
+from qgit_lib.questions.asking.typesetting import quoted_as, typeset
 from qgit_lib.questions.decoding import Prediction, predict
 from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.examples import Example
@@ -26,7 +28,6 @@ from qgit_lib.questions.t5.decoding import Written
 from qgit_lib.questions.t5.decoding import predict as predict_t5
 from qgit_lib.questions.t5.model import TunedT5
 from qgit_lib.questions.t5.prompts import prompt as t5_prompt
-from qgit_lib.rows import Row
 
 type Result = tuple[Row, Question | None]  # None if the row has an `error`
 type Leans = Callable[[Sequence[str]], list[bool]]  # as `qgit_lib.leaning.leans`
@@ -125,7 +126,9 @@ def _prompt(context: Context, place: Place) -> _Prompt:
 def _beams(prompts: list[_Prompt], writer: QuestionModel | TunedT5) -> list[Iterator[Question]]:
     """Each prompt's questions, best first. One is typeset only if it is read."""
     if isinstance(writer, TunedT5):
-        written = predict_t5(writer, [t5_prompt(p.sentence.text, p.example) for p in prompts])
+        written = predict_t5(
+            writer, [t5_prompt(straight_quotes(p.sentence.text), p.example) for p in prompts]
+        )
         return [map(partial(_from_t5, p), beam) for p, beam in zip(prompts, written, strict=True)]
     beams = predict(writer, encode([prompt.example for prompt in prompts], writer.vocabulary))
     return [map(partial(_from_words, p), beam) for p, beam in zip(prompts, beams, strict=True)]
@@ -166,7 +169,7 @@ def _question(prompt: _Prompt, text: str, words: list[str], mean_log_probability
         answer=context.text[start:end],
         answer_start=start,
         relation=_relation(prompt),
-        question=text,
+        question=quoted_as(sentence.text, text),
         score=min(math.exp(mean_log_probability), 1.0),
         example=prompt.example,
         words=tuple(words),
@@ -187,6 +190,9 @@ def _relation(prompt: _Prompt) -> str:
                 joined = (
                     before == piece - 1 and context.ends[first + piece - 1] == context.starts[first + piece]
                 )
-                text += " " * (not joined) + prompt.example.words[piece]
+                text += (
+                    " " * (not joined)
+                    + context.text[context.starts[first + piece] : context.ends[first + piece]]
+                )
         phrases.append(text.strip())
     return f"({'; '.join(phrases)})"

@@ -25,16 +25,21 @@ _UNBROKEN = re.compile(r"(?<!\S)\S{101,}")
 
 
 class Context(Passage):
-    """A passage that also knows how it spells its names."""
+    """A user's passage. Its tokens have straight quotes, whatever its text has."""
+
+    def __init__(self, text: str, doc: Doc) -> None:
+        super().__init__(parsing.straight_quotes(text), doc)
+        self.text = text
 
     @cached_property
     def names(self) -> dict[str, str]:
+        """How the text spells its names."""
         return names(self.doc)
 
 
 def parse_contexts(texts: Sequence[str]) -> Iterator[Context]:
     """Parse texts that are not blank, in linear time and bounded memory."""
-    pieces = [list(_pieces(text)) for text in texts]
+    pieces = [list(_pieces(parsing.straight_quotes(text))) for text in texts]
     docs = _parsed([piece for own in pieces for piece in own])
     for text, own in zip(texts, pieces, strict=True):
         parts = list(islice(docs, len(own)))

@@ -40,6 +40,14 @@ def typeset(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) 
     return (text if starts_as_a_name else text[0].upper() + text[1:]) + "?"
 
 
+def quoted_as(sentence: str, question: str) -> str:
+    """`question` with curly quotes and apostrophes, if those are what `sentence` has."""
+    for straight, opening, closing in (("'", "‘", "’"), ('"', "“", "”")):
+        if closing in sentence and straight not in sentence:
+            question = re.sub(rf"(?<![^\s(\[]){straight}", opening, question).replace(straight, closing)
+    return question
+
+
 def names(doc: Doc) -> dict[str, str]:
     """A text's capitalised words and pairs of words, by their lower case.
 

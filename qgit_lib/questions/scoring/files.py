@@ -6,7 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from qgit_lib.errors import QgitError
-from qgit_lib.rows import open_text, read_rows
+from qgit_lib.own_text.files import named_format, open_text, read_rows
+
+_NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
+_HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
+# A line of JSON, a cell in quotes, cells with tabs or bars between them, or a line behind its number or id.
+_RECORD = re.compile(
+    r"""[\[{]\s*["'{]|[\[\]{}],?$|"[^"]*"\s*:|".*",?$|.*\t|\|.*\|$|([-*•]|\d+[.):])\s|\w*\d\w*[,;|]\D"""
+)
 
 
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
@@ -41,28 +48,44 @@ def match(pairs: Iterable[tuple[str, str]], ids: Sequence[str], name: object) ->
     return [questions[id_] for id_ in ids]
 
 
-def read_aligned(predictions: Path, *others: Path) -> list[list[str]]:
-    """The lines of the predictions and of the files aligned with them. Only a prediction may be empty."""
-    paths = (predictions, *others)
-    files = [_lines(path) for path in paths]
+def read_aligned(
+    predictions: Path, references: Sequence[Path], sources: Path | None = None
+) -> tuple[list[str], list[list[str]], list[str] | None]:
+    """The predictions, the references of each and their sources, from files in which line n is item n.
+
+    No line is ever moved. An empty prediction counts, and a line that is empty in every file is no item.
+    """
+    paths = [predictions, *references, *([sources] if sources else [])]
+    files = list(map(_lines, paths))
     length = max((n for lines in files for n, line in enumerate(lines, 1) if line), default=0)
-    if not any(files[1]):
-        raise QgitError(f"{others[0]} has no references.")
-    if re.match(r'(?i)"?id"?[\t,;] ?"?question\b|\{\s*"', files[0][0] if files[0] else ""):
-        raise QgitError(
-            f"{predictions} is a table. --references takes one question a line; ids need --split."
-        )
-    if min(map(len, files)) >= length:
-        rows = [row for row in zip(*files, strict=False) if any(row)]
-        if all(all(row[1:]) for row in rows):
-            return [list(column) for column in zip(*rows, strict=True)]
-    filled = [[line for line in lines if line] for lines in files]
-    if len(set(map(len, filled))) > 1:
-        counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in zip(paths, filled, strict=True))
-        raise QgitError(f"The files' lines do not align. Leaving out empty lines, {counts}.")
-    return filled
+    for path, lines in zip(references, files[1:], strict=False):
+        if not any(lines):
+            raise QgitError(f"{path} has no references.")
+    if min(map(len, files)) < length:
+        counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in zip(paths, files, strict=True))
+        raise QgitError(f"The files need the same number of lines, empty ones included: {counts}.")
+    items = {n: row for n, row in enumerate(zip(*files, strict=False), 1) if any(row)}
+    for number, row in items.items():
+        lacking = references[0] if not any(row[1 : 1 + len(references)]) else None if row[-1] else sources
+        if lacking:
+            raise QgitError(
+                f"Line {number:,} of {lacking} is empty, but not that of every other file. Line n of each "
+                "file must be item n, and only a prediction may be empty."
+            )
+    rows = items.values()
+    wanted = [list(filter(None, row[1 : 1 + len(references)])) for row in rows]
+    return [row[0] for row in rows], wanted, [row[-1] for row in rows] if sources else None
 
 
 def _lines(path: Path) -> list[str]:
+    advice = "--references compares plain text, one question a line. For a table of ids, use --split."
+    if kind := named_format(path):
+        raise QgitError(f"By its name, {path} is {kind}. {advice}")
     with open_text(path) as file:
-        return [line.strip() for line in file]
+        lines = [line.strip() for line in file]
+    filled = list(filter(None, lines))
+    if filled and (
+        _HEADER.fullmatch(filled[0]) or 2 * sum(map(bool, map(_RECORD.match, filled))) > len(filled)
+    ):
+        raise QgitError(f"{path} is a table or a list, whose ids and punctuation would be scored. {advice}")
+    return lines

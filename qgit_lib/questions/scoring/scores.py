@@ -1,10 +1,11 @@
 """Score predictions. Each item's statistics are computed once, so subsets and resamples are only sums."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as once
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,8 @@ METRICS = ("B1", "B2", "B3", "B4", "METEOR", "ROUGE-L")
 MAX_TOKENS = 400
 VERSION = 1  # part of the signature and the cache's keys: raise it when tokens or statistics change
 
+type References = str | Sequence[str]  # of one prediction: one, or several
+
 _ROUGE, _ITEMS, _METEOR = bleu.WIDTH, bleu.WIDTH + 1, slice(bleu.WIDTH + 2, None)
 _normalise = lru_cache(50_000)(tokens.normalise)  # every system is scored against the same references
 
@@ -29,6 +32,7 @@ class Statistics:
     table: np.ndarray  # (items, columns): BLEU's counts, ROUGE-L, 1, and METEOR's counts or NaN
     rows: np.ndarray  # for each item, the input row whose prediction counts
     size: int  # the number of input rows
+    references: int = 1  # the most that one input row has
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +55,10 @@ class Statistics:
     def signature(self) -> str:
         """All that, beside the texts and the protocol, determines the scores."""
         meteor = "none" if np.isnan(self.table[:, _METEOR]).any() else "1.5-en-norm"
-        return f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{rouge.BETA}"
+        several = f"|refs:{self.references}" * (self.references > 1)
+        return (
+            f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{rouge.BETA}{several}"
+        )
 
 
 def metrics(summed: np.ndarray) -> np.ndarray:
@@ -64,21 +71,28 @@ def metrics(summed: np.ndarray) -> np.ndarray:
 
 def measure(
     hypotheses: Iterable[str],
-    references: Iterable[str],
+    references: Iterable[References],
     sources: Iterable[str] | None = None,
     meteor: bool = True,
 ) -> Statistics:
     """The statistics of aligned texts, raw or tokenised. They are cached on disk.
 
+    Each prediction has one reference, or a list of them.
     Without `sources` the protocol is *per question*. With them it is *grouped*, as in Du's script: rows with
     one source pool their references, and only the last prediction counts. If METEOR cannot be computed, it is
     NaN and there is a warning.
     """
-    predicted, wanted = _texts(hypotheses, "prediction"), _texts(references, "reference")
-    keys = range(len(wanted)) if sources is None else [" ".join(text.lower().split()) for text in sources]
+    predicted, wanted = _texts(hypotheses, "prediction"), _references(references)
+    keys = (
+        range(len(wanted))
+        if sources is None
+        else [" ".join(text.lower().split()) for text in _texts(sources, "source")]
+    )
     for name, count in (("predictions", len(predicted)), ("sources", len(keys))):
         if count != len(wanted):
-            raise QgitError(f"There are {count:,} {name} for {len(wanted):,} references.")
+            raise QgitError(
+                f"There are {count:,} {name} for {len(wanted):,} references, or lists of references."
+            )
     by_key: dict[object, list[int]] = {}
     for row, source in enumerate(keys):
         by_key.setdefault(source, []).append(row)
@@ -87,8 +101,10 @@ def measure(
 
     @once
     def items() -> tuple[list[str], list[list[str]]]:
-        ours, theirs = _normalised(predicted, "Prediction"), _normalised(wanted, "Reference")
-        return [ours[group[-1]] for group in groups], [[theirs[row] for row in group] for group in groups]
+        ours = [_normalised(predicted[group[-1]], "Prediction", group[-1]) for group in groups]
+        return ours, [
+            [_normalised(text, "Reference", row) for row in group for text in wanted[row]] for group in groups
+        ]
 
     def overlaps() -> np.ndarray:
         table = [[*bleu.statistics(*item), rouge.rouge(*item), 1] for item in zip(*items(), strict=True)]
@@ -105,19 +121,41 @@ def measure(
             )
         except jar.Unavailable as reason:
             warnings.warn(f"METEOR is left out: {reason}", QgitWarning, stacklevel=1)
-    return Statistics(np.hstack([table, counts]), np.array([group[-1] for group in groups], int), len(wanted))
+    return Statistics(
+        np.hstack([table, counts]),
+        np.array([group[-1] for group in groups], int),
+        len(wanted),
+        max(map(len, wanted), default=1),
+    )
+
+
+def _listed(values: Iterable[Any]) -> list[Any]:
+    return values.tolist() if hasattr(values, "tolist") else list(values)  # a Series is slow to iterate
 
 
 def _texts(values: Iterable[str], name: str) -> list[str]:
-    texts = values.tolist() if hasattr(values, "tolist") else list(values)  # a Series is slow to iterate
+    texts = _listed(values)
     for row, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise QgitError(f"The {name} in row {row:,} is {text!r}, which is not text.")
     return texts
 
 
-def _normalised(texts: list[str], name: str) -> list[str]:
-    for row, text in enumerate(texts, 1):
-        if len(text.split()) > MAX_TOKENS or _normalise(text).count(" ") >= MAX_TOKENS:
-            raise QgitError(f"{name} {row:,} ({text[:40]!r}...) is past the limit of {MAX_TOKENS} tokens.")
-    return [_normalise(text) for text in texts]
+def _references(values: Iterable[References]) -> list[list[str]]:
+    """Each row's references. Of several, an empty one stands for none."""
+    rows = [
+        _listed(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+        for value in _listed(values)
+    ]
+    for number, row in enumerate(rows, 1):
+        if not row or not all(isinstance(text, str) for text in row):
+            raise QgitError(
+                f"The reference in row {number:,} is {row!r}, which is not text or a list of texts."
+            )
+    return [list(filter(str.strip, row)) or [""] for row in rows]
+
+
+def _normalised(text: str, name: str, row: int) -> str:
+    if len(text.split()) > MAX_TOKENS or _normalise(text).count(" ") >= MAX_TOKENS:
+        raise QgitError(f"{name} {row + 1:,} ({text[:40]!r}...) is past the limit of {MAX_TOKENS} tokens.")
+    return _normalise(text)

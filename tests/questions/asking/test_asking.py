@@ -9,6 +9,7 @@ import pytest
 import qgit_lib
 from qgit_lib import batches, corpora, parsing
 from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.rows import Row
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.asking import asker, contexts
 from qgit_lib.questions.asking.asker import ask_rows
@@ -18,7 +19,6 @@ from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.inspection import inspect
 from qgit_lib.questions.systems import SYSTEMS, build
 from qgit_lib.questions.weights import model_file
-from qgit_lib.rows import Row
 
 TEXT = "Ana Kovač opened the bakery in 1998. It sells 400 loaves in Leeds on Saturdays."
 
@@ -59,6 +59,17 @@ def test_answers_are_proposed_in_order_and_without_overlap(own_run):
     )
     assert len(qgit_lib.ask(TEXT, max_answers=1, model=own_run.folder)) == 2
     assert [question.answer for question in qgit_lib.ask("Stop it now!", model=own_run.folder)] == ["Stop"]
+
+
+@pytest.mark.parametrize("answer", ["Leeds", "the baker's son", "1998"])
+def test_curly_quotes_change_nothing_but_the_quotes(answer):
+    curly = "The baker’s son didn’t open “The Miller’s Loaf” in Leeds until 1998."
+    (asked,), (plain,) = (qgit_lib.ask(text, answer) for text in (curly, parsing.straight_quotes(curly)))
+    assert (asked.example, asked.score, asked.sentence) == (plain.example, plain.score, curly)
+    for name in ("question", "relation", "answer"):
+        assert parsing.straight_quotes(getattr(asked, name)) == getattr(plain, name)
+        assert not set(getattr(asked, name)) & set("'\"")
+    assert "Miller’s" in asked._repr_html_()
 
 
 def test_each_relation_gets_a_question(own_run):

@@ -103,9 +103,8 @@ def test_a_step_moves_every_weight_as_torch_does_in_float32(
     monkeypatch.delattr(torch.nn.utils, "clip_grad_norm_")  # so the next step must be the kernels'
     loss, found = step(float32=False)
     assert_close(loss, wanted_loss, rtol=0.01, atol=0)
-    whole = torch.cat([change.flatten() for change in wanted.values()]).norm()
-    for name, change in wanted.items():
-        assert (found[name] - change).norm() <= 0.1 * change.norm() + 0.01 * whole, name
+    for name, change in wanted.items():  # each against its own change, so that a small one cannot go missing
+        assert (found[name] - change).norm() < 0.15 * change.norm(), name
 
 
 @pytest.mark.usefixtures("in_bfloat16")

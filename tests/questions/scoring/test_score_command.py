@@ -1,5 +1,7 @@
 import gzip
 import json
+import random
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import qgit_lib
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits, squad
@@ -109,17 +112,39 @@ def test_unusable_calls(qgit, tmp_path, options, message):
     assert message in done.stderr
 
 
+def aligned(folder, ours, *theirs, sources=None):
+    texts = {"ours": ours} | {f"gold{n}": text for n, text in enumerate(theirs)}
+    predictions, *references = write(folder, **texts)
+    return read_aligned(predictions, references, *write(folder, sources=sources) if sources else [])
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "expected"),
     [
-        ("a\n\nc", "x\ny\nz\n\n", [["a", "", "c"], ["x", "y", "z"]]),
-        ("a\n\n", "x\ny\n", [["a", ""], ["x", "y"]]),
-        ("\ufeffa\r\n\r\nb\r\n", "x\ny\n", [["a", "b"], ["x", "y"]]),
-        ("a\u2028b\n", "x\n", [["a\u2028b"], ["x"]]),
+        ("a\n\nc", ["x\ny\nz\n\n"], (["a", "", "c"], [["x"], ["y"], ["z"]])),
+        ("a\n\n", ["x\ny\n"], (["a", ""], [["x"], ["y"]])),
+        ("\ufeffa\r\n\r\nb\r\n", ["x\n\ny\n"], (["a", "b"], [["x"], ["y"]])),
+        ("a\u2028b\n", ["x\n"], (["a\u2028b"], [["x"]])),
+        ("a\nb\n", ["x\n\n", "p\nq\n"], (["a", "b"], [["x", "p"], ["q"]])),
     ],
 )
-def test_an_empty_line_is_a_prediction_only_opposite_a_reference(tmp_path, ours, theirs, expected):
-    assert read_aligned(*write(tmp_path, ours=ours, theirs=theirs)) == expected
+def test_line_n_is_scored_against_line_n(tmp_path, ours, theirs, expected):
+    assert aligned(tmp_path, ours, *theirs)[:2] == expected
+
+
+def test_wherever_lines_are_empty_none_is_shifted(tmp_path):
+    chance, read = random.Random(0), 0
+    for _ in range(300):
+        ours, theirs, sources = (
+            "".join(f"w{n}" * (chance.random() < 0.85) + "\n" for n in range(4)) for _ in "123"
+        )
+        with suppress(QgitError):
+            for prediction, (reference,), source in zip(
+                *aligned(tmp_path, ours, theirs, sources=sources), strict=True
+            ):
+                assert prediction in ("", reference) and source == reference
+            read += 1
+    assert 50 < read < 250
 
 
 @pytest.mark.parametrize(
@@ -127,9 +152,47 @@ def test_an_empty_line_is_a_prediction_only_opposite_a_reference(tmp_path, ours,
     [
         ("a\n", "x\ny\n", "has 1; .* has 2"),
         ("a\n", "", "no references"),
+        ("a\n\nc\nd\n", "a\nb\nc\n\n", "Line 4 of .*gold0 is empty"),
         ("id\tquestion\n", "x\n", "a table"),
+        ("Question\nWho?\n", "Question\nWho?\n", "a table"),
+        *(
+            (
+                "Who?\nWhy?\n",
+                f"{form.format(1, 'Who?')}\n{form.format(2, 'Why?')}\n",
+                "gold0 is a table or a list",
+            )
+            for form in (
+                '{{"id": {}, "question": "{}"}}',
+                "{}\t{}",
+                "{},{}",
+                "{}. {}",
+                '"{1}"',
+                "| {} | {} |",
+            )
+        ),
     ],
 )
-def test_lines_that_do_not_align(tmp_path, ours, theirs, message):
+def test_lines_that_do_not_align_or_are_not_plain_are_refused(tmp_path, ours, theirs, message):
     with pytest.raises(QgitError, match=message):
-        read_aligned(*write(tmp_path, ours=ours, theirs=theirs))
+        aligned(tmp_path, ours, theirs)
+
+
+def test_a_tables_extension_is_refused_as_lines(tmp_path):
+    ours, theirs = write(tmp_path, **{"ours.txt": "Who?", "gold.csv": "Who?"})
+    with pytest.raises(QgitError, match="gold.csv is a table"):
+        read_aligned(ours, [theirs])
+
+
+def test_several_references_score_as_dus_pooled_ones_do_in_any_order(tmp_path):
+    ours = ["Who built the old mill?", "When did the school first open?"]
+    first = ["Who built the mill by the weir?", "In which year did lessons start?"]
+    second = ["Who owned the old mill?", "When did the school open its doors?"]
+    files = write(tmp_path, ours="\n".join(ours), first="\n".join(first), second="\n".join(second))
+    pooled = qgit_lib.score(ours * 2, first + second, ["a", "b"] * 2).grouped
+    assert pooled["B1"] > max(qgit_lib.score(ours, one).per_question["B1"] for one in (first, second))
+    listed = qgit_lib.score(ours, list(zip(first, second, strict=True)))
+    assert listed.per_question == pytest.approx(pooled) and listed.signature.endswith("|refs:2")
+    for a, b in (files[1:], files[:0:-1]):
+        arguments = ["score", files[0], "--references", a, "--references", b, "--json"]
+        printed = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+        assert json.loads(printed)["per_question"] == pytest.approx(pooled)

@@ -5,13 +5,15 @@ import json
 import random
 import tracemalloc
 
+import openpyxl
 import pytest
 
 from qgit_lib import corpora
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.files import read_rows
+from qgit_lib.own_text.rows import Row
 from qgit_lib.questions import squad
 from qgit_lib.questions.scoring.files import read_predictions
-from qgit_lib.rows import Row, read_rows
 
 TEXT = 'In 1990, Zoë said "go"; we went.'
 ROWS = [Row("7", TEXT, "1990", 3), Row("8", "It rained.")]
@@ -42,6 +44,8 @@ SPELLINGS = {
     "typed.csv": f"id, text, answer, answerStart\n7, {QUOTED}, 1990 , 3\n8, It rained., , n/a",
     "pandas.tsv": f"\tid\tanswer_start\tanswer\ttext\n0\t7\t3.0\t1990\t{QUOTED}\n1\t8\t\t\tIt rained.\n",
     "excel.txt": f"id\ttext\tanswer\tanswer_start\n7\t{TEXT}\t1990\t3\n8\tIt rained.\n",
+    "titled.txt": "My rows\n\n" + CSV,
+    "table.md": f"# Rows\n\n|id|text|answer|answer_start|\n|-|-|-|-|\n|7|{TEXT}|1990|3|\n|8|It rained.|||\n",
     "lines.jsonl": "\n" + LINES.replace("\n", "\r\n\r\n"),
     "fenced.csv": f"```csv\n{CSV}```\n",
     "fenced.txt": f"\n```\n{LINES}```",
@@ -75,11 +79,61 @@ def test_offsets_as_spreadsheets_write_them(read, offset):
     assert read("a.csv", f"text;answer;answer_start\nHe did.;He;{offset}")[0].answer_start == 1210
 
 
-def test_plain_text(read):
-    wrapped = "The tower, which was built of granite on the northern tip of\nSelby Island, opened in 1847."
-    rows = read("notes.txt", f"Text\n\nIt rained, then; it stopped.\n{wrapped}\n\n\nThe end")
-    texts = ["Text", "It rained, then; it stopped.", wrapped.replace("\n", " "), "The end"]
-    assert rows == [Row(str(number), text) for number, text in enumerate(texts, 1)]
+@pytest.mark.parametrize("column", ["Correct Answer", "answer_text", "answers"])
+@pytest.mark.parametrize("text", ["paragraph", "Passage"])
+def test_other_names_for_the_columns(read, text, column):
+    assert read("a.csv", f"{text},{column}\nHe did.,He\n") == [Row("1", "He did.", "He")]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "{'text': array(['1990', 'In 1990'], dtype=object), 'answer_start': array([3, 0], dtype=int32)}",
+        "{'text': ['1990'], 'answer_start': [3]}",
+        json.dumps([{"text": "1990", "answer_start": 3}]),
+    ],
+)
+def test_the_answers_that_a_dataset_exports_into_a_cell(read, cell):
+    file = io.StringIO()
+    csv.writer(file).writerows([("id", "context", "answers"), (7, TEXT, cell)])
+    assert read("a.csv", file.getvalue()) == ROWS[:1]
+
+
+def test_an_answer_in_an_unknown_column_is_never_passed_over(read):
+    content = "context,Gold Answer\nHe did.,He\n"
+    with pytest.raises(QgitError, match="has the column gold_answer, but none named answer"):
+        read("a.csv", content)
+    assert read("a.csv", content, ignored=("answer",)) == [Row("1", "He did.")]
+    assert read("a.csv", "context,answer_type,answer\nHe did.,person\n") == [Row("1", "He did.")]
+
+
+def test_a_workbook_is_read_as_its_cells_show(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Quiz, May"], [], ["ID", "Context", "Answer", "Answer Start"], [7, TEXT, 1990, 3.0], []):
+        book.active.append(row)
+    book.active.append([8, "It rained.", None, None, None, "a note beside the table"])
+    book.create_sheet("Empty")
+    book.create_sheet("Notes").append(["Checked in June"])
+    (more := book.create_sheet("More")).append(["text", "answer"])
+    more.append(["It rose by 7%.", 0.07])
+    more["B2"].number_format = "0%"
+    book.save(tmp_path / "a.XLSX")
+    with pytest.warns(QgitWarning, match="The sheet Notes .* is left out"):
+        assert list(read_rows(tmp_path / "a.XLSX")) == [*ROWS, Row("3", "It rose by 7%.", "7%")]
+    with pytest.raises(QgitError, match="names question"):
+        list(read_rows(tmp_path / "a.XLSX", required=("text", "question")))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_every_json_value_is_read_and_a_rows_own_data_is_no_row(read, name):
+    nested = [one | {"meta": {"data": [{"text": "tag"}]}, "data": [{"text": "tag"}]} for one in OBJECTS]
+    assert read(name, "\n\n".join(map(json.dumps, nested))) == ROWS
+    assert read(name, "\n".join(json.dumps([one]) for one in OBJECTS)) == ROWS
+    squads = (
+        {"data": [{"title": "T", "paragraphs": [{"context": one["text"], "qas": [one]}]}], "version": "1"}
+        for one in OBJECTS
+    )
+    assert read(name, "".join(map(json.dumps, squads))) == ROWS
 
 
 def test_commas_in_a_single_column_are_text(read):
@@ -91,12 +145,23 @@ def test_commas_in_a_single_column_are_text(read):
 
 def test_a_fence_inside_a_cell_is_text(read):
     text = "Type:\n```\nmake\n```\nThen wait."
-    assert read("a.csv", f'text\n"{text}"\n') == [Row("1", text)]
+    for fence in ("", "```\n"):
+        assert read("a.csv", f'{fence}text\n"{text}"\n{fence}') == [Row("1", text)]
 
 
 def test_stray_quotation_marks_swallow_no_rows(read):
-    texts = ['"Halo" is a song.', '"It never closes.', "Plain.", 'He said "no".']
-    assert [row.text for row in read("a.tsv", "text\tanswer\n" + "\tx\n".join(texts))] == texts
+    texts = [
+        '"Halo" is a song.',
+        '"It never closes.',
+        "Plain.",
+        'He said "no".',
+        '"Open.',
+        "Plain.",
+        'It is 12"',
+    ]
+    assert [row.text for row in read("a.tsv", "text\tanswer\n" + "\tx\n".join([*texts, ""]))] == texts
+    numbered = "".join(f"{n},{text},x\n" for n, text in enumerate(texts))
+    assert [row.text for row in read("a.csv", "id,text,answer\n" + numbered)] == texts
 
 
 @pytest.mark.parametrize(
@@ -122,15 +187,23 @@ def test_a_bad_row_fails_alone(read, name, bad, message):
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [
+    ids=lambda value: str(value)[:30],
+    argvalues=[
         ("a.csv", "", "no rows"),
         ("a.json", "// notes\n" + json.dumps(OBJECTS), "not valid JSON"),
         ("a.csv", "text,answer\n", "no rows"),
         (
             "a.csv",
-            "passage,answer\nHe did.,He\n",
-            "names context or text or sentence, but has 'passage,answer'",
+            "body,answer\nHe did.,He\n",
+            "names context .or text., but has 'body, answer'",
         ),
+        ("a.json", json.dumps(OBJECTS) + "\nand more", "not valid JSON, near 'and more'"),
+        ("a.rtf", "Any text.", "is RTF, which qgit does not read"),
+        ("a.txt", r"{\rtf1\ansi Any text.}", "is RTF"),
+        ("a.DOCX", b"PK\x03\x04\xff", "word processor"),
+        ("a.xlsx", CSV, "cannot be read as an Excel workbook"),
+        ("a.txt", "It rained all day.\n" + CSV, "could be prose or a table, since line 2"),
+        ("a.md", "a " * 5_000_001, "past the limit"),
         ("a.csv", "text,Text\na,b\n", "two columns named text"),
         ("a.csv", CSV.encode("utf-16"), "not UTF-8"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot be read"),

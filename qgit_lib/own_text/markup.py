@@ -1,0 +1,92 @@
+"""Records from Markdown and HTML: the text that a reader would see, a paragraph at a time."""
+
+import re
+import warnings
+from itertools import groupby
+
+from bs4 import BeautifulSoup, NavigableString, Tag
+from markdown_it import MarkdownIt
+
+from qgit_lib.own_text.prose import markdown_paragraph
+from qgit_lib.own_text.rows import COLUMNS, Record, column_name, fields_among
+
+_HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
+_BLOCKS = [
+    *_HEADINGS,
+    "p",
+    "li",
+    "dt",
+    "dd",
+    "td",
+    "th",
+    "caption",
+    "figcaption",
+    "blockquote",
+    "div",
+    "section",
+]
+_UNREAD = [
+    "head",
+    "title",
+    "script",
+    "style",
+    "nav",
+    "pre",
+    "template",
+    "noscript",
+    "svg",
+    "math",
+    "s",
+    "del",
+]
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n\w+ ?[:=].*?\n\1\n", re.DOTALL)
+_FOOTNOTE = re.compile(r"^\[\^[\w-]+\]:", re.MULTILINE)
+_NOT_TEXT = re.compile(
+    r"^\[[ xX]\] | ?\((https?://|www\.)[^\s)]*\)| ?\b(https?://|www\.)\S*[\w/]"
+)  # tick, URL
+
+
+def markup_records(source: str, markdown: bool) -> list[Record]:
+    """A record for each paragraph, heading and item, and each row of a table with a context column."""
+    if markdown:
+        source = _FOOTNOTE.sub("\n", _FRONT_MATTER.sub("", source))
+        source = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(source)
+    else:
+        source = " ".join(source.split())  # a line break in HTML is only a space
+    with warnings.catch_warnings(action="ignore"):  # that a short text looks like a file's name
+        page = BeautifulSoup(re.sub(r"<br\b[^>]*>\n?", "\n", source), "html.parser")
+    for unread in page.find_all(_UNREAD):
+        unread.extract()
+
+    tables = {id(table): rows for table in page.find_all("table") if (rows := _table_records(table))}
+    found: list[tuple[str, Record]] = []
+    texts = (string for string in page.find_all(string=True) if type(string) is NavigableString)
+    for _, group in groupby(texts, lambda string: id(_holder(string, tables))):
+        strings = list(group)
+        holder = _holder(strings[0], tables)
+        if id(holder) in tables:
+            found += [("table", record) for record in tables[id(holder)]]
+            continue
+        for text in markdown_paragraph(re.sub(" +", " ", _NOT_TEXT.sub("", "".join(strings)))):
+            # A table's cell with a bare name or figure says nothing without its row and column.
+            if any(map(str.isalnum, text)) and (holder.name not in ("td", "th") or len(text.split()) > 2):
+                found.append((holder.name, {"context": text}))
+    if tables and all(kind in ("table", *_HEADINGS) for kind, _ in found):  # a table of rows, under a title
+        return [record for kind, record in found if kind == "table"]
+    # Among numbered paragraphs, a table's own ids would be mistaken for theirs.
+    return [record | dict.fromkeys(COLUMNS["id"]) for _, record in found]
+
+
+def _holder(string: NavigableString, tables: dict[int, list[Record]]) -> Tag:
+    """The table of records that `string` is in, or else its innermost block."""
+    parents = list(string.parents)
+    blocks = [tag for tag in parents if id(tag) in tables] or [tag for tag in parents if tag.name in _BLOCKS]
+    return blocks[0] if blocks else parents[-1]
+
+
+def _table_records(table: Tag) -> list[Record]:
+    rows = [[cell.get_text().strip() for cell in row.find_all(["th", "td"])] for row in table.find_all("tr")]
+    names = list(map(column_name, rows[0])) if rows else []
+    if "text" not in fields_among(names):
+        return []
+    return [dict(zip(names, row, strict=False)) for row in rows[1:] if any(row)]
