@@ -12,8 +12,8 @@ test: .conda/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
 	$(BIN)/pytest --nbval notebooks/
+	$(BIN)/pytest
 
 lab: .conda/.installed
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb

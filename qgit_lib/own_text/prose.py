@@ -11,7 +11,9 @@ from qgit_lib.parsing import parse
 BLOCK = 100_000  # characters; lines with no blank one between them are weighed in blocks of about this size
 FULL = 0.85  # of its neighbours' width: a wrapped line reaches this far, with the next line's first word
 
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"})
+_TYPESET = str.maketrans(
+    {"\xa0": " ", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
+)
 _CITATION = re.compile(
     r" ?\[(\^[\w-]{1,30}|\d{1,3}([,–-] ?\d{1,3}){0,9}|(note|nb) \d+|citation needed|edit)\]"
 )
@@ -54,7 +56,7 @@ def markdown_paragraph(text: str) -> Iterator[str]:
 
 
 def _tidied(line: str) -> str:
-    return _CITATION.sub("", line.rstrip()).translate(_LIGATURES)
+    return _CITATION.sub("", line.rstrip()).translate(_TYPESET)
 
 
 def _unwrapped(lines: list[str], one_paragraph: bool = False) -> Iterator[str]:
@@ -107,15 +109,16 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
     sure = sum(found.full and found.mid_sentence for found in breaks)
     wrapped = sure > 0 and 3 * sure >= sum(found.full for found in breaks)
     listed = sum(bool(_MARKER.match(line)) for line in lines) > 1
-    for (above, below), (full, stopped, stop_ahead, mid_sentence) in zip(
-        pairwise(lines), breaks, strict=True
-    ):
+    for i, (full, stopped, stop_ahead, mid_sentence) in enumerate(breaks):
+        above, below = lines[i : i + 2]
         if above.lstrip().startswith("# "):
             yield False
         elif _MARKER.match(below):  # unless it is a dash or a number that wrapping happened to put first
             yield wrapped and full and not (listed or stopped)
         elif mid_sentence:
             yield True
+        elif wrapped and stop_ahead and i and breaks[i - 1].mid_sentence and not stopped:
+            yield True  # a sentence that is under way goes on to its stop, even over a short line
         elif stopped:
             indented = below[0].isspace() and not above[0].isspace() and not _MARKER.match(above)
             abbreviated = _ABBREVIATION.search(above[-12:])

@@ -61,6 +61,10 @@ def test_lines_that_are_not_wrapped_stay_apart(read, lines):
     [
         ("The lens was ground by Prof.\nEdda Voss for the U.K.\nin 1931.", None),
         ("The lens was ground in Jena for the Royal Astronomical\nSociety in 1931.", None),
+        (
+            "The lens was ground by\nEdda Voss on 3 May\n1931 in the workshop behind the old observatory.",
+            None,
+        ),
         ("The lens was lent to the U.S.\nNavy in 1931.", None),
         (
             "The ﬁne lens shows nitro-\ngen to a well-\nknown Anglo-\nSaxon.",

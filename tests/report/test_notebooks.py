@@ -1,18 +1,29 @@
 """The committed notebooks, and the check that nbval makes of them."""
 
+import io
+import json
+import os
+import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 
+from qgit_lib import cache
 from qgit_lib.parameters import literals
+from qgit_lib.report import claims, comparison
 from qgit_lib.report.execution import NotebookFailed, execute
 
 ROOT = Path(__file__).resolve().parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+PARSES = sorted(
+    (cache.folder() / "derived").resolve().glob("parses-*")
+)  # the user's, which take minutes to make
 MACHINE_PATH = re.compile(r"(?<![\w.<])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages")
 
 
@@ -38,6 +49,52 @@ def test_an_answer_that_the_readers_sentence_lacks_is_named(tmp_path):
         execute(ROOT / "notebooks" / "03_model.ipynb", parameters, tmp_path)
 
 
+@pytest.mark.parametrize(("near", "published"), [(10, True), (5, False)])
+def test_bands_of_distance_meet_the_papers_figures_only_at_its_threshold(near, published, tmp_path):
+    parameters = {"sample": True, "runs": str(tmp_path), "near": near}
+    cells = execute(ROOT / "notebooks" / "05_distance.ipynb", parameters, tmp_path).cells
+    bundles = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    rows = pd.concat(
+        pd.read_csv(io.StringIO(b[comparison.MIME]), dtype=str) for b in bundles if comparison.MIME in b
+    )
+    rows = rows[rows["table"].isin(["1", "5a", "5b"])]
+    assert set(rows["row"]) == {f"0~{near}", f">{near}"}
+    assert rows["published"].notna().any() == any(claims.MIME in bundle for bundle in bundles) == published
+
+
+def test_another_copy_of_squad_passes_nbval_and_a_real_change_does_not(real_data, tmp_path):
+    if not PARSES:
+        pytest.skip("SQuAD is not parsed yet: run the notebooks first")
+    data = shutil.copytree(real_data, tmp_path / "data", copy_function=shutil.copyfile)
+    squad = json.loads((data / "squad/train-v1.1.json").read_text("utf-8"))
+    titles = (data / "du/doclist-train.txt").read_text("utf-8").split()
+    paragraphs = (p for article in squad["data"] if article["title"] in titles for p in article["paragraphs"])
+    answers = [(qa["answers"][0], p["context"]) for p in paragraphs for qa in p["qas"]]
+    repeated = [(a, text) for a, text in answers if text.rfind(a["text"]) > a["answer_start"]]
+    for answer, text in random.Random(0).sample(repeated, 20):
+        answer["answer_start"] = text.rfind(answer["text"])
+    (data / "squad/train-v1.1.json").write_text(json.dumps(squad))
+    (derived := tmp_path / "cache/derived").mkdir(parents=True)
+    for path in PARSES:
+        (derived / path.name).symlink_to(path)
+
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    for name in ("01_squad_splits", "02_relations"):
+        shutil.copy(ROOT / "notebooks" / f"{name}.ipynb", tmp_path)
+    text = (tmp_path / "01_squad_splits.ipynb").read_text("utf-8")
+    (tmp_path / "changed.ipynb").write_text(
+        text.replace('[\\"size\\", \\"sum\\"])', '[\\"size\\", \\"sum\\"]) - 50')
+    )
+    printed = nbval(tmp_path, QGIT_DATA=str(data), QGIT_CACHE=str(derived.parent)).stdout
+    assert set(re.findall(r"^FAILED (\w+)", printed, re.MULTILINE)) == {"changed"}, printed
+
+
+def nbval(folder, **variables):
+    command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "--rootdir", folder]
+    command += ["--confcutdir", folder, "--nbval", folder]
+    return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=os.environ | variables)
+
+
 def test_nbval_fails_when_a_number_changes(tmp_path, write_notebook):
     source = """
 import pandas as pd
@@ -48,12 +105,6 @@ compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC",
     nbformat.write(notebook, tmp_path / "same.ipynb")
     notebook.cells[0].source = "accuracy = 70.13"
     nbformat.write(notebook, tmp_path / "changed.ipynb")
-    settings = ["-c", ROOT / "pyproject.toml", "--rootdir", tmp_path]
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", *settings, "--nbval", tmp_path],
-        capture_output=True,
-        text=True,
-        cwd=tmp_path,
-    )
+    result = nbval(tmp_path)
     assert result.returncode == 1
     assert "1 failed, 3 passed" in result.stdout and "FAILED changed.ipynb" in result.stdout
