@@ -117,8 +117,9 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
             yield wrapped and full and not (listed or stopped)
         elif mid_sentence:
             yield True
-        elif wrapped and stop_ahead and i and breaks[i - 1].mid_sentence and not stopped:
-            yield True  # a sentence that is under way goes on to its stop, even over a short line
+        elif stop_ahead and i and breaks[i - 1].mid_sentence and not stopped:
+            # A sentence that is under way goes on to its stop, even over a short line.
+            yield (wrapped and full) or not _OPENER.match(below.lstrip())
         elif stopped:
             indented = below[0].isspace() and not above[0].isspace() and not _MARKER.match(above)
             abbreviated = _ABBREVIATION.search(above[-12:])
