@@ -17,6 +17,9 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _LATIN, _LETTER = re.compile(r"[A-Za-zÀ-ɏḀ-ỿ]"), re.compile(r"[^\W\d_]")
+_PARTICLES = re.compile(
+    r"(?<=[a-z]) ((van|von|der|den|d[aeiu]|del|della|dos|l[ae]|bin|ibn|al) )+(?=[A-Z])"
+)  # in names
 _WORD = re.compile(r"(?<![^\s'’¿¡])[^\W\d_]+(?=[.,;:!?]?(?:\s|$))")
 
 
@@ -28,10 +31,10 @@ def is_foreign(text: str) -> bool:
     if 2 * len(_LATIN.findall(sample)) < len(_LETTER.findall(sample)):
         return True
     # Rare words alone may be jargon, so some must show another language: by an accent, or as function words.
-    words = {word for word in _WORD.findall(sample) if word.islower()}
+    words = {word for word in _WORD.findall(_PARTICLES.sub(" ", sample)) if word.islower()}
     foreign = {word for word in words if not word.isascii() or word in _foreign_function_words()}
     rare = {word for word in words if foreign and word not in _commonest(COMMON)}
-    return len(foreign | rare) > 2 and 3 * len(foreign | rare) > len(words)
+    return len(foreign) > 1 and len(foreign | rare) > 2 and 3 * len(foreign | rare) > len(words)
 
 
 def is_one_word(first: str, second: str) -> bool:

@@ -14,8 +14,10 @@ FULL = 0.85  # of its neighbours' width: a wrapped line reaches this far, with t
 _TYPESET = str.maketrans(
     {"\xa0": " ", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 )
-_CITATION = re.compile(
-    r" ?\[(\^[\w-]{1,30}|\d{1,3}([,–-] ?\d{1,3}){0,9}|(note|nb) \d+|citation needed|edit)\]"
+# A mark against punctuation, or a single one after a word. "[0, 1]" after a space is an interval.
+CITATION = re.compile(
+    r"""(?<=[.,;:!?)"”’\]])\[\d{1,3}([,–-] ?\d{1,3}){0,9}\]|((?<=[^\W\d]{3})|(?<=\d{4})) ?\[[1-9]\d{,2}\]"""
+    r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit)\]"
 )
 _MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
 _STOP = r"""[.?!…。？！]["'”’»)\]]{0,3}"""
@@ -39,7 +41,7 @@ def paragraphs(lines: Iterable[str]) -> Iterator[str]:
     """A plain text's paragraphs. Where lines are not wrapped, each is a paragraph."""
     block: list[str] = []
     size = 0
-    for line in map(_tidied, lines):
+    for line in (_tidied(CITATION.sub("", line)) for line in lines):
         blank = not any(map(str.isalnum, line))  # also a rule, or a title's underlining
         if not blank:
             block.append(line)
@@ -56,7 +58,7 @@ def markdown_paragraph(text: str) -> Iterator[str]:
 
 
 def _tidied(line: str) -> str:
-    return _CITATION.sub("", line.rstrip()).translate(_TYPESET)
+    return line.rstrip().translate(_TYPESET)
 
 
 def _unwrapped(lines: list[str], one_paragraph: bool = False) -> Iterator[str]:
@@ -96,8 +98,8 @@ def _breaks(lines: Sequence[str], one_paragraph: bool) -> Iterator[_Break]:
         # In a text with no capitals, a small letter alone does not show that a sentence goes on.
         small = word.lstrip("(\"'“‘")[:1].islower() and word.islower()
         signs = (
-            small and ((full or ahead) if cased else open_ended),
-            _UNFINISHED.search(end),
+            small and ((full or ahead) if cased else open_ended) and (ahead or not _is_clause(below)),
+            _UNFINISHED.search(end) and (ahead or not _is_clause(below)),
             not _OPENER.match(word) and (_TITLE.search(end) or (open_ended and _INNER_STOP.search(above))),
         )
         yield _Break(full, stopped, ahead, any(signs))
@@ -134,9 +136,11 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
 
 def _starts_sentence(line: str) -> bool:
     """Whether a line's first capital begins a sentence, and does not go on with a name."""
-    if _OPENER.match(line := line.lstrip()):
-        return True
-    root = next(next(parse([line[:200]])).sents).root
+    return bool(_OPENER.match(line.lstrip())) or _is_clause(line)
+
+
+def _is_clause(line: str) -> bool:
+    root = next(next(parse([line.strip()[:200]])).sents).root
     subjects = [word for word in root.lefts if word.dep_ in ("nsubj", "nsubjpass")]
     return bool(subjects) and root.pos_ in ("VERB", "AUX")
 

@@ -22,6 +22,10 @@ FAULT = "?"  # the key under which a record says what is wrong with it; `column_
 type Record = dict[str, Any]  # a row as the file has it, by `column_name`
 
 
+class ExcelDate(str):
+    """A cell that Excel keeps as a date or time, having forgotten how it was typed."""
+
+
 @dataclass(frozen=True)
 class Row:
     """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used."""
@@ -49,7 +53,7 @@ def check_answer_column(record: Record, source: object) -> None:
     """Refuse a record whose answer seems to be in an unknown column, where it would be passed over."""
     if "answer" not in fields_among(record):
         for name, value in record.items():
-            if re.search(r"(^|_)ans(wers?)?\d*($|_(?!start$))", name) and value not in (None, ""):
+            if re.search(r"answer(?!able|ed|_start$)|(^|_)ans\d*($|_)", name) and value not in (None, ""):
                 raise QgitError(
                     f"{source} has the column {name}, but none named answer. Rename the column that holds "
                     "the answers, or remove this one."
@@ -114,7 +118,13 @@ def _first(value: Any) -> Any:
 
 
 def _field(record: Record, field: str) -> str:
-    value = next((record[column] for column in COLUMNS[field] if record.get(column) is not None), "")
+    # An empty context must not give way to, say, the number in a column named paragraph.
+    empty = (None,) if field == "text" else (None, "")
+    value = next((record[column] for column in COLUMNS[field] if record.get(column) not in empty), "")
+    if isinstance(value, ExcelDate) and field == "answer":
+        raise ValueError(
+            f"Excel has turned the answer into a date or time, {value}. Format its column as text."
+        )
     if isinstance(value, list | dict):
         shown = json.dumps(value, default=str)[:40]
         raise ValueError(f"The {field} should be text or a number, not {shown}.")

@@ -8,12 +8,13 @@ import zlib
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
+from datetime import date, time, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text.rows import COLUMNS, FAULT, Record, column_name, fields_among
+from qgit_lib.own_text.rows import COLUMNS, FAULT, ExcelDate, Record, column_name, fields_among
 
 HEADER_LINES = 30  # how far down the header may stand
 LONGEST_HEADER = 2**16  # characters
@@ -91,13 +92,17 @@ def _sheet_records(sheet: Any, source: str, required: Collection[str]) -> Iterab
 
 
 def _shown(cell: Any) -> str:
-    """A cell as text. Excel keeps a typed "45%" as 0.45, which the context would not hold."""
+    """A cell as Excel shows it: "45%" and "$1,200", as a context has them, and not 0.45 and 1200."""
     value = cell.value
-    if isinstance(value, int | float) and "%" in cell.number_format:
-        return f"{100 * value:.10g}%"
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+    if isinstance(value, date | time | timedelta):
+        return ExcelDate(str(value).removesuffix(" 00:00:00"))
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        return "" if value is None else str(value)
+    form = re.sub(r"\[\$-\w+\]|(?<=\[)\$", "", cell.number_format.partition(";")[0])  # less its locale
+    sign = "".join(re.findall("[$€£¥]", form))
+    decimals = f".{len(found[1])}f" if (found := re.search(r"0\.(0+)", form)) else ".15g"
+    number = format(100 * value if "%" in form else value, "," * ("#,#" in form) + decimals)
+    return sign + number + "%" * ("%" in form)
 
 
 def _best(candidates: Iterable[Header]) -> Header:
@@ -164,10 +169,10 @@ def _split(lines: Iterator[str], header: Header, spaced: bool) -> Iterator[tuple
 def _are_whole_rows(lines: list[str], header: Header) -> bool:
     """Whether lines that two quotation marks tie together are rows, and not one cell with line breaks.
 
-    Each must have the header's cells, and start with a number as the first does. Prose has no tabs, so with
-    those a number is not needed.
+    Each must have the header's cells, and start with an id as the first does. Prose has no tabs, so with
+    those an id is not needed.
     """
-    first_cell = rf"\d+{re.escape(header.separator)}"
+    first_cell = rf"[\w-]*\d[\w-]*{re.escape(header.separator)}"
     if header.separator == "\t" and not re.match(first_cell, lines[0]):
         first_cell = r"[^\t]"
     separators = len(header.cells) - 1

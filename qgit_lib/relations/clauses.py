@@ -70,7 +70,7 @@ def find(verb: Node) -> Clause | None:
         and all(w.tag[:1] != "V" or w.i >= verb.i for w in words)
     ):
         predicate = ("be", *predicate)
-    if _is_denied(verb) and not any(word.denies for word in words):
+    if _is_denied(verb, subject) and not any(word.denies for word in words):
         at = int(len(predicate) > 1 and (predicate[0] == "be" or words[0].dep in AUXILIARIES))
         predicate = (*predicate[:at], "not", *predicate[at:])
     return Clause(
@@ -161,10 +161,18 @@ def _joint(verb: Node) -> Node | None:
     return None
 
 
-def _is_denied(verb: Node) -> bool:
+def _is_denied(verb: Node, subject: Node) -> bool:
     """Whether a word outside the predicate negates the verb, as "neither", "nor" and "without" do."""
     openers = [node for node in verb.children if node.dep in ("preconj", "cc") and node.i < verb.i]
-    if any(node and node.denies for node in (*openers, _joint(verb))):
+    if (at := subject.first.i) > 1 and subject.head is verb and verb.sentence[at - 1].tag in FINITE:
+        inverted = verb.sentence[at - 1].pos == "AUX" or verb.sentence[at - 1].word in ("do", "does", "did")
+        openers += [verb.sentence[at - 2]] * inverted  # "Never did she return"
+    if subject.head is verb and subject.first.beside(-1) == "nor":
+        return True
+    if any(
+        node and node.denies and not (node.dep == "advmod" and node.head is verb)
+        for node in (*openers, _joint(verb))
+    ):
         return True
     while True:  # "without paying or thanking" denies both
         before = verb.beside(-2), verb.beside(-1)

@@ -42,6 +42,12 @@ class Node:
     def child(self, *deps: str) -> "Node | None":
         return next((child for child in self.children if child.dep in deps), None)
 
+    def move_under(self, head: "Node") -> None:
+        """Mend the parse by giving this branch another head."""
+        if self.head:
+            self.head.children.remove(self)
+        self.head, head.children = head, sorted([*head.children, self], key=lambda node: node.i)
+
     def beside(self, offset: int) -> str:
         """The lower-cased word `offset` places away, or nothing past the sentence's ends."""
         return self.sentence[self.i + offset].word if 0 <= self.i + offset < len(self.sentence) else ""
@@ -103,6 +109,10 @@ def read(span: "Span") -> list[Node]:
     for node in nodes:
         if node.head is None:
             _free_subject(node)
+        elif node.dep == "neg" and node.i > node.head.i and node.beside(-1) in (",", "and", "but"):
+            # In "plays on Monday, not Tuesday" it denies the phrase after it, and not the verb.
+            for denied in [child for child in node.head.children if child.first.i == node.i + 1][:1]:
+                node.move_under(denied)
     return nodes
 
 
@@ -157,7 +167,7 @@ def _is_contrast(listed: list[Node], joints: set[Node]) -> bool:
     So it is in "neither A nor B", "A but not B", "not A or B" and "does not sell A but B".
     """
     first = listed[0]
-    if any(node.denies for node in (*joints, *(child for child in first.children if child.i < first.i))):
+    if any(node.denies for node in (*joints, *(child for member in listed for child in member.children))):
         return True
     verb = first.head.head if first.head and first.head.dep == "prep" else first.head
     return any(node.word == "but" for node in joints) and any(c.denies for c in (verb or first).children)
@@ -180,10 +190,9 @@ def _free_subject(verb: Node) -> None:
         elif node.dep in ("relcl", "bracket"):  # in "Among the towns that line the coast is ...", it stays
             noun = None
         node = node.head
-    if noun and noun.head:
-        noun.head.children.remove(noun)
-        noun.head, noun.dep = verb, "nsubj"
-        verb.children = sorted([*verb.children, noun], key=lambda node: node.i)
+    if noun:
+        noun.move_under(verb)
+        noun.dep = "nsubj"
 
 
 def _brackets(nodes: list[Node]) -> Iterator[range]:

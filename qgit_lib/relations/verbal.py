@@ -54,7 +54,7 @@ def _own_branches(clause: Clause) -> list[Node]:
     if above.head is None:
         return [clause.verb]
     later = [node for node in above.head.children if node.i > above.i and node.dep in ("conj", "cc", "relcl")]
-    return [clause.verb, above, *later]
+    return [clause.verb, above, *later, *(node for node in above.head.children if node.dep == "preconj")]
 
 
 def _is_detachable(node: Node) -> bool:

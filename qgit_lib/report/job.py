@@ -86,8 +86,11 @@ def run_notebooks(
 
     *others, verdicts = _with_verdicts(chosen)
     log.info("Running %s", ", ".join(path.stem for path in chosen))
+    if (report.folder / "index.html").exists():
+        report.write_index(failed)  # one of version 1 gains the checksums that the next check goes by
     for path in others:
         run(path)
+    report.check()
     changed = report.write_index(failed)
     if verdicts in chosen or (changed and verdicts.is_file()):
         run(verdicts)

@@ -21,7 +21,7 @@ from qgit_lib.report.published import PAPERS, title
 VERDICTS_PAGE = "12_verdicts"  # shows the others' claims again, so it adds none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
 SAMPLE_MARK = '<p class="banner" id="sample">'
-PAGE_MARK, CHECKSUMS_MARK = b"<title>qgit: ", b'<meta name="qgit-checksums"'
+PAGE_MARK, SEAL = b"<title>qgit: ", b"<!-- qgit checksum "
 DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("qgit_lib.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -60,23 +60,39 @@ class Report:
     def _foreign(self) -> list[str]:
         """The report's files that are in the folder, but not as qgit wrote them.
 
-        A page is known by its title. The index vouches for the other files by their checksums, where it has
-        them.
+        Each page ends with its own checksum, and the index also has those of the `DATA_FILES`. In a report
+        of version 1, which has none, a page is known by its title and a CSV file by the pages' rows.
         """
-        pages = (f"{stem}.html" for stem in ("index", *self.stems))
-        found = {
-            name: path.read_bytes() for name in (*pages, *DATA_FILES) if (path := self.folder / name).exists()
-        }
+        names = (*(f"{stem}.html" for stem in ("index", *self.stems)), *DATA_FILES)
+        found = {name: path.read_bytes() for name in names if (path := self.folder / name).exists()}
         index = found.get("index.html", b"")
 
         def ours(name: str, content: bytes) -> bool:
             if name not in DATA_FILES:
-                return PAGE_MARK in content
-            return PAGE_MARK in index and (
-                CHECKSUMS_MARK not in index or _checksum(content).encode() in index
-            )
+                page, mark, seal = content.rpartition(SEAL)
+                return (
+                    seal.split()[1:] == [b"-->"] and _checksum(page) in seal if mark else PAGE_MARK in content
+                )
+            if SEAL in index or PAGE_MARK not in index:
+                return _checksum(content) in index
+            return not name.endswith(".csv") or _checksum(content) == _checksum(self._tables()[name])
 
         return [name for name, content in found.items() if not ours(name, content)]
+
+    def _tables(self) -> dict[str, bytes]:
+        """results.csv and claims.csv, gathered from the pages."""
+        carried = self._carried()
+        results = _joined(carried, comparison.MIME, comparison.FIELDS)
+        for label in ("table", "row", "column", "variant", "run"):
+            # A spreadsheet would run a label that starts like a formula.
+            results[label] = results[label].str.replace(r"^([=+@-])", r"'\1", regex=True)
+        tables = {
+            "results.csv": results,
+            "claims.csv": _joined(carried, claims.MIME, [*claims.FIELDS, "verdict"]),
+        }
+        return {
+            name: table.to_csv(index=False, lineterminator="\n").encode() for name, table in tables.items()
+        }
 
     def write_page(self, stem: str, notebook: NotebookNode) -> None:
         files = {"index.html", "results.csv", "claims.csv", *(f"{other}.html" for other in self.stems)}
@@ -89,17 +105,11 @@ class Report:
 
         Says whether the claims have changed.
         """
-        self.check()  # again, as the user may have saved a file here while the notebooks ran
-        carried = self._carried()
-        results = _joined(carried, comparison.MIME, comparison.FIELDS)
-        for label in ("table", "row", "column", "variant", "run"):
-            # A spreadsheet would run a label that starts like a formula.
-            results[label] = results[label].str.replace(r"^([=+@-])", r"'\1", regex=True)
-        claimed = _csv(_joined(carried, claims.MIME, [*claims.FIELDS, "verdict"]))
-        changed = not (path := self.folder / "claims.csv").is_file() or path.read_text("utf-8") != claimed
-        listed = claims.read_claims(io.StringIO(claimed))
-        picture = listed.picture()
-        files = dict(zip(DATA_FILES, (_csv(results).encode(), claimed.encode(), picture), strict=True))
+        carried, files = self._carried(), self._tables()
+        old = self.folder / "claims.csv"
+        changed = not old.is_file() or _checksum(old.read_bytes()) != _checksum(files["claims.csv"])
+        listed = claims.read_claims(io.StringIO(files["claims.csv"].decode()))
+        files["verdicts.png"] = picture = listed.picture()
         for stem in self.stems:
             if not self._page(stem).is_file():
                 store.write(self._page(stem), self._render(stem, "page.html", body=None))
@@ -112,7 +122,7 @@ class Report:
         index = self._render(
             "index",
             "index.html",
-            checksums=map(_checksum, files.values()),
+            checksums=[_checksum(content).decode() for content in files.values()],
             failed=failed,
             rule=claims.RULE,
             marks=claims.VERDICTS,
@@ -130,7 +140,8 @@ class Report:
 
     def _render(self, stem: str, template: str, **values: object) -> bytes:
         common = {"stem": stem, "stems": self.stems, "sample": self.sample, "code_style": markup.code_style()}
-        return TEMPLATES.get_template(template).render(**common, **values).encode()
+        page = TEMPLATES.get_template(template).render(**common, **values).encode() + b"\n"
+        return page + SEAL + _checksum(page) + b" -->\n"
 
     def _carried(self) -> list[Carried]:
         found = []
@@ -152,9 +163,6 @@ def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.Data
     return pd.concat(frames or [pd.DataFrame(columns=fields, dtype=str)]).drop_duplicates()
 
 
-def _csv(table: pd.DataFrame) -> str:
-    return table.to_csv(index=False, lineterminator="\n")
-
-
-def _checksum(content: bytes) -> str:
-    return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]  # git may change a file's line endings
+def _checksum(content: bytes) -> bytes:
+    """Of a file's content, whichever line endings git has given it."""
+    return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()

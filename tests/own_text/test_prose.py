@@ -48,6 +48,9 @@ def test_paragraphs_come_back_whole_at_any_width(read, width, name):
             "Both are retired.",
         ],
         ["The story of the orchard and its keepers", "Lena Brandt planted it in 1990."],
+        ["The team logged in", "Rome is where he came from", "Paris is large"],
+        ["The nucleus stores the genetic code", "enzymes break the proteins down"],
+        ["Every probability lies in the interval [0, 1].", "The first item is a[1]."],
         ["the quay was widened in the spring .", "it floods less often now ."],
         ["is it going to rain later today", "it was so cold at the quay", "see you there"],
     ],
@@ -133,6 +136,24 @@ def test_markdown_gives_what_a_reader_sees(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "wanted"),
+    [
+        (
+            "a.md",
+            "The <title> tag names a page.\n\nIt is old.",
+            ["The <title> tag names a page.", "It is old."],
+        ),
+        ("a.md", "Take `items[1]` first.", ["Take items[1] first."]),
+        ("a.md", "|Sentence|Notes|\n|-|-|\n|5 years|The court sat in Leeds.|", ["The court sat in Leeds."]),
+        ("a.html", "<p>It had 10<sup>6</sup> users in 1932.<sup>4</sup>", ["It had 10^6 users in 1932."]),
+        ("a.html", "<head><title>T</title><body><header>Blog</header><main>Hello</main>", ["Blog", "Hello"]),
+    ],
+)
+def test_markup_neither_hides_nor_changes_text(read, name, content, wanted):
+    assert read(content, name) == wanted
+
+
 def test_a_table_of_rows_hides_no_prose_and_keeps_its_answers(tmp_path):
     table = "| ID | Text | Answer |\n|-|-|-|\n| 1 | Oak is a wood. | Oak |"
     (tmp_path / "a.md").write_text(f"It rained.\n\n{table}\n\nIt cleared.")
@@ -166,6 +187,8 @@ def test_another_language_fails_its_row(text):
 def test_names_jargon_and_fragments_are_english():
     texts = [
         "Inés Carrasco founded La Biblioteca de Valdemora.",
+        "Ludwig Mies van der Rohe designed minimalist pavilions in Barcelona.",
+        "Leonardo da Vinci sketched anatomical dissections in Milan.",
         "Mitochondria oxidize pyruvate",
         "The word мост means a bridge.",
         "She ordered crème brûlée at a café.",

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -104,6 +105,7 @@ def test_an_answer_in_an_unknown_column_is_never_passed_over(read):
     with pytest.raises(QgitError, match="has the column gold_answer, but none named answer"):
         read("a.csv", content)
     assert read("a.csv", content, ignored=("answer",)) == [Row("1", "He did.")]
+    assert read("a.csv", "context,answer,correct_answer\nHe did.,,He\n") == [Row("1", "He did.", "He")]
     assert read("a.csv", "context,answer_type,answer\nHe did.,person\n") == [Row("1", "He did.")]
 
 
@@ -117,9 +119,14 @@ def test_a_workbook_is_read_as_its_cells_show(tmp_path):
     (more := book.create_sheet("More")).append(["text", "answer"])
     more.append(["It rose by 7%.", 0.07])
     more["B2"].number_format = "0%"
+    for answer, form in [(1200, '"$"#,##0'), (25000.5, "#,##0.00"), (datetime.date(1976, 7, 4), "d-mmm-yy")]:
+        more.append(["Any.", answer])
+        more.cell(more.max_row, 2).number_format = form
     book.save(tmp_path / "a.XLSX")
     with pytest.warns(QgitWarning, match="The sheet Notes .* is left out"):
-        assert list(read_rows(tmp_path / "a.XLSX")) == [*ROWS, Row("3", "It rose by 7%.", "7%")]
+        *rows, dated = read_rows(tmp_path / "a.XLSX")
+    assert rows[:2] == ROWS and [row.answer for row in rows[2:]] == ["7%", "$1,200", "25,000.50"]
+    assert "into a date" in dated.error
     with pytest.raises(QgitError, match="names question"):
         list(read_rows(tmp_path / "a.XLSX", required=("text", "question")))
 
@@ -160,7 +167,7 @@ def test_stray_quotation_marks_swallow_no_rows(read):
         'It is 12"',
     ]
     assert [row.text for row in read("a.tsv", "text\tanswer\n" + "\tx\n".join([*texts, ""]))] == texts
-    numbered = "".join(f"{n},{text},x\n" for n, text in enumerate(texts))
+    numbered = "".join(f"q{n},{text},x\n" for n, text in enumerate(texts))
     assert [row.text for row in read("a.csv", "id,text,answer\n" + numbered)] == texts
 
 

@@ -86,6 +86,10 @@ MEANINGS = {
         "The bridge; was not built in; 1880",
         "The bridge; was opened by; the mayor",
     ],
+    "The virus infects birds but not humans or pigs.": ["The virus; infects; birds but not humans or pigs"],
+    "The shop sells bread, not cake.": ["The shop; sells; bread , not cake"],
+    "The team plays on Monday, not Tuesday.": ["The team; plays on; Monday; not Tuesday"],
+    "Never did the queen visit Ireland.": ["the queen; [not] visit; Ireland"],
     "He left without paying the bill.": ["He; left without; paying the bill", "He; [not] paying; the bill"],
 }
 

@@ -188,7 +188,8 @@ def test_edits_in_an_earlier_report_are_kept_and_a_mere_save_is_no_edit(root, wr
     assert reproduce("--out", out).exit_code == 0
     assert list(pd.read_csv(results)["ours"]) == [2]
 
-    for path, old, new in [(copy, "sample = False", "sample = True"), (results, "M0", "mine")]:
+    pages = [(out / name, "<main>", "<main>My note") for name in ("index.html", "01_a.html")]
+    for path, old, new in [(copy, "sample = False", "sample = True"), (results, "M0", "mine"), *pages]:
         before = path.read_text()
         path.write_text(before.replace(old, new))
         with pytest.raises(QgitError, match=path.name):
@@ -204,7 +205,11 @@ def test_a_report_that_has_no_checksums_or_stamps_is_renewed(root, write_noteboo
     (out := root / "out/notebooks").mkdir(parents=True)
     (out / source.name).write_text(source.read_text())
     (out.parent / "index.html").write_text("<title>qgit: index</title>")
-    (out.parent / "results.csv").write_text("paper,table\n")
+    header = "paper,table,row,column,variant,published,ours,low,high,run\n"
+    (out.parent / "results.csv").write_text(header + "li2019,4,mine\n")
+    with pytest.raises(QgitError, match="results.csv"):
+        reproduce("--out", out.parent)
+    (out.parent / "results.csv").write_text(header)
     assert reproduce("--out", out.parent).exit_code == 0
     assert list(pd.read_csv(out.parent / "results.csv")["ours"]) == [1]
 

@@ -10,9 +10,13 @@ from qgit_lib.own_text.files import named_format, open_text, read_rows
 
 _NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
 _HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
-# A line of JSON, a cell in quotes, cells with tabs or bars between them, or a line behind its number or id.
 _RECORD = re.compile(
-    r"""[\[{]\s*["'{]|[\[\]{}],?$|"[^"]*"\s*:|".*",?$|.*\t|\|.*\|$|([-*•]|\d+[.):])\s|\w*\d\w*[,;|]\D"""
+    r"""[\[{]\s*["'{] | [\[\]{}],?$ | "[^"]*"\s*:  # JSON
+      | .*\t | \|.*\|$ | .*[,;|]"?[A-Za-z]        # cells, with no space after their separator
+      | ([-*•] | [\w-]*\d[\w-]*[.):,]?)\s           # a bullet, a number or an id
+      | ".*\?",?$                                  # a question in a cell's quotes
+    """,
+    re.VERBOSE,
 )
 
 

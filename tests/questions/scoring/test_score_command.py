@@ -166,6 +166,9 @@ def test_wherever_lines_are_empty_none_is_shifted(tmp_path):
                 "{}\t{}",
                 "{},{}",
                 "{}. {}",
+                "Q{}: {}",
+                "{} {}",
+                "It rained.,{1}",
                 '"{1}"',
                 "| {} | {} |",
             )
@@ -175,6 +178,11 @@ def test_wherever_lines_are_empty_none_is_shifted(tmp_path):
 def test_lines_that_do_not_align_or_are_not_plain_are_refused(tmp_path, ours, theirs, message):
     with pytest.raises(QgitError, match=message):
         aligned(tmp_path, ours, theirs)
+
+
+def test_sentences_in_quotation_marks_are_sources(tmp_path):
+    sources = ['"Go," he said, "now."', '"Stay."']
+    assert aligned(tmp_path, "a\nb", "x\ny", sources="\n".join(sources))[2] == sources
 
 
 def test_a_tables_extension_is_refused_as_lines(tmp_path):
