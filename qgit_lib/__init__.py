@@ -1,17 +1,19 @@
 """A runnable companion to Li et al. 2019 and Lee et al. 2016.
 
-The names in `__all__` are the Python API. spaCy, torch and the models load at the first call that needs them.
+The names in `__all__` are the Python API. Each function imports what it needs when it is called, so spaCy,
+torch and the models load only then.
 """
 
 import importlib
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qgit_lib.errors import QgitError, QgitWarning
 
 if TYPE_CHECKING:
-    from qgit_lib.api import ask, classify_it, extract_relations, score, score_split
-    from qgit_lib.questions.asking.question import Question
-    from qgit_lib.results import Extraction, Extractions, Occurrences, Questions, Scores
+    from qgit_lib.own_text.results import Extraction, Extractions, Occurrences, Question, Questions, Scores
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,8 +36,117 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{'api' if name.islower() else 'results'}"), name)
+    return getattr(importlib.import_module("qgit_lib.own_text.results"), name)
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def ask(
+    text: str,
+    answer: str | None = None,
+    *,
+    answer_start: int | None = None,
+    each_relation: bool = False,
+    max_answers: int = 5,
+    model: str | Path | None = None,
+    base: str | Path | None = None,
+    stand_alone: bool = False,
+) -> "Questions":
+    """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
+
+    `answer_start` chooses among an answer's occurrences. `each_relation` gives one question for each relation
+    that holds the answer. `model` is "t5", a run's name, a run's folder or a weights file, and `base` a
+    folder with a copy of T5. `stand_alone` prefers a question that does not lean on an "it".
+    """
+    _check(text)
+    if not isinstance(answer, str | None):
+        raise QgitError(f"The answer must be a str, not {type(answer).__name__}.")
+    if answer is None and answer_start is not None:
+        raise QgitError("answer_start goes with an answer.")
+    from qgit_lib.own_text.asking import ask_rows
+    from qgit_lib.own_text.records import Row
+    from qgit_lib.own_text.results import Questions
+
+    rows, questions = [Row("", text, answer, answer_start)], []
+    for row, question in ask_rows(
+        rows, model, each_relation, max_answers, base=base, stand_alone=stand_alone
+    ):
+        if question is None:
+            raise QgitError(row.error)
+        questions.append(question)
+    return Questions(questions)
+
+
+def classify_it(
+    text: str, *, model: str | Path = "features", base: str | Path | None = None
+) -> "Occurrences":
+    """Label each "it" in `text` as nominal, other, non-referential or error.
+
+    `model` is "features", "roberta" or a classifier's file. "roberta" downloads roberta-base once, unless
+    `base` is a folder that holds it.
+    """
+    _check(text)
+    from qgit_lib.it.classifier import classify
+    from qgit_lib.own_text.results import Occurrences
+
+    found = Occurrences(classify(text, model, base))
+    found.text = text
+    return found
+
+
+def extract_relations(text: str) -> "Extractions":
+    """The n-ary relations of each sentence of `text`."""
+    _check(text)
+    from qgit_lib.own_text.asking import parse_contexts
+    from qgit_lib.own_text.results import Extraction, Extractions
+
+    (context,) = parse_contexts([text])
+    found = []
+    for first, _ in pairwise(context.breaks):
+        sentence = context.sentence(range(first, first + 1))
+        words = tuple(token.text for token in sentence.span)
+        for relation in sentence.relations:
+            subject, predicate, *arguments = relation.texts(words)
+            parts = subject, predicate, tuple(arguments)
+            found.append(Extraction(sentence.text, *parts, relation.confidence, words, relation))
+    return Extractions(found)
+
+
+def score(
+    predictions: Iterable[str],
+    references: Iterable[str | Sequence[str]],
+    sources: Iterable[str] | None = None,
+) -> "Scores":
+    """Score aligned questions, raw or tokenised. With their source sentences, also grouped by those.
+
+    `references[i]` is the reference of `predictions[i]`, or a list of several.
+    """
+    if any(isinstance(texts, str | Path | Mapping) for texts in (predictions, references, sources)):
+        raise QgitError("score takes lists of texts. For a file or a dictionary by id, call score_split.")
+    from qgit_lib.own_text.results import Scores
+    from qgit_lib.own_text.scoring import score_aligned
+
+    if not (references := list(references)):
+        raise QgitError("There are no references.")
+    found = score_aligned(list(predictions), references, sources)
+    return Scores(found["per_question"], found["grouped"], found["signature"])
+
+
+def score_split(predictions: str | Path | Mapping[str, str], split: str = "du") -> "Scores":
+    """Score a file of `id` and `question`, or questions by id, on the whole test set of "du" or "zhou"."""
+    from qgit_lib.own_text.results import Scores
+    from qgit_lib.own_text.scoring import score_on_split
+
+    found = score_on_split(predictions, split)
+    return Scores(found["per_question"], found["grouped"], found["signature"])
+
+
+def _check(text: str) -> None:
+    if not isinstance(text, str):
+        raise QgitError(f"The text must be a str, not {type(text).__name__}.")
+    from qgit_lib.own_text.files import fault
+
+    if reason := fault(text):
+        raise QgitError(reason)

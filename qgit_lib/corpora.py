@@ -9,10 +9,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
 
 SAMPLE = Path(__file__).with_name("sample")
+_on_sample = False
 
 
 class MissingCorpus(QgitError):
@@ -37,13 +38,25 @@ OIE2016 = ("oie2016/propbank.train.oie.conll", "oie2016/wiki1.train.oie.conll")
 OPTIONAL = OIE2016  # only training AllenNLP's tagger reads them
 
 
+def use_sample(wanted: bool = True) -> None:
+    """From now on read the bundled sample, which reproduces nothing, in place of the real corpora."""
+    global _on_sample
+    _on_sample = wanted
+
+
+def on_sample() -> bool:
+    """Whether `use_sample` is in force."""
+    return _on_sample
+
+
 def folder() -> Path:
-    """The folder that `QGIT_DATA` names, or else the one that downloads go to."""
-    named = os.environ.get("QGIT_DATA")
-    return Path(named).expanduser() if named else cache.folder() / "corpora"
+    """The sample's folder, or the one that `QGIT_DATA` names, or else the one that downloads go to."""
+    named = SAMPLE if _on_sample else os.environ.get("QGIT_DATA")
+    return Path(named).expanduser() if named else store.cache_folder() / "corpora"
 
 
 def checksum(path: Path) -> str:
+    """The SHA-256 of a file, computed again only if the file has changed."""
     status = path.stat()
     return _checksum(path.resolve(), status.st_size, status.st_mtime_ns)
 
@@ -54,19 +67,15 @@ def _checksum(path: Path, size: int, changed: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_official(name: str) -> bool:
-    return checksum(locate(name)) == SOURCES[name].sha256
-
-
-def locate(name: str, sample: bool = False) -> Path:
+def locate(name: str) -> Path:
     """The checked file `name`, such as "squad/dev-v1.1.json"."""
-    if sample:
-        return SAMPLE / name
     path = folder() / name
+    if _on_sample:
+        return path
     if not path.is_file():
         _download(name, path)
     elif (found := checksum(path)) != SOURCES[name].sha256:
-        cache.derived("accepted.txt", (name, found), lambda mark: _accept(name, path, mark))
+        store.derived("accepted.txt", (name, found), lambda mark: _accept(name, path, mark))
     return path
 
 

@@ -1,4 +1,4 @@
-"""The one spaCy pipeline. spaCy is slow to import, so that waits until something is parsed."""
+"""The one spaCy pipeline, and cutting a long text for it. spaCy is imported when something is parsed."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +14,15 @@ if TYPE_CHECKING:
 MODEL = "en_core_web_lg"
 MAX_CHARACTERS = 1_000_000
 _STRAIGHT = str.maketrans("’‘ʼ“”", "'''\"\"")
+
+# The parser takes about 4 KB a character, so a longer text goes through it in pieces.
+# SQuAD's paragraphs are all shorter, and so are parsed just as they were for training.
+PIECE = 5_000
+# The best places to cut, first to last: a blank line, a sentence's end, a line's end, any space.
+_CUTS = [
+    re.compile(cut) for cut in (r"\n\s*\n", r"""[a-z\d)]{3}[.?!]["”’]?\s+(?=["“]?[A-Z])""", r"\n", r"\s")
+]
+UNBROKEN = re.compile(r"(?<!\S)\S{101,}")
 
 
 @cache
@@ -42,6 +51,7 @@ def by_frequency() -> Iterator[str]:
 
 
 def check_length(text: str) -> None:
+    """Refuse a text of more than `MAX_CHARACTERS`."""
     if len(text) > MAX_CHARACTERS:
         raise QgitError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
 
@@ -69,11 +79,11 @@ def tokenise(text: str) -> "Doc":
     return Doc(nlp.vocab, words=words, spaces=spaces, sent_starts=starts)
 
 
-def offsets(text: str, doc: "Doc") -> list[int]:
-    """Where each token of `doc` starts in the `text` that it was made from."""
-    found, end = [], 0
-    for token in doc:
-        found.append(text.index(token.text, end))
+def offsets(text: str, tokens: Iterable[object]) -> list[int]:
+    """Where each of the `tokens` of `text` starts in it, whether their quotes are straight or curly."""
+    found, end, text = [], 0, straight_quotes(text)
+    for token in map(str, tokens):
+        found.append(text.index(straight_quotes(token), end))
         end = found[-1] + len(token)
     return found
 
@@ -94,3 +104,19 @@ def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> 
         return Doc(nlp.vocab, words=list(words), sent_starts=starts if one_sentence else None)
 
     return nlp.pipe(map(document, texts), batch_size=64)
+
+
+def pieces(text: str, size: int = PIECE) -> Iterator[str]:
+    """`text` in pieces of at most `size` characters, cut between paragraphs or sentences where it has any."""
+    # The tokeniser takes quadratic time over a long run without a space. Added spaces move no offset,
+    # since `offsets` looks the tokens up in the original text.
+    text = UNBROKEN.sub(lambda run: " ".join(re.findall(".{1,100}", run[0])), text)
+    start = 0
+    while start < len(text):
+        end = start + size
+        if end < len(text):
+            found = ([m.end() for m in cut.finditer(text, start + size // 2, end)] for cut in _CUTS)
+            end = next(filter(None, found))[-1]
+        if text[start:end].strip():
+            yield text[start:end]
+        start = end

@@ -1,24 +1,32 @@
-"""How qgit writes files and records runs, without losing anything that the user has.
+"""All that qgit keeps on disk: the cache, recorded runs, weights files and models from the hub.
 
 A file is replaced whole or not at all. A run never replaces a different run unless the user asks, and a file
 that qgit did not write is never removed.
 """
 
+import csv
 import gzip
+import hashlib
 import json
+import os
 import shutil
 import subprocess
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from filelock import FileLock
 
 from qgit_lib.errors import QgitError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 PACKAGE = Path(__file__).resolve().parent
 RUN_FORMAT = 1
@@ -26,6 +34,9 @@ RECORD = "run.json"
 _ARRIVING = "run.json.new"  # the record, while a run's files move into its folder
 
 type Record = dict[str, Any]
+MISSING_RUNS: dict[
+    str, str
+] = {}  # each run that was looked for and not found, with the command that makes it
 
 
 def checkout() -> Path | None:
@@ -119,11 +130,6 @@ def _scratch_folder(parent: Path, target: Path) -> Iterator[Path]:
         raise QgitError(f"{target} cannot be written: {error.strerror or error}.") from error
 
 
-def gzipped(text: str) -> bytes:
-    """A run's table. It has no date in it, so the same text makes no change for git."""
-    return gzip.compress(text.encode(), mtime=0)
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Report a failure to read or understand a run's file as damage to that file."""
@@ -135,14 +141,61 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def read_record(folder: Path) -> Record | None:
-    """The `run.json` of the run in `folder`, or None if none is recorded there."""
-    if not (path := folder / RECORD).is_file():
-        return None
-    with reading(path):
-        record = json.loads(path.read_text("utf-8"))
-        check_version(path, record["format"], RUN_FORMAT)
-    return record
+@dataclass(frozen=True)
+class Run:
+    """A recorded run: a folder with `run.json`, which is `record`, and some tables."""
+
+    folder: Path
+    record: Record
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """The run in `folder`, or None if none is recorded there."""
+        if not (path := folder / RECORD).is_file():
+            return None
+        with reading(path):
+            record = json.loads(path.read_text("utf-8"))
+            check_version(path, record["format"], RUN_FORMAT)
+        return cls(folder, record)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """One of the run's tables, with every cell as text."""
+        import pandas as pd
+
+        with reading(path := self.folder / table_file(name)):
+            return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
+
+    def add_table(self, name: str, table: "pd.DataFrame") -> None:
+        """Add a table to the run, or replace one."""
+        write(self.folder / table_file(name), _table_content(table))
+
+
+def table_file(name: str) -> str:
+    """The file that holds a run's table `name`."""
+    return f"{name}.tsv.gz"
+
+
+def _table_content(table: "pd.DataFrame") -> bytes:
+    text = table.to_csv(
+        sep="\t", index=False, quoting=csv.QUOTE_NONE, float_format="%.4f", lineterminator="\n"
+    )
+    return gzip.compress(text.encode(), mtime=0)  # with no date, the same table is no change for git
+
+
+def note_missing(name: str, command: str, missing: bool) -> None:
+    """Keep `MISSING_RUNS` up to date after looking for the run `name`."""
+    MISSING_RUNS.pop(name, None)
+    if missing:
+        MISSING_RUNS[name] = command
+
+
+def default_runs() -> Path:
+    """The checkout's `reports/runs`; without a checkout, that of the working directory."""
+    return (checkout() or Path.cwd()) / "reports" / "runs"
 
 
 class Recording:
@@ -166,8 +219,13 @@ class Recording:
         check_writable(folder.parent)
         check_writable(folder)
 
-    def finish(self, results: Record, contents: Mapping[str, bytes]) -> Record:
-        """Record the run with its `results`, and the `contents` of its files. Gives the whole record."""
+    def finish(
+        self, results: Record, tables: Mapping[str, "pd.DataFrame"], files: Mapping[str, bytes] | None = None
+    ) -> Run:
+        """Record the run: `results` join its record, and `tables` and any other `files` lie beside that."""
+        contents = {table_file(name): _table_content(table) for name, table in tables.items()} | {
+            **(files or {})
+        }
         text = json.dumps(self.record | results, indent=1) + "\n"
         with _scratch_folder(self.folder.parent, self.folder) as scratch:
             for name, content in {**contents, _ARRIVING: text.encode()}.items():
@@ -181,10 +239,10 @@ class Recording:
             for name in contents:
                 shutil.move(scratch / name, self.folder / name)
             (self.folder / _ARRIVING).replace(self.folder / RECORD)
-        return json.loads(text)
+        return Run(self.folder, json.loads(text))
 
     def _check(self) -> None:
-        recorded = read_record(self.folder)
+        recorded = Run.read(self.folder)
         if recorded is None:
             foreign = [name for name in self.files if (self.folder / name).exists()]
             if foreign and not (self.folder / _ARRIVING).exists():
@@ -194,9 +252,158 @@ class Recording:
                 )
             return
         with reading(self.folder / RECORD):
-            old, new = self.identity(recorded), self.identity(self.record)
+            old, new = self.identity(recorded.record), self.identity(self.record)
         if not self.replace and (differences := [name for name in new if old.get(name) != new[name]]):
             raise QgitError(
                 f"{self.folder} holds a different run (what differs: {', '.join(differences)}). To keep "
                 "both, name another folder with --out. To overwrite it, add --replace."
             )
+
+
+def weights_file(arrays: Mapping[str, "np.ndarray"], **header: object) -> bytes:
+    """A model as a safetensors file. Each entry of `header` that is not text is stored as JSON."""
+    from safetensors.numpy import save
+
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in header.items()}
+    return save({name: array.copy(order="C") for name, array in arrays.items()}, texts)
+
+
+@contextmanager
+def open_weights(path: Path, kind: str) -> Iterator[tuple[dict[str, str], dict[str, "np.ndarray"]]]:
+    """The header and arrays of a `weights_file`. A failure in the block means that it holds no `kind`."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "np") as file:
+            yield file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise QgitError(f"{path} is cut off or is not a usable {kind} ({error}).") from error
+
+
+def cache_folder() -> Path:
+    """The folder that `QGIT_CACHE` names, or else the user's cache folder."""
+    if named := os.environ.get("QGIT_CACHE"):
+        return Path(named).expanduser()
+    import platformdirs  # a training host may lack it, and sets QGIT_CACHE instead
+
+    return platformdirs.user_cache_path("qgit")
+
+
+def fingerprint(*values: object) -> str:
+    """A short digest of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def derived(name: str, key: object, write: Callable[[Path], object]) -> Path:
+    """The cached file `name` for `key`, which holds all that determines it. `write` makes it if need be."""
+    stem, _, suffix = name.partition(".")
+    path = cache_folder() / "derived" / f"{stem}-{fingerprint(key)}.{suffix}"
+    if not path.exists():
+        with atomic(path) as scratch:
+            write(scratch)
+    return path
+
+
+class Pin(NamedTuple):
+    """The revision of a hub model that the shipped weights were trained on, and its `checksum`."""
+
+    revision: str
+    checksum: str
+
+
+PINNED = {
+    "google-t5/t5-small": Pin(
+        "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
+        "2c4b501261417019930d1e8b6818ff97c5b2fd36191093a02a12983921fa34e8",
+    ),
+    "FacebookAI/roberta-base": Pin(
+        "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+        "9e94a8e3df3e6e15e39a116e0c4c92700a9811009020c7a31c2c49a7d6f974de",
+    ),
+}
+
+
+def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
+    """`kind.from_pretrained(name)`, as in `pretrained(AutoTokenizer, "FacebookAI/roberta-base")`.
+
+    A model that was downloaded once is loaded without asking the hub, so it works offline and never changes.
+    """
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()  # it lists every unused weight of a checkpoint
+    logging.disable_progress_bar()
+    failures = (OSError, ValueError, RuntimeError, SafetensorError)
+
+    def load(source: str | Path, **more: Any) -> Any:
+        loaded = kind.from_pretrained(source, **options, **more)
+        # With its files missing, a tokeniser is built all the same, from the special tokens alone.
+        if hasattr(loaded, "get_vocab") and len(loaded) < len(loaded.all_special_ids) + 10:
+            raise OSError("the tokeniser's files are missing")
+        return loaded
+
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        try:
+            return load(folder)
+        except failures as error:
+            raise QgitError(f"{folder} does not hold a usable model: {_first_line(error)}") from error
+    if isinstance(name, Path) or folder.is_absolute() or str(name).startswith("."):
+        raise QgitError(f"There is no folder {folder}.")
+    revision = PINNED[name].revision if name in PINNED else "main"
+    with suppress(*failures):
+        return load(name, revision=revision, local_files_only=True)
+    try:
+        return load(name, revision=revision)
+    except failures as error:
+        raise QgitError(
+            f"{name} is not on this machine, and the model hub cannot be reached or does not have it"
+            f" ({_first_line(error)}). Check the name, the connection and HF_HUB_OFFLINE, or give a folder"
+            " that holds the model."
+        ) from error
+
+
+def weights_checksum(network: Any) -> str:
+    """Of a network's frozen float32 weights, so that it is the same however they were stored."""
+    digest = hashlib.sha256()
+    for _, weight in sorted(network.named_parameters()):
+        if not weight.requires_grad:
+            digest.update(weight.cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def check_copy(network: Any, source: str | Path, original: str, wanted: str | None = None) -> None:
+    """Refuse the frozen `network` from `source` unless it has the weights of `original`.
+
+    Another model of the same shape would run, and give nonsense. `wanted` is the original's checksum, which
+    a pinned model does not need.
+    """
+    wanted = wanted or (PINNED[original].checksum if original in PINNED else None)
+    if wanted and weights_checksum(network) != wanted:
+        raise QgitError(
+            f"{source} does not have the weights that this model was trained on. Give --base an unchanged "
+            f"copy of {original}."
+        )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
+def environment(name: str) -> Path:
+    """The folder that `QGIT_<NAME>` gives, or else the one that `make <name>` builds in the checkout."""
+    built = PACKAGE.parent / f".conda-{name}"
+    return Path(os.environ.get(f"QGIT_{name.upper()}") or built).expanduser().absolute()
+
+
+@contextmanager
+def open_text(path: Path | str) -> Iterator[TextIO]:
+    """Open a user's UTF-8 file, which may be gzipped. A failure to read it is a QgitError."""
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise QgitError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, CSV UTF-8).") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error

@@ -1,9 +1,14 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from qgit_lib import corpora, store
+from qgit_lib.own_text.asking import ask_rows
+from qgit_lib.own_text.records import Row
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -17,6 +22,36 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def fresh_state():
+    """Each test leaves the real corpora chosen, and no run noted as missing."""
+    yield
+    corpora.use_sample(False)
+    store.MISSING_RUNS.clear()
+
+
+@pytest.fixture
+def on_sample():
+    """The test reads the bundled sample."""
+    corpora.use_sample()
+
+
+@pytest.fixture(scope="session")
+def sampled():
+    """For a fixture that outlives a test: `with sampled():` reads the bundled sample."""
+
+    @contextmanager
+    def block():
+        before = corpora.on_sample()
+        corpora.use_sample()
+        try:
+            yield
+        finally:
+            corpora.use_sample(before)
+
+    return block
+
+
 @pytest.fixture(scope="session")
 def oracles():
     """Other people's system outputs with known scores."""
@@ -28,8 +63,6 @@ def oracles():
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of the real corpora."""
-    from qgit_lib import corpora
-
     if corpora.missing():
         pytest.skip("QGIT_DATA does not name a folder with the corpora")
     return corpora.folder()
@@ -39,7 +72,7 @@ def real_data():
 def allennlp_python():
     """The interpreter of AllenNLP's environment."""
     from qgit_lib.errors import QgitError
-    from qgit_lib.relations.tagger.process import find_python
+    from qgit_lib.relations.tagger import find_python
 
     try:
         return find_python()
@@ -58,3 +91,32 @@ def qgit():
         )
 
     return run
+
+
+@pytest.fixture
+def fake_java(tmp_path):
+    """A PATH on which `java` is the given shell script."""
+
+    def install(script):
+        java = tmp_path / "bin" / "java"
+        java.parent.mkdir(exist_ok=True)
+        java.write_text(f"#!/bin/sh\n{script}\n")
+        java.chmod(0o755)
+        return f"{java.parent}:/usr/bin:/bin"
+
+    return install
+
+
+@pytest.fixture(scope="session")
+def as_recorded():
+    """Whether each SQuAD item, asked from its raw text, gets the question that a run recorded.
+
+    Another processor's rounding can tip a near tie in the parser or the beam, so a few may not.
+    """
+
+    def compare(run, items, model=None):
+        rows = (Row(item.id, item.context, item.answer, item.answer_start) for item in items)
+        recorded = run.predictions().set_index("id")["question"]
+        return [" ".join(question.words) == recorded[row.id] for row, question in ask_rows(rows, model)]
+
+    return compare

@@ -53,13 +53,17 @@ def put(name, content):
     path.write_bytes(content)
 
 
+def is_official(name):
+    return corpora.checksum(corpora.locate(name)) == corpora.SOURCES[name].sha256
+
+
 def test_corpora_are_downloaded_once_into_the_cache(server, tmp_path, monkeypatch):
     monkeypatch.delenv("QGIT_DATA")
     monkeypatch.setenv("QGIT_CACHE", str(tmp_path))
     assert corpora.missing() == corpora.missing() == []
     assert server.asked == list(FILES)
     assert (tmp_path / "corpora/a/rows.tsv").read_bytes() == FILES["a/rows.tsv"]
-    assert corpora.is_official("a/rows.tsv")
+    assert is_official("a/rows.tsv")
 
 
 def test_offline_asks_for_nothing_and_says_where_each_file_goes(server, tmp_path, monkeypatch):
@@ -96,7 +100,7 @@ def test_a_bad_download_leaves_no_file_and_a_later_one_mends_it(server, tmp_path
 def test_a_resaved_copy_is_accepted_but_not_called_official(server, name, content):
     put(name, content)
     assert corpora.locate(name).read_bytes() == content
-    assert not corpora.is_official(name) and server.asked == []
+    assert not is_official(name) and server.asked == []
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -6,7 +6,7 @@ import pytest
 from transformers import AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
 
 from qgit_lib.errors import QgitError
-from qgit_lib.hub import PINNED, pretrained
+from qgit_lib.store import PINNED, pretrained
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_shipped_models_base_is_asked_for_by_revision_in_the_cache_and_at_the_
 
 
 def test_without_the_hub_the_message_says_so(tmp_path):
-    code = "import transformers as t, qgit_lib.hub as h; h.pretrained(t.AutoConfig, 'google-t5/t5-small')"
+    code = "import transformers as t, qgit_lib.store as s; s.pretrained(t.AutoConfig, 'google-t5/t5-small')"
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert "QgitError: google-t5/t5-small is not on this machine, and the model hub cannot" in done.stderr

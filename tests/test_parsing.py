@@ -71,3 +71,48 @@ def test_a_missing_model_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(parsing, "MODEL", "no_such_model")
     with pytest.raises(QgitError, match="python -m spacy download no_such_model"):
         parsing.pipeline.__wrapped__()
+
+
+@pytest.mark.parametrize("size", [210, 500, parsing.PIECE])
+def test_pieces_keep_to_their_size_and_lose_nothing_but_white_space(size):
+    draw = random.Random(size)
+    parts = [
+        "it",
+        "The",
+        "mill.",
+        "“Go!”",
+        "é😀",
+        "x" * 100,
+        "y" * 333,
+        " ",
+        " ",
+        "\n",
+        "\n\n",
+        "\u00a0",
+        " " * 600,
+    ]
+    for _ in range(200):
+        weights = [draw.random() ** 4 for _ in parts]
+        text = "".join(draw.choices(parts, weights, k=draw.randrange(300)))
+        found = list(parsing.pieces(text, size))
+        assert all(piece.strip() and len(piece) <= size for piece in found)
+        words = [word for piece in found for word in piece.split()]
+        assert words == [run[at : at + 100] for run in text.split() for at in range(0, len(run), 100)]
+
+
+def test_a_text_that_fits_is_one_piece_as_it_stands():
+    text = " One.\n\nTwo  words. "
+    assert list(parsing.pieces(text, len(text))) == [text]
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        ("Ada built the old mill.\n\n", "It fell. Bo\nleft the town that year"),
+        ("Ada built the very old mill. ", "Then Bo\nleft the town that year"),
+        ("Ada built the old mill\n", "and Bo left the town that year"),
+        ("Ada.\n\nShe built the old mill and Bo left ", "afterwards"),
+    ],
+)
+def test_the_cut_is_at_the_best_place_in_the_second_half_of_a_piece(first, rest):
+    assert list(parsing.pieces(first + rest, 42)) == [first, rest]

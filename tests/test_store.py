@@ -57,15 +57,15 @@ with qgit_lib.store.atomic(pathlib.Path("big")) as scratch:
 
 def test_a_different_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
     folder = tmp_path / "run"
-    begin(folder, "biology").finish({}, {"a": b"1", "b": b"1"})
+    begin(folder, "biology").finish({}, {}, {"a": b"1", "b": b"1"})
     (folder / "notes.txt").write_text("mine")
     before = contents(folder)
     with pytest.raises(QgitError, match=r"different run \(what differs: data\).*--out.*--replace"):
         begin(folder, "history")
     assert contents(folder) == before
     for data, replace in [("biology", False), ("history", True)]:
-        record = begin(folder, data, replace).finish({"score": 2}, {"a": data.encode()})
-        assert store.read_record(folder) == record and (record["data"], record["score"]) == (data, 2)
+        run = begin(folder, data, replace).finish({"score": 2}, {}, {"a": data.encode()})
+        assert store.Run.read(folder) == run and (run.record["data"], run.record["score"]) == (data, 2)
         assert contents(folder) | {"run.json": b""} == {
             "a": data.encode(),
             "notes.txt": b"mine",
@@ -76,9 +76,9 @@ def test_a_different_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp
 
 def test_of_two_different_runs_made_at_once_the_second_to_finish_is_refused(tmp_path):
     first, second = begin(tmp_path / "run", "biology"), begin(tmp_path / "run", "history")
-    first.finish({}, {"a": b"1"})
+    first.finish({}, {}, {"a": b"1"})
     with pytest.raises(QgitError, match="different run"):
-        second.finish({}, {"a": b"2"})
+        second.finish({}, {}, {"a": b"2"})
     assert (tmp_path / "run/a").read_bytes() == b"1"
 
 
@@ -101,27 +101,27 @@ def test_a_run_that_was_stopped_while_moving_in_is_whole_or_absent_and_can_be_re
     tmp_path, monkeypatch, moves
 ):
     folder, move, left = tmp_path / "run", store.shutil.move, iter(range(moves, -1, -1))
-    begin(folder, "x").finish({}, {"a": b"1", "b": b"1"})
+    begin(folder, "x").finish({}, {}, {"a": b"1", "b": b"1"})
     before = contents(folder)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(store.shutil, "move", lambda *paths: move(*paths) if next(left) else 1 / 0)
-        begin(folder, "x").finish({}, {"a": b"2", "b": b"2"})
-    assert store.read_record(folder) is None or contents(folder) == before
-    begin(folder, "x").finish({}, {"a": b"3"})
+        begin(folder, "x").finish({}, {}, {"a": b"2", "b": b"2"})
+    assert store.Run.read(folder) is None or contents(folder) == before
+    begin(folder, "x").finish({}, {}, {"a": b"3"})
     assert set(contents(folder)) == {"a", "run.json"}
 
 
 def test_a_full_disk_is_named_and_the_old_files_stay(tmp_path):
     import torch
 
-    from qgit_lib.questions.training import write_checkpoint
+    from qgit_lib.questions.training import _write_checkpoint
 
-    begin(tmp_path, "x").finish({}, {"a": b"1"})
+    begin(tmp_path, "x").finish({}, {}, {"a": b"1"})
     before, recording = contents(tmp_path), begin(tmp_path, "x")
     for write in (
-        lambda: recording.finish({}, {"a": b"2", "b": bytes(9000)}),
+        lambda: recording.finish({}, {}, {"a": b"2", "b": bytes(9000)}),
         lambda: store.write_together(tmp_path, {"a": b"2", "b": bytes(9000)}),
-        lambda: write_checkpoint(tmp_path / "a", {"model": torch.zeros(9000)}),
+        lambda: _write_checkpoint(tmp_path / "a", {"model": torch.zeros(9000)}),
     ):
         with (
             pytest.raises(QgitError, match=f"{tmp_path}.* cannot be written: File too large"),
@@ -151,5 +151,5 @@ def test_a_run_records_the_commit_and_whether_the_library_was_edited(tmp_path, m
     (tmp_path / "notes").write_text("not code")
     recording = begin(tmp_path / "run", "x")
     (tmp_path / "library/a.py").write_text("edited while the run trains")
-    assert recording.finish({}, {})["commit"] == git("rev-parse", "HEAD")
+    assert recording.finish({}, {}).record["commit"] == git("rev-parse", "HEAD")
     assert store.commit() == git("rev-parse", "HEAD") + "-dirty"

@@ -37,6 +37,15 @@ class Learner:
             raise QgitError(f"Unknown loss {self.loss!r}. The losses are: {', '.join(get_args(Loss))}.")
 
 
+def dual_averaging(g: np.ndarray, G: np.ndarray, t: int, rate: float, penalty: float) -> np.ndarray:
+    """Lee et al.'s update rule (§6.3): w = η / √G · sign(g) · max(0, |g| − λt).
+
+    After `t` batches, `g` is the sum of each weight's negative gradients, and `G` is the sum of their
+    squares. `rate` is η, and `penalty` is λ. A weight stays zero until its gradients outweigh the penalty.
+    """
+    return np.sign(g) * np.maximum(np.abs(g) - penalty * t, 0) * rate / (EPSILON + np.sqrt(G))
+
+
 def train(
     x: csr_array, y: np.ndarray, documents: np.ndarray, classes: int, learner: Learner, seeds: Sequence[int]
 ) -> Iterator[np.ndarray]:
@@ -59,9 +68,7 @@ def train(
             sums[cells] += summed
             squares[cells] += summed**2
             due = cells if learner.lazy else np.flatnonzero(squares > 0)
-            total = sums[due]
-            excess = np.maximum(np.abs(total) - learner.penalty * step, 0)
-            weights[due] = np.sign(total) * excess * learner.rate / (EPSILON + np.sqrt(squares[due]))
+            weights[due] = dual_averaging(sums[due], squares[due], step, learner.rate, learner.penalty)
         history += weights
         yield (history / epoch if learner.average else weights.copy()).reshape(shape)
 

@@ -5,19 +5,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from itertools import batched, islice, tee
+from itertools import batched, islice, pairwise, tee
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save as serialise
 from scipy.special import softmax
 
-from qgit_lib import store
+from qgit_lib import parsing, store
 from qgit_lib.errors import QgitError
-from qgit_lib.it import encoder, features, sentences
+from qgit_lib.it import features, roberta
 from qgit_lib.it.corpus import LABELS
-from qgit_lib.it.head import Head, Recipe
+from qgit_lib.it.roberta import Head, HeadSettings
 
 FORMAT = "qgit-it-features"
 HEAD_FORMAT = "qgit-it-head"
@@ -25,12 +23,11 @@ VERSION = 1
 MODELS = {
     name: Path(__file__).parents[1] / "weights" / f"it-{name}.safetensors" for name in ("features", "roberta")
 }
-LONGEST = 400  # tokens parsed together; the corpus's longest document is well under it
 
+PIECE = 2_500  # characters parsed together; the corpus's longest document is well under it
 # A letter, a digit, a combining accent or a soft hyphen on either side makes "it" part of another word.
 _JOINED = r"[^\W_]|[\u0300-\u036f\u00ad]"
 _IT = re.compile(rf"(?<!{_JOINED})([Ii][Tt])(?!{_JOINED})")
-_UNBROKEN = re.compile(r"(?<!\S)\S{100,}")
 
 
 @dataclass(frozen=True)
@@ -57,14 +54,14 @@ class Weights:
 
 
 def save(model: Weights | Head, path: Path) -> None:
+    """Write a classifier as a file that `load` reads."""
     about: dict[str, object]
     if isinstance(model, Head):
-        kind, about = HEAD_FORMAT, {"recipe": asdict(model.recipe)}
+        about = {"format": HEAD_FORMAT, "recipe": asdict(model.settings)}
     else:
-        kind, about = FORMAT, {"template": model.template, "features": list(model.columns)}
-    metadata = {key: json.dumps(value) for key, value in (about | {"labels": LABELS}).items()}
-    metadata |= {"format": kind, "version": str(VERSION)}
-    store.write(path, serialise({"weights": np.ascontiguousarray(model.matrix, np.float16)}, metadata))
+        about = {"format": FORMAT, "template": model.template, "features": list(model.columns)}
+    arrays = {"weights": model.matrix.astype(np.float16)}
+    store.write(path, store.weights_file(arrays, **about, labels=LABELS, version=VERSION))
 
 
 def load(model: str | Path = "features") -> Weights | Head:
@@ -78,16 +75,14 @@ def load(model: str | Path = "features") -> Weights | Head:
 @lru_cache(maxsize=4)
 def _read(path: Path, modified: int) -> Weights | Head:
     model: Weights | Head
-    try:
-        with safe_open(path, "np") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") not in (FORMAT, HEAD_FORMAT):
-                raise ValueError("it holds some other model")
-            store.check_version(path, int(metadata["version"]), VERSION)
-            matrix = file.get_tensor("weights")
+    with store.open_weights(path, 'classifier of "it"') as (metadata, arrays):
+        if metadata.get("format") not in (FORMAT, HEAD_FORMAT):
+            raise ValueError("it holds some other model")
+        store.check_version(path, int(metadata["version"]), VERSION)
+        matrix = arrays["weights"]
         if metadata["format"] == HEAD_FORMAT:
-            model = Head(Recipe(**json.loads(metadata["recipe"])), matrix)
-            rows = len(model.recipe.views) * len(model.recipe.bands) * encoder.SHAPE[1] + 1
+            model = Head(HeadSettings(**json.loads(metadata["recipe"])), matrix)
+            rows = len(model.settings.views) * len(model.settings.bands) * roberta.SHAPE[1] + 1
         else:
             template, names = (json.loads(metadata[key]) for key in ("template", "features"))
             model = Weights(tuple(template), {name: column for column, name in enumerate(names)}, matrix)
@@ -98,8 +93,6 @@ def _read(path: Path, modified: int) -> Weights | Head:
             raise ValueError("its weights do not fit its features and labels")
         if not np.isfinite(matrix).all():
             raise ValueError("some of its weights are not numbers")
-    except (SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise QgitError(f'{path} is not a usable classifier of "it": {error}') from error
     return model
 
 
@@ -123,7 +116,7 @@ def classify_all(
         raise QgitError("classify_all takes several texts. For one, call classify.")
     loaded = load(model)
     if isinstance(loaded, Head):
-        return _from_states(texts, loaded, encoder.load(base or encoder.BASE))
+        return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE))
     if base:
         raise QgitError("A base model goes with the model roberta. The feature model has none.")
     return _from_features(texts, loaded)
@@ -134,23 +127,21 @@ def _occurrence(start: int, row: np.ndarray) -> Occurrence:
 
 
 def _starts(text: str) -> list[int]:
-    from qgit_lib.parsing import check_length
-
-    check_length(text)
+    parsing.check_length(text)
     return [match.start() for match in _IT.finditer(text)]
 
 
-def _from_states(texts: Iterable[str], head: Head, base: encoder.Encoder) -> Iterator[list[Occurrence]]:
+def _from_states(texts: Iterable[str], head: Head, base: roberta.Roberta) -> Iterator[list[Occurrence]]:
     for text in texts:
         starts = _starts(text)
-        inputs = (head.recipe.inputs(states[np.newaxis]) for states in base.states(text, starts))
+        inputs = (head.settings.inputs(states[np.newaxis]) for states in base.states(text, starts))
         yield [_occurrence(start, head.probabilities(x)[0]) for start, x in zip(starts, inputs, strict=True)]
 
 
 def _from_features(texts: Iterable[str], weights: Weights) -> Iterator[list[Occurrence]]:
     ahead, behind = tee(map(_prepared, texts))
     # Even a text with nothing to parse sends a passage, or the parser would read ahead without limit.
-    parses = sentences.parse((words for _, passages in ahead for words in passages or [[]]), "tokens")
+    parses = features.parse((words for _, passages in ahead for words in passages or [[]]), "tokens")
     for starts, passages in behind:
         parsed = [sentence for parse in islice(parses, len(passages) or 1) for sentence in parse]
         if isinstance(starts, QgitError):
@@ -164,43 +155,32 @@ def _from_features(texts: Iterable[str], weights: Weights) -> Iterator[list[Occu
 
 def _prepared(text: str) -> tuple[dict[int, int] | QgitError, list[Sequence[str]]]:
     """The character offset of each "it" by its position among the words, and the words, in passages."""
-    from qgit_lib import parsing
-
     try:
         wanted = set(_starts(text))
     except QgitError as error:
         return error, []
     if not wanted:
         return {}, []
-    # Each change keeps the offsets. spaCy's tokeniser takes quadratic time over a long run without a space.
-    text = _UNBROKEN.sub(lambda run: _blanked(run[0]), encoder.straightened(text))
-    doc = parsing.tokenise(text)
-    paragraphs: list[list[str]] = []
-    starts, position = {}, 0
-    for token, offset in zip(doc, parsing.offsets(text, doc), strict=True):
-        if token.is_sent_start:
-            paragraphs.append([])
-        # The tokeniser leaves some inside a token, as in "it?Yes" or "do-it-yourself".
-        cuts = [c for at in range(len(token)) if offset + at in wanted for c in (at, at + 2)]
-        for start, end in zip([0, *cuts], [*cuts, len(token)], strict=True):
-            if start < end:
+    # Each change keeps the offsets. A long run without a space is no word, so only its "it"s are parsed.
+    text = parsing.UNBROKEN.sub(lambda run: _blanked(run[0]), roberta.straightened(text))
+    pieces = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in parsing.pieces(paragraph, PIECE))
+    passages: list[Sequence[str]] = []
+    starts, position, offset = {}, 0, 0
+    for piece in pieces:
+        words: list[str] = []
+        for token in parsing.tokenise(piece):
+            offset = text.index(token.text, offset)
+            # The tokeniser leaves some inside a token, as in "it?Yes" or "do-it-yourself".
+            cuts = [c for at in range(len(token)) if offset + at in wanted for c in (at, at + 2)]
+            for start, end in pairwise(sorted({0, *cuts, len(token)})):
                 if offset + start in wanted:
-                    starts[position] = offset + start
-                paragraphs[-1].append(token.text[start:end])
-                position += 1
-    return starts, [passage for words in paragraphs for passage in _passages(words)]
+                    starts[position + len(words)] = offset + start
+                words.append(token.text[start:end])
+            offset += len(token)
+        passages.append(words)
+        position += len(words)
+    return starts, passages
 
 
 def _blanked(run: str) -> str:
     return "".join(piece if i % 2 else " " * len(piece) for i, piece in enumerate(_IT.split(run)))
-
-
-def _passages(words: list[str]) -> list[Sequence[str]]:
-    """Cut a long paragraph between sentences, so that the parser's memory stays bounded."""
-    passages: list[list[str]] = [[]]
-    for sentence in sentences.split_at_stops(words):
-        for piece in batched(sentence, LONGEST):
-            if len(passages[-1]) + len(piece) > LONGEST:
-                passages.append([])
-            passages[-1] += piece
-    return [*passages]

@@ -1,16 +1,32 @@
-"""The feature template of Lee et al.'s Table 5, and the three positional features of their §6.2."""
+"""Parsing the corpus, and the features of Lee et al.'s Table 5 with the three positions of their §6.2.
 
+spaCy is imported only when something must be parsed, so that a notebook with a warm cache starts quickly.
+"""
+
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from importlib.metadata import distributions
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from qgit_lib.errors import QgitError
-from qgit_lib.it.sentences import Sentence, Word
+from qgit_lib import store
+from qgit_lib.errors import QgitError, progress
+from qgit_lib.it.corpus import ATTACHED, Document
+
+FEEDS = {
+    "tokens": "the corpus's tokens, question and answer apart; the parser finds the sentences",
+    "punctuation": "a sentence ends at . ? or ! and is parsed alone",
+    "tidied": "as tokens, but with the spaces and capitals of edited text, and it 's for the corpus's it s",
+}
+_STOP = re.compile(r"[.?!]+")
+_CLOSER = re.compile(r"[.?!)\]]+")
 
 # The paper's notation. w+1 is the next word and h the head; p is a tag, m a lemma, d a dependency label, and
 # dm the set of the dependents' lemmas. Parts with spaces between them make one joint feature.
@@ -26,11 +42,99 @@ _WORD = r"(w([+-]\d+)?|h)"
 type Features = dict[str, float]
 
 
+class Word(NamedTuple):
+    """One token of a parsed sentence."""
+
+    form: str
+    lemma: str
+    tag: str
+    dependency: str
+    head: int | None  # its place in the sentence; the root has none
+
+
+type Parse = list[Word]
+
+
+def split_at_stops(words: Sequence[str]) -> list[Sequence[str]]:
+    """Cut after each run of full stops, question marks and exclamation marks."""
+    cuts, stopped = [0], False
+    for i, word in enumerate(words):
+        if stopped and not _CLOSER.fullmatch(word):
+            cuts.append(i)
+            stopped = False
+        stopped = stopped or bool(_STOP.fullmatch(word))
+    return [words[start:end] for start, end in pairwise([*cuts, len(words)]) if start < end]
+
+
+def _tidied(words: Sequence[str]) -> list[str]:
+    # The corpus splits "its" as "it s", which the parser has never seen. Many of them mean "it's".
+    mended = ["'s" if (a.lower(), b.lower()) == ("it", "s") else b for a, b in pairwise(["", *words])]
+    result: list[str] = []
+    for first, *rest in split_at_stops([word.lower() if word.isupper() else word for word in mended]):
+        result += [first[0].upper() + first[1:], *("I" if word == "i" else word for word in rest)]
+    return result
+
+
+def parse(passages: Iterable[Sequence[str]], feed: str) -> Iterator[list[Parse]]:
+    """The sentences of each passage. Every feed keeps the words one for one, so positions stay true."""
+    from spacy.tokens import Doc
+
+    from qgit_lib.parsing import pipeline
+
+    nlp = pipeline()
+
+    def document(words: Sequence[str]) -> Doc:
+        if feed == "tidied":
+            words = _tidied(words)
+            return Doc(nlp.vocab, words, [not ATTACHED.fullmatch(word) for word in [*words, "."][1:]])
+        starts: list[bool | int | None] = [i == 0 for i in range(len(words))]
+        return Doc(nlp.vocab, list(words), sent_starts=starts if feed == "punctuation" else None)
+
+    for doc in nlp.pipe(map(document, passages), batch_size=64, disable=["ner"]):
+        yield [
+            [
+                Word(t.text, t.lemma_.lower(), t.tag_, t.dep_, None if t.head == t else t.head.i - span.start)
+                for t in span
+            ]
+            for span in doc.sents
+        ]
+
+
+def provenance(documents: Sequence[Document]) -> list[object]:
+    """All that determines a parse, for cache keys: the text, this file and the parser's versions."""
+    versions = [found.version for name in ("spacy", "en_core_web_lg") for found in distributions(name=name)]
+    texts = [(" ".join(document.words), document.answer_start) for document in documents]
+    return [texts, Path(__file__).read_text("utf-8"), versions]
+
+
+def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Parse]]:
+    """The sentences of each document, cached."""
+    if feed not in FEEDS:
+        raise QgitError(f"There is no feed {feed!r}. Choose from: {', '.join(FEEDS)}.")
+
+    def passages(document: Document) -> list[Sequence[str]]:
+        parts = document.words[: document.answer_start], document.words[document.answer_start :]
+        if feed == "punctuation":
+            return [sentence for part in parts for sentence in split_at_stops(part)]
+        return [part for part in parts if part]
+
+    def write(path: Path) -> None:
+        groups = [passages(document) for document in documents]
+        parses = parse((passage for group in groups for passage in group), feed)
+        found = [sum(islice(parses, len(group)), []) for group in progress(groups, "Parsing", unit="doc")]
+        path.write_text(json.dumps(found), "utf-8")
+
+    stored = json.loads(
+        store.derived("it-parse.json", [provenance(documents), feed], write).read_text("utf-8")
+    )
+    return [[[Word(*word) for word in sentence] for sentence in document] for document in stored]
+
+
 @dataclass(frozen=True)
 class Site:
     """Where an "it" stands: word `i` of sentence `k`, both from 0, in a document of `d` sentences."""
 
-    sentence: Sentence
+    sentence: Parse
     i: int
     k: int
     d: int
@@ -41,12 +145,18 @@ class Site:
         return self.sentence[at] if at is not None and 0 <= at < len(self.sentence) else None
 
 
-def sites(sentences: Sequence[Sentence], positions: Iterable[int]) -> Iterator[Site]:
+def sites(sentences: Sequence[Parse], positions: Iterable[int]) -> Iterator[Site]:
     """The sites of the words at `positions`, which count through the whole document."""
     starts = [0, *accumulate(map(len, sentences))]
     for position in positions:
         k = bisect_right(starts, position) - 1
         yield Site(sentences[k], position - starts[k], k, len(sentences))
+
+
+def corpus_sites(documents: Sequence[Document], feed: str = "tokens") -> list[Site]:
+    """The site of every "it" of `documents`, in order."""
+    pairs = zip(parsed(documents, feed), documents, strict=True)
+    return [site for parse, document in pairs for site in sites(parse, document.positions)]
 
 
 def check_slot(slot: str) -> None:

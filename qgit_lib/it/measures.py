@@ -3,61 +3,46 @@
 The instances of one document often share a referent, and so a label.
 """
 
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-DRAWS = 2000
+from qgit_lib import stats
+from qgit_lib.stats import Estimate
 
 
-@cache
-def _draws(documents: int) -> np.ndarray:
-    """How often each draw takes each document. Row 0 takes each once."""
-    taken = np.random.default_rng(0).integers(documents, size=(DRAWS, documents))
-    return np.array([np.ones(documents), *(np.bincount(row, minlength=documents) for row in taken)])
+class Gain(Estimate):
+    """A difference in accuracy, which prints with its p-value."""
+
+    def __repr__(self) -> str:
+        return f"{self:z.2f}, p = {self.p:.3f}"
 
 
-def resampled(counts: pd.DataFrame) -> pd.DataFrame:
-    """The column totals of `counts`, which has a row for each document.
-
-    Row 0 has the real totals and each further row those of one bootstrap draw, so arithmetic on the columns
-    gives any statistic with its distribution.
-    """
-    return pd.DataFrame(_draws(len(counts)) @ counts.to_numpy(float), columns=counts.columns)
-
-
-def estimate(values: pd.Series) -> dict[str, float]:
-    """A statistic of `resampled` totals, with its 95% percentile interval."""
-    low, high = values.iloc[1:].quantile([0.025, 0.975])
-    return {"ours": float(values.iloc[0]), "low": float(low), "high": float(high)}
-
-
-def accuracies(*predictions: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy in percent, over all seeds: a column for each table of predictions, under the same draws."""
+def accuracies(*predictions: pd.DataFrame) -> list[Estimate]:
+    """The accuracy of each table of predictions, in percent and over all seeds, under the same draws."""
     counts = [frame.groupby("document").correct.agg(["sum", "size"]) for frame in predictions]
-    totals = resampled(pd.concat(counts, axis=1, keys=range(len(counts))).fillna(0).sort_index())
-    return 100 * totals.xs("sum", axis=1, level=1) / totals.xs("size", axis=1, level=1)
+    totals = stats.totals(pd.concat(counts, axis=1, keys=range(len(counts))).fillna(0).sort_index())
+    return [100 * totals[i, "sum"] / totals[i, "size"] for i in range(len(counts))]
 
 
-def accuracy(predictions: pd.DataFrame) -> dict[str, float]:
-    return estimate(accuracies(predictions)[0])
+def accuracy(predictions: pd.DataFrame) -> Estimate:
+    """In percent, over all seeds."""
+    return accuracies(predictions)[0]
 
 
-def f1(predictions: pd.DataFrame, label: str) -> dict[str, float]:
+def f1(predictions: pd.DataFrame, label: str) -> Estimate:
     """One class's F1 in percent, from the counts of all seeds. It is 0 where the class never occurs."""
     gold, predicted = predictions.gold == label, predictions.predicted == label
     counts = pd.DataFrame({"both": gold & predicted, "gold": gold, "predicted": predicted})
-    totals = resampled(counts.groupby(predictions.document.to_numpy()).sum())
-    return estimate((200 * totals.both / (totals.gold + totals.predicted)).fillna(0))
+    totals = stats.totals(counts, predictions.document)
+    return Estimate(np.nan_to_num((200 * totals.both / (totals.gold + totals.predicted)).figures))
 
 
-def gain(new: pd.DataFrame, old: pd.DataFrame) -> dict[str, float]:
-    """A paired bootstrap of the points of accuracy by which `new` beats `old`, with a two-sided p."""
-    both = accuracies(new, old)
-    difference = both[0] - both[1]
-    tail = min((difference.iloc[1:] <= 0).sum(), (difference.iloc[1:] >= 0).sum())
-    return estimate(difference) | {"p": min(1.0, 2 * float(tail + 1) / (DRAWS + 1))}
+def gain(new: pd.DataFrame, old: pd.DataFrame) -> Gain:
+    """The points of accuracy by which `new` beats `old`, under a paired bootstrap."""
+    first, second = accuracies(new, old)
+    return Gain((first - second).figures)
 
 
 def cramers_v(tables: np.ndarray) -> np.ndarray:
@@ -69,16 +54,23 @@ def cramers_v(tables: np.ndarray) -> np.ndarray:
     return np.sqrt(chi_squared / total[..., 0, 0] / (min(tables.shape[-2:]) - 1))
 
 
-def association(counts: pd.DataFrame, groups: pd.Series) -> dict[str, float]:
+class Association(NamedTuple):
+    """How far the labels depend on a grouping of the documents."""
+
+    v: Estimate  # Cramér's V, under the bootstrap
+    excess: Estimate  # of V over that of a random deal: its mean, and its range over 95% of the deals
+    p: float  # the share of deals whose V is as large
+
+
+def association(counts: pd.DataFrame, groups: pd.Series) -> Association:
     """Test whether the labels depend on the group, by dealing whole documents to the groups at random.
 
-    `counts` has a row for each document and a column for each label. "ours" is the excess of the real V over
-    a deal's: its mean, with the range that holds for 95% of the deals as "low" and "high".
+    `counts` has a row for each document and a column for each label.
     """
     members = pd.get_dummies(groups.loc[counts.index].astype(object)).to_numpy(float).T  # (groups, documents)
     generator, values = np.random.default_rng(0), counts.to_numpy(float)
-    observed = float(cramers_v(members @ values))
-    dealt = cramers_v(np.array([members @ values[generator.permutation(len(values))] for _ in range(DRAWS)]))
-    p = float((dealt >= observed - 1e-12).sum() + 1) / (DRAWS + 1)
-    excess = estimate(observed - pd.Series([dealt.mean(), *dealt]))
-    return {"V": observed, **excess, "p": p}
+    v = Estimate(cramers_v(np.stack([stats.resampled_sums(row[:, None] * values) for row in members], 1)))
+    deals = (generator.permutation(len(values)) for _ in range(stats.DRAWS))
+    dealt = cramers_v(np.array([members @ values[order] for order in deals]))
+    p = float((dealt >= v.value - 1e-12).sum() + 1) / (stats.DRAWS + 1)
+    return Association(v, v.value - Estimate(np.r_[dealt.mean(), dealt]), p)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.it import adagrad, corpus, features, sentences
+from qgit_lib.it import adagrad, corpus, features
 from qgit_lib.it.adagrad import Learner
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.features import BIAS, POSITIONS, TABLE_5
@@ -45,14 +45,17 @@ class Model:
             features.check_slot(slot)
 
     def without(self, *slots: str) -> "Model":
+        """This model without the named features."""
         if absent := [slot for slot in slots if slot not in self.template]:
             raise QgitError(f"The model has no feature {absent[0]!r}. It has: {', '.join(self.template)}.")
         return replace(self, template=tuple(slot for slot in self.template if slot not in slots))
 
     def adding(self, *slots: str) -> "Model":
+        """This model with further features."""
         return replace(self, template=(*self.template, *slots))
 
     def learning(self, **settings: object) -> "Model":
+        """This model with other settings of its `Learner`."""
         if unknown := settings.keys() - (known := vars(self.learner)):
             raise QgitError(f"The learner has no setting {min(unknown)!r}. It has: {', '.join(known)}.")
         return replace(self, learner=replace(self.learner, **settings))  # type: ignore[arg-type]
@@ -69,10 +72,7 @@ def family(m1: Model) -> dict[str, Model]:
     }
 
 
-@lru_cache(maxsize=4)
-def _sites(documents: tuple[Document, ...], feed: str) -> list[features.Site]:
-    pairs = zip(sentences.parsed(documents, feed), documents, strict=True)
-    return [site for parse, document in pairs for site in features.sites(parse, document.positions)]
+_sites = lru_cache(maxsize=4)(features.corpus_sites)
 
 
 @lru_cache(maxsize=8)
@@ -111,6 +111,7 @@ class Experiment:
         )
 
     def fit(self, folds: Sequence[int], seeds: int, without: Sequence[int] = ()) -> np.ndarray:
+        """The weights after the last of the `epochs`."""
         return deque(self.epochs(folds, seeds, without), maxlen=1).pop()
 
     def predict(self, weights: np.ndarray, folds: Sequence[int]) -> pd.DataFrame:
@@ -168,8 +169,8 @@ def _cached(
     modules = ("corpus", "features", "adagrad", "models")
     source = [Path(__file__).with_stem(name).read_text("utf-8") for name in modules]
     annotations = [(d.row, d.genre, d.size, d.positions, d.labels) for d in documents]
-    key = [sentences.provenance(documents), annotations, source, repr(model), seeds, protocol]
-    path = cache.derived(
+    key = [features.provenance(documents), annotations, source, repr(model), seeds, protocol]
+    path = store.derived(
         "it-predictions.parquet",
         key,
         lambda out: run(Experiment(model, documents)).to_parquet(out, index=False),

@@ -1,1 +1,1 @@
-"""Users' own files, read as people save them."""
+"""Users' own text: reading their files, asking about them, training on them and scoring them."""

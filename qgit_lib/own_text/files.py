@@ -1,21 +1,20 @@
-"""Reading a user's file as rows. Its extension says how, wherever that can.
+"""Reading a user's file as rows, and analysing those in batches. The file's extension says how to read it.
 
 Rows are read one at a time. A fault in one row is that row's `error`; a fault in the file is a QgitError.
 """
 
-import gzip
 import io
 import re
-import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import prose, tables
-from qgit_lib.own_text.json_records import CHUNK, json_records, lines_of
-from qgit_lib.own_text.rows import Record, Row, check_answer_column, to_row
+from qgit_lib.own_text import prose, records
+from qgit_lib.own_text.records import CHUNK, Record, Row, check_answer_column, json_records, lines_of, to_row
+from qgit_lib.parsing import check_length
+from qgit_lib.store import open_text
 
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "a table"),
@@ -48,6 +47,10 @@ _SIGNATURES = {
 }
 _FENCED = re.compile(r"\s*```\w*[ \t]*\n(.*)\n[ \t]*```\s*", re.DOTALL)  # rows copied with Markdown's fence
 
+BATCH_ROWS = 256
+BATCH_CHARACTERS = 200_000
+REMEMBERED_CHARACTERS = 2_000_000  # about 2,500 of SQuAD's paragraphs
+
 
 def read_rows(
     path: Path | str, required: Collection[str] = ("text",), ignored: Collection[str] = ()
@@ -71,23 +74,10 @@ def named_format(path: Path | str) -> str | None:
     return (FORMATS | UNREAD_FORMATS).get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
 
 
-@contextmanager
-def open_text(path: Path | str) -> Iterator[TextIO]:
-    """Open a user's UTF-8 file, which may be gzipped. A failure to read it is a QgitError."""
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise QgitError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, CSV UTF-8).") from error
-    except (OSError, EOFError, zlib.error) as error:
-        raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-
-
 def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
     kind = _readable(named_format(path), path)
     if kind == "an Excel workbook":
-        yield from tables.workbook_records(path, required)
+        yield from records.workbook_records(path, required)
         return
     with open_text(path) as file:
         start = file.read(CHUNK)
@@ -99,15 +89,13 @@ def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
         if kind in ("JSON", "JSON Lines"):
             yield from json_records(start, file, path, kind == "JSON Lines")
         elif kind == "a table":
-            yield from tables.text_records(lines_of(start, file), path, required)
+            yield from records.text_records(lines_of(start, file), path, required)
         elif kind:
-            from qgit_lib.own_text.markup import markup_records  # slow to import
-
             if len(source := start + file.read(LONGEST_MARKUP)) > LONGEST_MARKUP:
                 raise QgitError(
                     f"{path} is past the limit for {kind}, {LONGEST_MARKUP:,} characters. Split it."
                 )
-            yield from markup_records(source, kind == "Markdown")
+            yield from prose.markup_records(source, kind == "Markdown")
         else:
             yield from ({"context": text} for text in prose.paragraphs(lines_of(start, file)))
 
@@ -127,8 +115,8 @@ def _format_within(start: str, path: Path, required: Collection[str]) -> str | N
         return "JSON"
     if set(required) != {"text"}:
         return "a table"  # prose has no answers, questions or ids
-    head = start.split("\n", tables.HEADER_LINES)[: tables.HEADER_LINES]
-    header = tables.find_header(head)
+    head = start.split("\n", records.HEADER_LINES)[: records.HEADER_LINES]
+    header = records.find_header(head)
     cells = [cell for cell in header.cells if cell.strip()]
     names_only = all(len(cell.split()) <= 3 and not re.search(r"[.?!]$", cell) for cell in cells)
     enough = len(header.fields) > 1 or (header.separator == "\t" and len(cells) > 1)
@@ -141,3 +129,58 @@ def _format_within(start: str, path: Path, required: Collection[str]) -> str | N
             ".csv to read the rows below that line, or .md to read it all as prose."
         )
     return "a table"
+
+
+def analysed[T](
+    rows: Iterable[Row], analyse: Callable[[list[str]], Iterable[T]]
+) -> Iterator[tuple[Row, T | None]]:
+    """Each row in order, with what `analyse` makes of its text, or with None if the row has an `error`."""
+    remembered: OrderedDict[str, T] = OrderedDict()
+    size = 0
+    for batch in _batches(map(_checked, rows)):
+        texts = dict.fromkeys(row.text for row in batch if not row.error)
+        if new := [text for text in texts if text not in remembered]:
+            remembered.update(zip(new, analyse(new), strict=True))
+            size += sum(map(_weight, new))
+        for text in texts:
+            remembered.move_to_end(text)
+        yield from ((row, None if row.error else remembered[row.text]) for row in batch)
+        while size > REMEMBERED_CHARACTERS:
+            size -= _weight(remembered.popitem(last=False)[0])
+
+
+def fault(text: str) -> str | None:
+    """Why `text` cannot be analysed, if it cannot."""
+    try:
+        check_length(text)
+    except QgitError as error:
+        return str(error)
+    if not text.strip():
+        return "The text is empty."
+    if re.search("[\ud800-\udfff]", text):
+        return "The text is not valid UTF-8."
+    return prose.NOT_ENGLISH if prose.is_foreign(text) else None
+
+
+def _weight(text: str) -> int:
+    return len(text) + 100  # even the shortest text's analysis takes room
+
+
+def _checked(row: Row) -> Row:
+    return replace(row, text="", error=error) if (error := row.error or fault(row.text)) else row
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    size = 0
+    try:
+        for row in rows:
+            batch.append(row)
+            size += len(row.text)
+            if len(batch) == BATCH_ROWS or size >= BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+    except QgitError:  # the rows above a fault in the file still get their results
+        yield batch
+        raise
+    yield batch

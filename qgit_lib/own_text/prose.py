@@ -1,12 +1,18 @@
-"""The paragraphs of plain text, Markdown and HTML, with wrapped lines put together again."""
+"""The paragraphs of plain text, Markdown and HTML, with wrapped lines joined, and a check for English."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from functools import cache
+from importlib import import_module
+from itertools import groupby, islice, pairwise
 from typing import NamedTuple
 
-from qgit_lib.own_text import english
-from qgit_lib.parsing import parse
+from bs4 import BeautifulSoup, NavigableString, Tag
+from markdown_it import MarkdownIt
+
+from qgit_lib.own_text.records import COLUMNS, Record, column_name, fields_among
+from qgit_lib.parsing import by_frequency, parse, pipeline
 
 BLOCK = 100_000  # characters; lines with no blank one between them are weighed in blocks of about this size
 FULL = 0.85  # of its neighbours' width: a wrapped line reaches this far, with the next line's first word
@@ -35,6 +41,30 @@ _OPENER = re.compile(
     r"""["'“‘]?(The|A|An|It|Its|He|His|She|Her|They|Their|We|Our|You|This|That|These|Those|There|In|On|At|For"""
     r"|When|What|Who|Where|Why|How|If|But|And|After|Is|Was|Are|Do|Does|Did)\b"
 )
+
+_HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
+_INLINE = re.compile("a|abbr|b|cite|code|dfn|em|font|i|ins|kbd|mark|q|small|span|strong|sub|sup|time|u|var")
+_UNREAD = "title script style nav pre template noscript svg math s del".split()  # noqa: SIM905
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n\w+ ?[:=].*?\n\1\n", re.DOTALL)
+_FOOTNOTE = re.compile(r"^\[\^[\w-]+\]:", re.MULTILINE)
+_NOT_TEXT = re.compile(
+    r"^\[[ xX]\] | ?\((https?://|www\.)[^\s)]*\)| ?\b(https?://|www\.)\S*[\w/]"
+)  # tick, URL
+
+NOT_ENGLISH = "The text does not seem to be English, which is all that the models read."
+COMMON = 20_000  # the commonest spellings of English, in either letter case
+# Other languages in the Latin alphabet, whose function words spaCy lists.
+_LANGUAGES = ("es", "fr", "de", "it", "pt", "nl", "pl", "cs", "ro", "tr", "sv", "da", "fi", "hu", "id")
+_ENGLISH = re.compile(
+    r"\b(the|of|and|with|that|its?|this|from|were|has|been|not|you|she|they|his|their|which|what|who|how|when"
+    r"|where|does|did|is|are)\b",
+    re.IGNORECASE,
+)
+_LATIN, _LETTER = re.compile(r"[A-Za-zÀ-ɏḀ-ỿ]"), re.compile(r"[^\W\d_]")
+_PARTICLES = re.compile(
+    r"(?<=[a-z]) ((van|von|der|den|d[aeiu]|del|della|dos|l[ae]|bin|ibn|al) )+(?=[A-Z])"
+)  # in names
+_WORD = re.compile(r"(?<![^\s'’¿¡])[^\W\d_]+(?=[.,;:!?]?(?:\s|$))")
 
 
 def paragraphs(lines: Iterable[str]) -> Iterator[str]:
@@ -148,9 +178,110 @@ def _is_clause(line: str) -> bool:
 def _before_break(above: str, below: str) -> str:
     """`above`, with what its line break stands for: a space, or nothing inside a word."""
     halves = re.search(r"([\w-]+)-$", above[-60:]), re.match(r"[a-z]+", below)
-    if above.endswith("\xad") or (
-        halves[0] and halves[1] and english.is_one_word(halves[0][1], halves[1][0])
-    ):
+    if above.endswith("\xad") or (halves[0] and halves[1] and is_one_word(halves[0][1], halves[1][0])):
         return above[:-1]
     suspended = re.match(r"(and|or|to)\s", below)  # "pre- and post-war"
     return above if re.search(r"\w[-–—/]$", above[-2:]) and not suspended else above + " "
+
+
+def markup_records(source: str, markdown: bool) -> list[Record]:
+    """A record for each paragraph, heading and item, and each row of a table with a context column."""
+    if markdown:
+        source = _FOOTNOTE.sub("\n", _FRONT_MATTER.sub("", source))
+        source = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(source)
+    else:
+        source = " ".join(source.split())  # a line break in HTML is only a space
+    for name in _UNREAD:  # a tag that is only mentioned, and so never closed, must not hide all that follows
+        last = source.lower().rfind(f"</{name}>") + 1
+        source = source[:last] + re.sub(rf"(?i)<(?={name}[\s>])", "&lt;", source[last:])
+    with warnings.catch_warnings(action="ignore"):  # that a short text looks like a file's name
+        page = BeautifulSoup(re.sub(r"<br\b[^>]*>\n?", "\n", source), "html.parser")
+    for unread in page.find_all(_UNREAD):
+        unread.extract()
+    for raised in page.find_all("sup"):
+        before, text = raised.find_previous(string=True) or "", raised.get_text()
+        if text.startswith("[") or re.search(r"[.,;:!?\"”)]$|[^\W\d]{4}$", before) and text.isdigit():
+            raised.extract()  # a footnote's mark
+        elif re.fullmatch(r"[-−+]?\d+", text):
+            raised.string = f"^{text}"
+
+    tables = {id(table): rows for table in page.find_all("table") if (rows := _table_records(table))}
+    found: list[tuple[str, Record]] = []
+    texts = (string for string in page.find_all(string=True) if type(string) is NavigableString)
+    for _, group in groupby(texts, lambda string: id(_holder(string, tables))):
+        strings = list(group)
+        holder = _holder(strings[0], tables)
+        if id(holder) in tables:
+            found += [("table", record) for record in tables[id(holder)]]
+            continue
+        for text in markdown_paragraph(re.sub(" +", " ", _NOT_TEXT.sub("", _uncited(strings)))):
+            # A table's cell with a bare name or figure says nothing without its row and column.
+            if any(map(str.isalnum, text)) and (holder.name not in ("td", "th") or len(text.split()) > 2):
+                found.append((holder.name, {"context": text}))
+    if tables and all(kind in ("table", *_HEADINGS) for kind, _ in found):  # a table of rows, under a title
+        return [record for kind, record in found if kind == "table"]
+    # Among numbered paragraphs, a table's own ids would be mistaken for theirs.
+    return [record | dict.fromkeys(COLUMNS["id"]) for _, record in found]
+
+
+def _uncited(strings: list[NavigableString]) -> str:
+    """A block's text without its citation marks. In code, such as `items[1]`, brackets are no marks."""
+    runs = groupby(strings, lambda string: string.find_parent("code") is not None)
+    return "".join("".join(run) if code else CITATION.sub("", "".join(run)) for code, run in runs)
+
+
+def _holder(string: NavigableString, tables: dict[int, list[Record]]) -> Tag:
+    """The table of records that `string` is in, or else its innermost block."""
+    parents = list(string.parents)
+    blocks = [tag for tag in parents if id(tag) in tables] or [
+        tag for tag in parents if not _INLINE.fullmatch(tag.name)
+    ]
+    return blocks[0]
+
+
+def _table_records(table: Tag) -> list[Record]:
+    rows = [[cell.get_text().strip() for cell in row.find_all(["th", "td"])] for row in table.find_all("tr")]
+    names = list(map(column_name, rows[0])) if rows else []
+    fields = fields_among(names)
+    # Beside unknown columns alone, a heading such as "Sentence" may mean anything.
+    if "text" not in fields or not (fields["text"] == "context" or len(fields) > 1 or len(names) == 1):
+        return []
+    return [dict(zip(names, row, strict=False)) for row in rows[1:] if any(row)]
+
+
+def is_foreign(text: str) -> bool:
+    """Whether `text` is plainly not English. Names count for nothing, and a doubtful text passes."""
+    sample = text[:5_000]
+    if 20 * len(_ENGLISH.findall(sample)) > len(sample.split()):
+        return False
+    if 2 * len(_LATIN.findall(sample)) < len(_LETTER.findall(sample)):
+        return True
+    # Rare words alone may be jargon, so some must show another language: by an accent, or as function words.
+    words = {word for word in _WORD.findall(_PARTICLES.sub(" ", sample)) if word.islower()}
+    foreign = {word for word in words if not word.isascii() or word in _foreign_function_words()}
+    rare = {word for word in words if foreign and word not in _commonest(COMMON)}
+    return len(foreign) > 1 and len(foreign | rare) > 2 and 3 * len(foreign | rare) > len(words)
+
+
+def is_one_word(first: str, second: str) -> bool:
+    """Whether a hyphen at the end of a line only splits a word, as in "oxy-gen", but not in "well-known"."""
+    whole, known = (first + second).lower(), pipeline().vocab.has_vector
+    if not first.isalpha() or first.isupper() or len(first) == 1:
+        return False
+    if whole in _commonest(COMMON):
+        return True
+    # A compound that is too rare for the word list still ends in a word: any word after a common one.
+    reach = 5 * COMMON if first.lower() in _commonest(COMMON) else COMMON // 4
+    compound = second in _commonest(reach if len(second) > 3 else 100) and not known(whole)
+    return not (compound or known(f"{first}-{second}".lower()))
+
+
+@cache
+def _foreign_function_words() -> frozenset[str]:
+    lists = (import_module(f"spacy.lang.{language}.stop_words").STOP_WORDS for language in _LANGUAGES)
+    return frozenset(word for words in lists for word in words if len(word) < 6) - _commonest(COMMON // 10)
+
+
+@cache
+def _commonest(count: int) -> frozenset[str]:
+    return frozenset(word.lower() for word in islice(by_frequency(), count))

@@ -1,7 +1,9 @@
 """All that determines a run besides its data, and the presets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 from qgit_lib.errors import QgitError
 
@@ -25,9 +27,7 @@ class Config:
     seed: int = 0
 
     vocabulary: int = 20_000
-    output_words: int = (
-        20_000  # the decoder generates the commonest question words, and can only copy the rest
-    )
+    output_words: int = 20_000  # the decoder generates these commonest question words, and copies the rest
     output_words_without_copying: int = 20_000
     tuned_words: int = 20_000  # the other words keep their pretrained vectors
     feature_width: int = 20
@@ -38,9 +38,7 @@ class Config:
     dropout: float = 0.3
     uniform_start: float = 0.1  # 0 keeps torch's own initialisation
 
-    optimiser: str = (
-        "sgd"  # "sgd" halves its rate after `steady_epochs`; "adamw" warms up, then decays linearly
-    )
+    optimiser: str = "sgd"  # halves its rate after `steady_epochs`; "adamw" warms up, then decays linearly
     rate: float = 1.0
     weight_decay: float = 0.0
     steady_epochs: int = 8
@@ -103,6 +101,10 @@ PRESETS = {
 class T5Config:
     """LoRA on a pretrained T5, for one pass. Lengths are in T5's tokens."""
 
+    epochs: ClassVar = 1
+    optimiser: ClassVar = "adamw"
+    weight_decay: ClassVar = 0.0
+
     system: str = "t5"
     preset: str = "compact"
     seed: int = 0
@@ -139,25 +141,26 @@ T5_PRESETS = {
     ),
 }
 
-type Recipe = Config | T5Config
+type AnyConfig = Config | T5Config
 
 
-def configure(system: str = "to-the-point", preset: str = "compact", seed: int = 0) -> Config:
-    return replace(_preset(PRESETS, preset, seed), system=system)
+def presets(system: str) -> Mapping[str, AnyConfig]:
+    """The presets that `system` can be trained under."""
+    return T5_PRESETS if system == "t5" else PRESETS
 
 
-def configure_t5(preset: str = "compact", seed: int = 0) -> T5Config:
-    return _preset(T5_PRESETS, preset, seed)
-
-
-def recipe(system: str, preset: str, seed: int = 0) -> Recipe:
-    """The configuration of any system."""
-    return configure_t5(preset, seed) if system == "t5" else configure(system, preset, seed)
-
-
-def _preset[C: (Config, T5Config)](presets: dict[str, C], preset: str, seed: int) -> C:
-    if preset not in presets:
-        raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(presets)}.")
+def configure(
+    system: str = "to-the-point", preset: str = "compact", seed: int = 0, base: str | None = None
+) -> AnyConfig:
+    """The settings of one run. For t5, `base` names another base model, on the hub or in a folder."""
+    if preset not in presets(system):
+        raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(presets(system))}.")
     if type(seed) is not int or not 0 <= seed < 2**31:
         raise QgitError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
-    return replace(presets[preset], seed=seed)
+    config = replace(presets(system)[preset], system=system, seed=seed)
+    if not base:
+        return config
+    if not isinstance(config, T5Config):
+        raise QgitError("--base goes with t5.")
+    # A folder must be found again from wherever the adapter is used.
+    return replace(config, base=str(Path(base).resolve()) if Path(base).is_dir() else base)

@@ -1,67 +1,136 @@
-"""Recorded runs scored on a split's test set.
+"""The grid of runs that the notebooks read, and their scores on a split's test set.
 
-An *estimate* is a table whose first row is the test set as it stands and whose other rows are bootstrap draws
-of its articles. All estimates on one split share their draws, so arithmetic on them is a paired bootstrap.
+A score is a Series with an `Estimate` for each metric. All on one split share their draws of articles, so
+their differences are paired. A run that is missing or stale scores `NOT_RUN`.
 """
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from qgit_lib.questions.config import PARTIAL, recipe
-from qgit_lib.questions.grid import current_run, grid
-from qgit_lib.questions.runs import Run, command, run_name
+from qgit_lib import stats, store
+from qgit_lib.errors import QgitError
+from qgit_lib.questions import runs, splits
+from qgit_lib.questions.config import PARTIAL, AnyConfig, configure
+from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
-from qgit_lib.questions.scoring.files import match
-from qgit_lib.questions.scoring.scores import METRICS, measure
-from qgit_lib.questions.splits import load_split
+from qgit_lib.questions.scoring.metrics import normalise
+from qgit_lib.questions.scoring.scores import match, measure
 
-LABELS = {"METEOR": "MET", "ROUGE-L": "R-L"}  # as Li et al. head their columns
+METRICS = ("B1", "B2", "B3", "B4", "MET", "R-L")  # as Li et al. head their columns
+
+# Li et al.'s Table 4, by its row labels.
+TABLE_4 = {
+    "s2s": "s2s",
+    "NQG++": "nqg-pp",
+    "M2S+cp": "m2s-cp",
+    "s2s+MP+GSA": "mp-gsa",
+    "Hybrid model": "hybrid",
+    "ASs2s": "ass2s",
+    "Our model": "to-the-point",
+}
+ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
+REPEATED = ("to-the-point", "no-relation", "hybrid")  # the systems that have all the seeds on Du
+SEEDS = (0, 1, 2)
+
+
+def grid(preset: str) -> list[tuple[str, AnyConfig]]:
+    """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
+    wanted = [("du", system, 0) for system in REPEATED]
+    if preset not in ("paper", PARTIAL):
+        wanted += [("du", system, 0) for system in TABLE_4.values()]
+        wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
+        wanted += [("du", system, 0) for system in ABLATIONS]
+        wanted += [("du", system, seed) for seed in SEEDS for system in REPEATED]
+    wanted += [("zhou", system, 0) for system in REPEATED]
+    return [(split, configure(system, preset, seed)) for split, system, seed in dict.fromkeys(wanted)]
+
+
+def recorded_run(split: str, config: AnyConfig, folder: Path | str | None = None) -> QuestionRun | None:
+    """The run that `folder` holds under the name of this one, current or not."""
+    path = Path(folder or store.default_runs()) / runs.run_name(split, config)
+    return runs.load_run(path) if (path / store.RECORD).exists() else None
+
+
+def current_run(split: str, config: AnyConfig, folder: Path | str | None = None) -> QuestionRun | None:
+    """The recorded run, or None if it is missing or stale."""
+    run = recorded_run(split, config, folder)
+    return run if run and run.is_current(splits.origin(split)) else None
+
+
+def recorded_grid(preset: str, folder: Path | str | None = None) -> list[QuestionRun]:
+    """The runs of the `grid` that are recorded and current."""
+    return [run for split, config in grid(preset) if (run := current_run(split, config, folder))]
+
+
+def check_metric(metric: str) -> None:
+    """Refuse a name that is none of `METRICS`."""
+    if metric not in METRICS:
+        raise QgitError(f"Unknown metric {metric!r}. The metrics are: {', '.join(METRICS)}.")
 
 
 class Evaluation:
-    """One split's test set, and the runs of one preset on it. A missing or stale run scores NaN."""
+    """One split's test set, `test`, and the runs of one preset on it. `runs` is their folder.
 
-    def __init__(
-        self,
-        split: str,
-        preset: str,
-        runs: Path | str | None = None,
-        sample: bool = False,
-        part: str = "test",
-    ) -> None:
-        self.split, self.preset, self.runs, self.sample = split, preset, runs, sample
-        self.test = load_split(split, part, sample)  # only t5 records "dev", as the variant of that name
-        self.missing: dict[str, str] = {}  # the command that makes each run that was asked for in vain
+    With `part="dev"` it is the development set, for which only T5 records its questions.
+    """
+
+    def __init__(self, split: str, preset: str, runs: Path | str | None = None, part: str = "test") -> None:
+        self.split, self.preset, self.runs, self.part = split, preset, runs, part
+        self.test = splits.load_split(split, part)
 
     def name(self, system: str, seed: int = 0) -> str:
-        return run_name(self.split, recipe(system, self.preset, seed))
+        """The name of a system's run."""
+        return runs.run_name(self.split, configure(system, self.preset, seed))
 
-    def run(self, system: str, seed: int = 0) -> Run | None:
-        config = recipe(system, self.preset, seed)
-        run = current_run(self.split, config, self.runs, self.sample)
-        if run is None:
-            if system != "t5":
-                from qgit_lib.questions.systems import system_class  # slow to import, and seldom needed
+    def run(self, system: str, seed: int = 0) -> QuestionRun | None:
+        """A system's run. One that is missing or stale is None, and `report.not_run` then lists it."""
+        config = configure(system, self.preset, seed)
+        if (run := current_run(self.split, config, self.runs)) is None:
+            from qgit_lib.questions.systems import system_class  # slow to import, and seldom needed
 
-                system_class(system)  # an unknown name must not pass for a run that is missing
-            self.missing[self.name(system, seed)] = command(self.split, config)
+            system_class(system)  # an unknown name must not pass for a run that is missing
+        store.note_missing(self.name(system, seed), runs.command(self.split, config), run is None)
         return run
 
+    def weights(self) -> Path:
+        """The file of Li et al.'s model under this preset or, failing that, the shipped one."""
+        run = self.run("to-the-point")
+        return run.weights() if run and run.has_weights else runs.SHIPPED_WEIGHTS
+
     def seeds(self, system: str) -> list[int]:
-        """The grid's seeds of `system` that are recorded; if none is, the first, which will score NaN."""
+        """The grid's seeds of `system` that are recorded. If none is, the first."""
         wanted = [c.seed for split, c in grid(self.preset) if (split, c.system) == (self.split, system)]
         return [seed for seed in wanted if self.run(system, seed)] or [0]
 
-    def questions(self, system: str, seed: int = 0, variant: str = "") -> pd.Series | None:
-        """The run's question for each row of `test`."""
-        run = self.run(system, seed)
-        if run is None:
+    def predictions(self, system: str, seed: int = 0, variant: str = "") -> pd.DataFrame | None:
+        """A table of the run's as it is recorded, or None if the run or that variant of it is missing."""
+        if (run := self.run(system, seed)) is None:
             return None
-        found = run.predictions(variant)
+        missing = variant in runs.VARIANTS and not run.has(variant)
+        store.note_missing(f"{run.name}, {variant},", "qgit reproduce --train-missing", missing)
+        return None if missing else run.predictions(variant or "dev" * (self.part == "dev"))
+
+    def questions(self, system: str, seed: int = 0, variant: str = "") -> pd.Series | None:
+        """The run's question for each row of `test`, or None if it is missing."""
+        if (found := self.predictions(system, seed, variant)) is None:
+            return None
         pairs = zip(found["id"].tolist(), found["question"].tolist(), strict=True)
-        return pd.Series(match(pairs, self.test["id"].tolist(), run.name), index=self.test.index)
+        return pd.Series(match(pairs, self.test["id"].tolist(), self.name(system, seed)), self.test.index)
+
+    def recorded(self, systems: dict[str, str]) -> dict[str, pd.Series]:
+        """The `questions` of those `systems` that have a run, under the same keys."""
+        found = {label: self.questions(system) for label, system in systems.items()}
+        return {label: questions for label, questions in found.items() if questions is not None}
+
+    def questions_by_relation(self) -> pd.DataFrame:
+        """By id, where several relations hold the answer: the first question, and two kinds of second one."""
+        places = {"first": "00", "second relation": "10", "second beam": "01"}  # the relation, then the beam
+        if (found := self.predictions("to-the-point", variant="each-relation")) is None:
+            return pd.DataFrame(columns=list(places))
+        found = found.set_index("id")
+        place = found["relation"] + found["beam"]
+        return pd.DataFrame({name: found["question"][place == at] for name, at in places.items()}).dropna()
 
     def estimate(
         self,
@@ -70,9 +139,11 @@ class Evaluation:
         variant: str = "",
         rows: pd.Series | None = None,
         grouped: bool = False,
-    ) -> pd.DataFrame:
-        """Every metric on `rows` of `test`; by default, on those that the paper's filter keeps."""
-        return self.score(self.questions(system, seed, variant), rows, grouped)
+    ) -> pd.Series:
+        """The `score` of a run, under the run's name."""
+        return self.score(self.questions(system, seed, variant), rows, grouped).rename(
+            self.name(system, seed)
+        )
 
     def score(
         self,
@@ -80,10 +151,10 @@ class Evaluation:
         rows: pd.Series | None = None,
         grouped: bool = False,
         meteor: bool = True,
-    ) -> pd.DataFrame:
-        """The `estimate` for any questions, one for each row of `test`."""
+    ) -> pd.Series:
+        """Every metric of any `questions` on `rows` of `test`; by default, those that the filter keeps."""
         if questions is None:
-            return pd.DataFrame(np.nan, range(bootstrap.DRAWS + 1), list(METRICS)).rename(columns=LABELS)
+            return pd.Series([stats.NOT_RUN] * len(METRICS), list(METRICS))
         test = self.test.assign(ours=questions)
         mask = (test["kept"] if rows is None else rows).to_numpy()
         if grouped:  # a row that is left out must lend its group no reference
@@ -91,33 +162,39 @@ class Evaluation:
             statistics = measure(test["ours"], test["question"], test["sentence"], meteor)
         else:
             statistics = measure(test["ours"], test["question"], meteor=meteor)[mask]
-        draws = bootstrap.resample(statistics, test["article"])
-        return pd.concat([pd.DataFrame([statistics.scores()]), draws], ignore_index=True).rename(
-            columns=LABELS
-        )
+        return bootstrap.estimates(statistics, test["article"]).set_axis(list(METRICS))
+
+    def length_ratio(self, system: str, variant: str = "") -> stats.Estimate:
+        """The length of a run's questions over that of the references, on the rows that the filter keeps."""
+        if (questions := self.questions(system, variant=variant)) is None:
+            return stats.NOT_RUN
+        kept = self.test.assign(ours=questions)[self.test["kept"]]
+        words = kept[["ours", "question"]].map(lambda text: len(normalise(text).split()))
+        ours, wanted = stats.totals(words, kept["article"])
+        return ours / wanted
+
+    def mean_of_seeds(self, system: str, rows: pd.Series | None = None) -> pd.Series:
+        """The mean score of a system's recorded seeds. Its draws vary only the articles."""
+        seeds = self.seeds(system)
+        return sum(self.estimate(system, seed, rows=rows) for seed in seeds) / len(seeds)
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether some system has a second seed, without which `seed_noise` is zero."""
+        return any(len(self.seeds(system)) > 1 for system in REPEATED)
+
+    def seed_noise(self, system: str, seeds: int, rows: pd.Series | None = None) -> pd.Series:
+        """`stats.seed_noise` for a mean over that many `seeds`, from the spread of this split's repeats."""
+        scores = {
+            (name, seed): [metric.value for metric in self.estimate(name, seed, rows=rows)]
+            for name in REPEATED
+            for seed in self.seeds(name)
+        }
+        return stats.seed_noise(pd.DataFrame(scores, list(METRICS)).T, system, seeds)
 
 
-def furthest_recipe(runs: Path | str | None = None, sample: bool = False) -> Evaluation:
+def latest_paper_run(runs: Path | str | None = None) -> Evaluation:
     """Du under the preset `paper`, or under `paper-partial` if only that has a run of Li et al.'s model."""
-    whole, partial = (Evaluation("du", preset, runs, sample) for preset in ("paper", PARTIAL))
-    return partial if not whole.run("to-the-point") and partial.run("to-the-point") else whole
-
-
-def estimate_sums(values: pd.DataFrame, articles: pd.Series) -> pd.DataFrame:
-    """The estimate of each column's sum. Divide two columns for a mean or a share."""
-    sums = values.astype(float).groupby(articles).sum()
-    weights = np.vstack([np.ones(len(sums)), bootstrap.weights(len(sums))])
-    return pd.DataFrame(weights @ sums.to_numpy(), columns=values.columns)
-
-
-def summarise(estimate: pd.DataFrame) -> pd.DataFrame:
-    """`ours`, `low` and `high`, with one row for each `column` of the estimate."""
-    summary = bootstrap.interval(estimate.iloc[1:])
-    summary.insert(0, "ours", estimate.iloc[0])
-    return summary.rename_axis("column")
-
-
-def not_run(*evaluations: Evaluation) -> str:
-    """The runs that were missing or stale, each with the command that makes it."""
-    missing = {name: how for evaluation in evaluations for name, how in evaluation.missing.items()}
-    return "\n".join(f"{name} is not run: {how}" for name, how in missing.items()) or "Every run is recorded."
+    unfinished = current_run("du", configure(preset=PARTIAL), runs)
+    whole = Evaluation("du", "paper", runs)
+    return Evaluation("du", PARTIAL, runs) if unfinished and not whole.run("to-the-point") else whole

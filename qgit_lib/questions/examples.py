@@ -1,16 +1,34 @@
-"""What a model reads and writes: a tagged sentence, its answer and relation, and the question."""
+"""What a model reads and writes: a tagged sentence, its answer and relation, and the question.
+
+Training and asking both get their examples from a `Passage`.
+"""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+import math
+import warnings
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
-from qgit_lib.relations.relation import Relation
+from qgit_lib import parsing, store
+from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.relations import Piece, Relation
+from qgit_lib.relations.rules import extract
+from qgit_lib.relations.selection import holding, select
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Span
 
 # Raised by hand when a change to parsing, extraction or the filter alters the input of 1% of Du's items or
 # more. It is part of every run's fingerprint, so raising it makes the recorded runs stale.
 PIPELINE_VERSION = 1
 # Raised by hand at any smaller change. It renews the cached examples and packs, and leaves the runs current.
 EXAMPLES_VERSION = 2
+
+MAX_SENTENCE = 400
 
 
 @dataclass(frozen=True)
@@ -29,6 +47,33 @@ class Example:
     @property
     def relation_words(self) -> list[str]:
         return [self.words[piece] if isinstance(piece, int) else piece for piece in self.relation.pieces]
+
+    @property
+    def passes_filter(self) -> bool:
+        """The filter of §3.1: whether the question shares a word with the sentence.
+
+        The paper names no stop list. The empty one comes nearest its Table 3, and flatters scores least.
+        """
+        shared = {word.lower() for word in self.words} & {word.lower() for word in self.question}
+        return any(letter.isalnum() for word in shared for letter in word)
+
+    def overlapping(self, pieces: Iterable[Piece] | None = None) -> list[int]:
+        """The positions of the non-stop tokens that occur in the question, among `pieces` or among all."""
+        asked = {word.lower() for word in self.question}
+        positions = range(len(self.words)) if pieces is None else (p for p in pieces if isinstance(p, int))
+        return [i for i in positions if not self.stop[i] and self.words[i].lower() in asked]
+
+    @property
+    def distance(self) -> float:
+        """Of Tables 1 and 5: the mean distance from the answer to the other overlapping tokens, or NaN."""
+        first, last = self.answer[0], self.answer[-1]
+        gaps = [max(first - i, i - last) for i in self.overlapping() if i not in self.answer]
+        return fmean(gaps) if gaps else math.nan
+
+    def with_relations(self, relations: Sequence[Relation]) -> "Example":
+        """This example with another extractor's `relations`, selected as in §2.2."""
+        alternatives = tuple(holding(relations, self.answer, self.stop))
+        return replace(self, relation=select(relations, self.answer, self.stop), alternatives=alternatives)
 
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"answer": [self.answer.start, self.answer.stop]}, default=vars)
@@ -50,3 +95,87 @@ class Example:
 def _relation(values: dict[str, Any]) -> Relation:
     arguments = tuple(map(tuple, values["arguments"]))
     return Relation(tuple(values["subject"]), tuple(values["predicate"]), arguments, values["confidence"])
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """The sentence around an answer (several, if the answer crosses a break), with its relations."""
+
+    first: int  # the position of its first token in the passage
+    text: str
+    span: "Span"
+    relations: list[Relation]
+
+
+class Passage:
+    """A text, parsed once, that any number of answers can be looked up in."""
+
+    def __init__(self, text: str, doc: "Doc") -> None:
+        self.text, self.doc = text, doc
+        self.starts = parsing.offsets(text, doc)
+        self.ends = [start + len(token) for start, token in zip(self.starts, doc, strict=True)]
+        self.breaks = [sentence.start for sentence in doc.sents] + [len(doc)]
+        self._sentences: dict[tuple[int, int], Sentence] = {}
+
+    def tokens(self, start: int, end: int) -> range:
+        """The tokens that the characters from `start` to `end` touch."""
+        found = range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+        if not found:
+            raise QgitError("The answer is empty.")
+        if len(found) > MAX_SENTENCE:
+            raise QgitError(f"The answer has {len(found):,} tokens; the limit is {MAX_SENTENCE}.")
+        return found
+
+    def sentence(self, answer: range) -> Sentence:
+        """The sentence that holds the tokens `answer`."""
+        first = self.breaks[bisect_right(self.breaks, answer.start) - 1]
+        end = self.breaks[bisect_left(self.breaks, answer.stop)]
+        cut = end - first > MAX_SENTENCE
+        if cut:
+            message = f"A sentence of {end - first:,} tokens was cut to the {MAX_SENTENCE} around the answer."
+            warnings.warn(message, QgitWarning, stacklevel=2)
+            first = max(first, min(answer.start - (MAX_SENTENCE - len(answer)) // 2, end - MAX_SENTENCE))
+            end = first + MAX_SENTENCE
+        if (first, end) not in self._sentences:
+            span = self.doc[first:end]
+            if cut:  # the old parse points outside the window
+                span = next(parsing.parse_tokens([[token.text for token in span]]))[:]
+            text = self.text[self.starts[first] : self.ends[end - 1]]
+            self._sentences[first, end] = Sentence(first, text, span, extract(span))
+        return self._sentences[first, end]
+
+    def example(self, start: int, end: int, question: str = "") -> tuple[str, Example]:
+        """The sentence around the answer from character `start` to `end`, as text and as an example."""
+        tokens = self.tokens(start, end)
+        sentence = self.sentence(tokens)
+        answer = range(tokens.start - sentence.first, tokens.stop - sentence.first)
+        stop = tuple(token.is_stop or not any(map(str.isalnum, token.text)) for token in sentence.span)
+        example = Example(
+            words=tuple(token.text for token in sentence.span),
+            pos=tuple(token.tag_ for token in sentence.span),
+            ner=tuple(token.ent_type_ for token in sentence.span),
+            stop=stop,
+            answer=answer,
+            relation=select(sentence.relations, answer, stop),
+            alternatives=tuple(holding(sentence.relations, answer, stop)),
+        )
+        if question:
+            example = replace(example, question=tuple(token.text for token in parsing.tokenise(question)))
+        return sentence.text, example
+
+
+def cached_parses(texts: Sequence[str], label: str) -> list["Doc"]:
+    """Parse a corpus once for all its splits."""
+    from spacy.tokens import DocBin
+
+    def write(path: Path) -> None:
+        parses = DocBin(
+            attrs=["ORTH", "NORM", "TAG", "POS", "MORPH", "LEMMA", "HEAD", "DEP", "ENT_IOB", "ENT_TYPE"]
+        )
+        for doc in progress(parsing.parse(texts), f"Parsing {label}", len(texts), "paragraph"):
+            parses.add(doc)
+        parses.to_disk(path)
+
+    nlp = parsing.pipeline()
+    path = store.derived("parses.spacy", (PIPELINE_VERSION, nlp.meta["version"], texts), write)
+    return list(DocBin().from_disk(path).get_docs(nlp.vocab))

@@ -1,97 +1,125 @@
-"""Train one system on one pack, decode, and record the run. Needs neither spaCy nor Java."""
+"""Train one system on one pack, decode, and record the run. That needs neither spaCy nor Java.
+
+Further down are the decodings that join a run later, and the training of the whole grid.
+"""
 
 import dataclasses
 import logging
 import platform
+import re
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
+from hashlib import sha256
+from importlib.metadata import version
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from qgit_lib import __version__, cache, corpora, store
-from qgit_lib.errors import QgitError
-from qgit_lib.questions import controls, devices, runs
-from qgit_lib.questions.config import PARTIAL, Config, Search
-from qgit_lib.questions.decoding import predict, word_table
-from qgit_lib.questions.encoding import Encoded
-from qgit_lib.questions.models.base import QuestionModel
-from qgit_lib.questions.pack import Pack
-from qgit_lib.questions.scoring.bleu import bleu, statistics
-from qgit_lib.questions.scoring.tokens import normalise
-from qgit_lib.questions.systems import build
-from qgit_lib.questions.training import History, read_checkpoint, train
-from qgit_lib.questions.weights import load_model, model_file, round_to_stored
+from qgit_lib import __version__, corpora, store
+from qgit_lib.errors import QgitError, progress
+from qgit_lib.questions import evaluation, runs, splits, training
+from qgit_lib.questions.batching import empty_relation, wrong_relation
+from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, Search, T5Config, configure
+from qgit_lib.questions.examples import EXAMPLES_VERSION
+from qgit_lib.questions.models import Prediction, System
+from qgit_lib.questions.models.t5 import Prompts, TunedT5
+from qgit_lib.questions.pack import Pack, load_pack, split_pack
+from qgit_lib.questions.runs import QuestionRun
+from qgit_lib.questions.scoring import metrics
+from qgit_lib.questions.systems import build, load_model, model_file
+from qgit_lib.questions.training import History
+from qgit_lib.relations import Relation, carb, tagger
+
+type Beams = list[list[Prediction]]
 
 log = logging.getLogger(__name__)
 
 
 def record_run(
-    config: Config, pack: Pack, device: str, folder: Path, start: Path | None = None, replace: bool = False
-) -> runs.Run:
+    config: AnyConfig, pack: Pack, device: str, folder: Path, start: Path | None = None, replace: bool = False
+) -> QuestionRun:
     """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
 
     A different run of the same name is overwritten only with `replace`.
     """
-    where = devices.find_device(device)
+    where, pairs = training.find_device(device), _training_pairs(config, pack)
     model = load_model(start) if start else build(config, pack.vocabulary)
     model.config = config
-    start_checksum = corpora.checksum(start) if start else None
-    checkpoint = _checkpoint(config, pack, start_checksum)
-    pairs = pack.train.subset(pack.train.lengths("sentence") <= config.longest_sentence)
-    if not len(pairs):
-        raise QgitError(f"Every training sentence has more than {config.longest_sentence} tokens.")
-    planned = {
-        "split": pack.split,
-        "config": asdict(config),
-        "origin": pack.run_origin | {"start": start_checksum},
-        "pairs": {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)},
-    }
-
+    origin = pack.run_origin | _starting_point(model, start)
+    sizes = {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)}
+    planned = {"split": pack.split, "config": asdict(config), "origin": origin, "pairs": sizes}
+    checkpoint = _checkpoint(config, pack, origin)
     if config.preset == PARTIAL:
-        history = _best_so_far(model.to(where), checkpoint)
+        history = _best_so_far(model.to(where), pairs, checkpoint)
         recording = runs.begin(folder, planned | {"curve": _rounded(history)}, replace)
     else:
         recording = runs.begin(folder, planned, replace)
         store.check_writable(checkpoint.parent)
         curve = folder / f"{recording.folder.name}.curve.csv"
-        log.info("Training %s on %s", recording.folder.name, devices.hardware(where))
-        history = train(model, pairs, pack.dev, where, checkpoint, lambda so_far: _write_curve(curve, so_far))
+        log.info("Training %s on %s", recording.folder.name, training.hardware(where))
+        history = training.train(model, pairs, pack.dev, where, checkpoint, lambda h: _write_curve(curve, h))
+
     began = time.monotonic()
-    round_to_stored(model)
-    with devices.tensor_cores(False):
-        dev_scores = development_bleu(model, pack.dev)
-        predictions = {
-            variant: [beam[0].text for beam in predict(model, data, search, "Decoding test")]
-            for variant, (data, search) in _variants(config, pack).items()
-        }
+    parameters = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    stored = model.round_to_stored()
+    with training.tensor_cores(False):
+        chosen = _choose_length_penalty(model, pack.dev) if isinstance(model, TunedT5) else {}
+        dev = model.predict(pack.dev, label="Decoding dev")
+        tables = {runs.table_name(variant): table for variant, table in _decodings(model, pack, dev)}
+    weights = model_file(model, stored)
     results = {
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        **machine(where),
-        "precision": devices.precision(where),
+        "parameters": parameters,
+        "versions": _versions(model),
+        "hardware": training.hardware(where),
+        "peak_memory_mib": _peak_memory(),
+        "precision": training.precision(where),
         "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
         "curve": _rounded(history),
         "best_epoch": history.best_epoch,
-        "dev": dev_scores,
+        **chosen,
+        "dev": bleu_and_length(dev, model.references(pack.dev)),
+        "weights_sha256": sha256(weights).hexdigest(),
     }
-    tables = {key: pd.DataFrame({"id": pack.test.ids, "question": q}) for key, q in predictions.items()}
-    run = runs.finish(recording, results, model_file(model), tables)
+    run = recording.finish(results, tables, {runs.WEIGHTS: weights})
     if config.preset != PARTIAL:
         checkpoint.unlink(missing_ok=True)
         curve.unlink(missing_ok=True)
-    return run
+    return QuestionRun(run.folder, run.record)
 
 
-def _checkpoint(config: Config, pack: Pack, start_checksum: str | None) -> Path:
+def _training_pairs(config: AnyConfig, pack: Pack) -> Any:
+    pack.check_for(config.system)
+    if isinstance(config, T5Config):
+        if not (len(pack.train) and any(pack.dev.questions)):
+            raise QgitError("The pack needs questions in both its training and its development part.")
+        return pack.train
+    pairs = pack.train.subset(pack.train.lengths("sentence") <= config.longest_sentence)
+    if not len(pairs):
+        raise QgitError(f"Every training sentence has more than {config.longest_sentence} tokens.")
+    return pairs
+
+
+def _starting_point(model: System, start: Path | None) -> store.Record:
+    if isinstance(model, TunedT5):
+        return {"base": {"name": model.config.base, "weights_sha256": model.base_checksum}}
+    return {"start": corpora.checksum(start) if start else None}
+
+
+def _checkpoint(config: AnyConfig, pack: Pack, origin: store.Record) -> Path:
+    """Named for all that training depends on. A change of this key would strand users' checkpoints."""
     if config.preset == PARTIAL:
         config = dataclasses.replace(config, preset="paper")
-    recipe = asdict(config) | {"search": None}  # training does not depend on it
-    key = cache.fingerprint(recipe, pack.origin, pack.vocabulary.names(), start_checksum)
-    return cache.folder() / "checkpoints" / f"{runs.run_name(pack.split, config)}-{key}.pt"
+    if pack.vocabulary is None:
+        key = store.fingerprint(asdict(config), pack.origin, origin["base"])
+    else:
+        settings = asdict(config) | {"search": None}
+        key = store.fingerprint(settings, pack.origin, pack.vocabulary.names(), origin["start"])
+    return store.cache_folder() / "checkpoints" / f"{runs.run_name(pack.split, config)}-{key}.pt"
 
 
 def _rounded(history: History) -> list[dict[str, float]]:
@@ -102,56 +130,85 @@ def _write_curve(path: Path, history: History) -> None:
     store.write(path, pd.DataFrame(_rounded(history)).to_csv(index=False, lineterminator="\n").encode())
 
 
-def _best_so_far(model: QuestionModel, checkpoint: Path) -> History:
+def _best_so_far(model: System, pairs: Any, checkpoint: Path) -> History:
     """Give `model` the best finished epoch of a run that is under way or was stopped."""
-    history = History(**read_checkpoint(checkpoint)["history"]) if checkpoint.exists() else History()
-    if not history.curve:
+    history = History()
+    if checkpoint.exists():
+        history = training.read_checkpoint(checkpoint, model.training_data(pairs))["history"]
+    if not history.epochs:
         raise QgitError(
             f"{PARTIAL} records an unfinished run of the preset paper, but no such run on this data has an "
             f"epoch in {checkpoint.parent}. Train with the preset paper first."
         )
-    log.info("Recording epoch %d, the best of the first %d", history.best_epoch, len(history.curve))
-    model.load_state_dict(history.best_weights)
+    log.info("Recording epoch %d, the best of the first %d", history.best_epoch, history.epochs)
+    model.set_learnt(history.best_weights)
     return history
 
 
-def development_bleu(model: QuestionModel, dev: Encoded, search: Search | None = None) -> dict[str, float]:
-    words = word_table(model.vocabulary, dev)
-    found = [beam[0].text for beam in predict(model, dev, search, "Decoding dev")]
-    wanted = [
-        " ".join(words[i] for i in dev.tokens[0, start + 1 : start + length - 1])
-        for start, length in dev.spans[:, -1]
+def bleu_and_length(beams: Beams, references: list[str]) -> dict[str, float]:
+    """BLEU per question, and the ratio of the predictions' length to the references', where those exist."""
+    pairs = [(beam[0].text, wanted) for beam, wanted in zip(beams, references, strict=True) if wanted]
+    counts = [
+        metrics.bleu_counts(metrics.normalise(ours), [metrics.normalise(wanted)]) for ours, wanted in pairs
     ]
-    return bleu_and_length(found, wanted)
+    summed = np.sum(counts, axis=0)
+    scores = {f"B{n}": round(float(score), 2) for n, score in enumerate(metrics.bleu(summed), 1)}
+    return scores | {"length_ratio": round(float(summed[0] / summed[1]), 3)}
 
 
-def bleu_and_length(found: list[str], wanted: list[str]) -> dict[str, float]:
-    """BLEU per question, and the ratio of the predictions' length to the references'."""
-    found, wanted = list(map(normalise, found)), list(map(normalise, wanted))
-    scores = bleu(np.sum([statistics(f, [w]) for f, w in zip(found, wanted, strict=True)], axis=0))
-    ratio = len(" ".join(found).split()) / len(" ".join(wanted).split())
-    return {f"B{n}": round(float(score), 2) for n, score in enumerate(scores, 1)} | {
-        "length_ratio": round(ratio, 3)
-    }
+def _choose_length_penalty(model: TunedT5, dev: Prompts) -> store.Record:
+    """Raise the model's length penalty until BLEU-4 falls, on evenly spaced items of the filtered dev set."""
+    config, asked = model.config, np.flatnonzero(list(map(bool, dev.questions)))
+    rows = asked[:: max(1, len(asked) // config.trial_items)][: config.trial_items]
+    items = dev.subset(np.isin(np.arange(len(dev)), rows))
+    trials: list[dict[str, float]] = []
+    for penalty in config.length_penalties:
+        search = dataclasses.replace(config.search, length_penalty=penalty)
+        beams = model.predict(items, search, f"Length penalty {penalty}")
+        trials.append({"length_penalty": penalty} | bleu_and_length(beams, items.questions))
+        log.info("Length penalty %.1f: BLEU-4 %.2f on dev", penalty, trials[-1]["B4"])
+        if trials[-1]["B4"] < max(trial["B4"] for trial in trials):
+            break
+    best = max(trials, key=lambda trial: trial["B4"])["length_penalty"]
+    model.config = dataclasses.replace(config, search=dataclasses.replace(config.search, length_penalty=best))
+    return {"length_penalties": trials, "length_penalty": best}
 
 
-def _variants(config: Config, pack: Pack) -> dict[str, tuple[Encoded, Search]]:
-    """Each way that the test items are decoded, by the name of its predictions file."""
-    if not len(pack.test):
-        return {}
-    variants = {"": (pack.test, config.search)}
+def _decodings(model: System, pack: Pack, dev: Beams) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each table of questions that the run records, with its variant's name."""
+    config, ids = model.config, pack.test.ids
+
+    def decoded(data: Any, search: Search | None = None) -> Beams:
+        return model.predict(data, search, "Decoding test")
+
+    if not ids:
+        return
+    yield "", _best(ids, test := decoded(pack.test))
+    if isinstance(model, TunedT5):  # it saw Du's test articles in pre-training, so dev is recorded too
+        yield "beams", _beams_with_it(ids, test)
+        yield "dev", _best(pack.dev.ids, dev)
+        yield "dev-beams", _beams_with_it(pack.dev.ids, dev)
     if (pack.split, config.system, config.seed) == ("du", "to-the-point", 0):
-        variants["wrong-relation"] = controls.wrong_relation(pack.test), config.search
-        variants["empty-relation"] = controls.empty_relation(pack.test), config.search
+        yield "wrong-relation", _best(ids, decoded(wrong_relation(pack.test)))
+        yield "empty-relation", _best(ids, decoded(empty_relation(pack.test)))
     if config.preset in ("paper", PARTIAL):
-        variants["length-normalised"] = pack.test, dataclasses.replace(config.search, length_penalty=1.0)
-    return variants
+        normalised = dataclasses.replace(config.search, length_penalty=1.0)
+        yield "length-normalised", _best(ids, decoded(pack.test, normalised))
 
 
-def machine(device: torch.device) -> dict[str, Any]:
-    """What a record says of the machine that made it."""
-    versions = {"qgit": __version__, "python": platform.python_version(), "torch": str(torch.__version__)}
-    return {"versions": versions, "hardware": devices.hardware(device), "peak_memory_mib": _peak_memory()}
+def _best(ids: list[str], beams: Beams) -> pd.DataFrame:
+    return pd.DataFrame({"id": ids, "question": [beam[0].text for beam in beams]})
+
+
+def _beams_with_it(ids: list[str], beams: Beams) -> pd.DataFrame:
+    """The whole beam, best first, wherever the best question has an "it" that might not stand alone."""
+    kept = [(id, beam) for id, beam in zip(ids, beams, strict=True) if re.search(r"(?i)\bit\b", beam[0].text)]
+    return pd.DataFrame([(id, one.text) for id, beam in kept for one in beam], columns=["id", "question"])
+
+
+def _versions(model: System) -> dict[str, str]:
+    libraries = ["torch", "transformers"] if isinstance(model, TunedT5) else ["torch"]
+    return {"qgit": __version__, "python": platform.python_version()} | {n: version(n) for n in libraries}
 
 
 def _peak_memory() -> int | None:
@@ -160,3 +217,93 @@ def _peak_memory() -> int | None:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def record_each_relation(run: QuestionRun) -> None:
+    """§4.3 over a whole test set: add to `run` a question for each relation, where an item has several.
+
+    `relation` counts through `Example.alternatives`. Relation 0 also has its second question, as `beam` 1.
+    `examples` is the `EXAMPLES_VERSION` of those ranks, which mean nothing under another.
+    """
+    ids = splits.load_split(run.split, "test")["id"]
+    inputs = {
+        (id, rank): dataclasses.replace(example, relation=relation, question=())
+        for id, example in zip(ids, splits.load_examples(run.split, "test"), strict=True)
+        if len(example.alternatives) > 1
+        for rank, relation in enumerate(example.alternatives)
+    }
+    model = load_model(run.weights())
+    beams = model.predict(model.read(list(inputs.values())), label="Decoding each relation")
+    rows = [
+        (id, prediction.text, rank, place)
+        for (id, rank), beam in zip(inputs, beams, strict=True)
+        for place, prediction in enumerate(beam[: 1 if rank else 2])
+    ]
+    table = pd.DataFrame(rows, columns=["id", "question", "relation", "beam"])
+    run.add("each-relation", table.assign(examples=EXAMPLES_VERSION))
+
+
+def record_tagger_questions(run: QuestionRun) -> None:
+    """Add to a run on Du its questions from AllenNLP's relations, if those are recorded beside it."""
+    if (examples := splits.tagger_examples(run.folder.parent)) is None:
+        return
+    model = load_model(run.weights())
+    data = model.read([dataclasses.replace(example, question=()) for example in examples])
+    beams = model.predict(data, label="Decoding with AllenNLP's relations")
+    run.add("allennlp", _best(splits.load_split("du", "test")["id"].tolist(), beams))
+
+
+def record_tagger(archive: Path | None, folder: Path, replace: bool = False) -> Path:
+    """Record AllenNLP's relations for CaRB and Du test, and decode Du's main runs with them again."""
+    archive, benchmark = tagger.find_archive(archive), tagger.benchmark_sentences()
+    sources = {"carb": store.fingerprint(benchmark), "du-test": splits.du_test_source()}
+    planned = {"archive": {"name": archive.name, "sha256": corpora.checksum(archive)}, "sources": sources}
+    recording = tagger.begin_run(folder, planned, replace)
+
+    docs = carb.parse_sentences(benchmark.values())
+    test = zip(splits.load_split("du", "test")["id"], splits.load_examples("du", "test"), strict=True)
+    inputs = {
+        "carb": dict(zip(benchmark, map(tagger.TaggedSentence.of, docs), strict=True)),
+        "du-test": {id: tagger.TaggedSentence(example.words, example.pos) for id, example in test},
+    }
+    began = time.monotonic()
+    sentences = dict.fromkeys(sentence for table in inputs.values() for sentence in table.values())
+    found: dict[tagger.TaggedSentence, list[Relation]] = {}
+    with tagger.open_tagger(archive) as extract:
+        for batch in progress(list(batched(sentences, 512)), "Extracting", unit="batch"):
+            found.update(zip(batch, extract(batch), strict=True))
+    seconds = round(time.monotonic() - began)
+    tables = {
+        name: tagger.as_frame({id: (len(sentence.words), found[sentence]) for id, sentence in rows.items()})
+        for name, rows in inputs.items()
+    }
+    recording.finish({"sentences": len(found), "versions": {"qgit": __version__}, "seconds": seconds}, tables)
+
+    for preset in PRESETS:
+        if run := evaluation.recorded_run("du", configure(preset=preset), folder):
+            if replace:  # its questions came from another tagger's relations
+                (run.folder / store.table_file(runs.table_name("allennlp"))).unlink(missing_ok=True)
+            if run.has_weights and run.is_current(splits.origin("du")):
+                record_tagger_questions(run)
+    return recording.folder
+
+
+def train_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None:
+    """Record every run of the grid that is missing or stale; with `retrain`, every run."""
+    training.find_device(device)
+    for split, config in evaluation.grid(preset):
+        # A stale run gives way to its successor. A user's experiment under the same name does not.
+        if run := evaluation.recorded_run(split, config, folder):
+            other_data = corpora.on_sample() and run.origin["data"] != splits.origin(split)["data"]
+            if other_data or runs.substitutes(run.origin):
+                raise QgitError(
+                    f"{run.folder} holds a run on other data, vectors or relations. Move it first."
+                )
+    for split, config in evaluation.grid(preset):
+        run = None if retrain else evaluation.current_run(split, config, folder)
+        run = run or record_run(config, load_pack(split_pack(split, config)), device, folder, replace=True)
+        if (split, config) == ("du", configure(preset=preset)) and run.has_weights:
+            if not run.has("allennlp"):
+                record_tagger_questions(run)
+            if not run.has("each-relation"):
+                record_each_relation(run)

@@ -1,10 +1,8 @@
-"""Recorded runs: a folder with `run.json` and the predictions for every test item."""
+"""A question model's recorded run: its name, what makes it that run, and its predictions."""
 
-import csv
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,15 @@ import pandas as pd
 
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions.config import PARTIAL, PRESETS, T5_PRESETS, Config, Recipe, T5Config, recipe
+from qgit_lib.questions.config import (
+    PARTIAL,
+    AnyConfig,
+    Config,
+    T5Config,
+    configure,
+    presets,
+)
+from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.vocabulary import SPACY_VECTORS
 
 WEIGHTS = "model.safetensors"
@@ -27,21 +33,18 @@ VARIANTS = ("wrong-relation", "empty-relation", "length-normalised", "each-relat
 T5_VARIANTS = ("beams", "dev", "dev-beams")
 
 
-def default_folder() -> Path:
-    """The checkout's `reports/runs`; without a checkout, that of the working directory."""
-    return (store.checkout() or Path.cwd()) / "reports" / "runs"
-
-
-def recording_folder(sample: bool) -> Path:
+def recording_folder() -> Path:
     """Where a command records without `--out`. A run on the sample never stands among the real ones."""
-    return Path("reports-sample", "runs") if sample else default_folder()
+    return Path("reports-sample", "runs") if corpora.on_sample() else store.default_runs()
 
 
 def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
     """Where a run from a pack is recorded without `--out`: among the papers' runs only if on their data."""
-    recorded = {load_run(path.parent).origin["data"] for path in default_folder().glob(f"{split}-*/run.json")}
+    recorded = {
+        load_run(path.parent).origin["data"] for path in store.default_runs().glob(f"{split}-*/run.json")
+    }
     other_data = recorded and origin["data"] not in recorded
-    return OWN_RUNS if other_data or substitutes(origin) else default_folder()
+    return OWN_RUNS if other_data or substitutes(origin) else store.default_runs()
 
 
 def substitutes(origin: Mapping[str, Any]) -> list[str]:
@@ -53,7 +56,7 @@ def substitutes(origin: Mapping[str, Any]) -> list[str]:
     return [name for name, used in brought.items() if used]
 
 
-def run_name(split: str, config: Recipe, origin: Mapping[str, Any] | None = None) -> str:
+def run_name(split: str, config: AnyConfig, origin: Mapping[str, Any] | None = None) -> str:
     """The name of a run's folder. On a paper's split, it shows each input that is not the standard one."""
     base = _other_base(config)
     system = f"{config.system}-on-{Path(base).name}" if base else config.system
@@ -61,35 +64,25 @@ def run_name(split: str, config: Recipe, origin: Mapping[str, Any] | None = None
     return "-".join([split, system, *marks, config.preset, f"s{config.seed}"])
 
 
-def _other_base(config: Recipe) -> str:
+def _other_base(config: AnyConfig) -> str:
     return config.base if isinstance(config, T5Config) and config.base != T5Config.base else ""
 
 
-def predictions_file(variant: str = "") -> str:
-    return f"predictions-{variant}.tsv.gz" if variant else "predictions.tsv.gz"
-
-
-def _table(predictions: pd.DataFrame) -> bytes:
-    return store.gzipped(
-        predictions.to_csv(sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
-    )
+def table_name(variant: str = "") -> str:
+    """The name of the table with one decoding of a run."""
+    return f"predictions-{variant}" if variant else "predictions"
 
 
 @dataclass(frozen=True)
-class Run:
-    folder: Path
-    record: dict[str, Any]
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
+class QuestionRun(store.Run):
+    """A trained model's record, with its questions for every test item."""
 
     @property
     def split(self) -> str:
         return self.record["split"]
 
     @property
-    def config(self) -> Recipe:
+    def config(self) -> AnyConfig:
         values = self.record["config"]
         return (T5Config if values["system"] == "t5" else Config).from_dict(values)
 
@@ -107,15 +100,18 @@ class Run:
         if variant and not self.has(variant):
             known = ", ".join(filter(self.has, (*VARIANTS, *T5_VARIANTS))) or "none"
             raise QgitError(f"The run {self.name} has no variant {variant!r}. It has: {known}.")
-        with store.reading(path := self.folder / predictions_file(variant)):
-            return pd.read_csv(path, sep="\t", dtype=str, quoting=csv.QUOTE_NONE, keep_default_na=False)
+        return self.table(table_name(variant))
 
     def has(self, variant: str) -> bool:
-        return (self.folder / predictions_file(variant)).exists()
+        """Whether the run holds this decoding. Ranks of relations count only under today's rules."""
+        found = (self.folder / store.table_file(table_name(variant))).exists()
+        if found and variant == "each-relation":
+            return set(self.table(table_name(variant)).get("examples", ["1"])) <= {str(EXAMPLES_VERSION)}
+        return found
 
     def add(self, variant: str, table: pd.DataFrame) -> None:
         """Record another decoding of this run's model."""
-        store.write(self.folder / predictions_file(variant), _table(table))
+        self.add_table(table_name(variant), table)
 
     @property
     def has_weights(self) -> bool:
@@ -125,6 +121,7 @@ class Run:
         )
 
     def weights(self) -> Path:
+        """The file of the run's model."""
         if not self.has_weights:
             how = command(self.split, self.config)
             raise QgitError(f"The run {self.name} has no weights here. Make them with: {how}")
@@ -133,32 +130,23 @@ class Run:
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""
         config = self.config
-        presets = T5_PRESETS if isinstance(config, T5Config) else PRESETS
-        same_recipe = config.preset in presets and config == recipe(config.system, config.preset, config.seed)
+        known = config.preset in presets(config.system)
+        same_settings = known and config == configure(config.system, config.preset, config.seed)
         same_data = all(self.origin[key] == origin[key] for key in ("data", "pipeline"))
-        return same_recipe and same_data and not substitutes(self.origin)
+        return same_settings and same_data and not substitutes(self.origin)
 
 
 def begin(folder: Path, record: store.Record, replace: bool) -> store.Recording:
     """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
-    planned = Run(folder, record)
+    planned = QuestionRun(folder, record)
     variants = T5_VARIANTS if isinstance(planned.config, T5Config) else VARIANTS
-    files = [WEIGHTS, *map(predictions_file, ("", *variants))]
+    files = [WEIGHTS, *(store.table_file(table_name(variant)) for variant in ("", *variants))]
     name = run_name(planned.split, planned.config, planned.origin)
     return store.Recording(folder / name, record, _identity, files, replace)
 
 
-def finish(
-    recording: store.Recording, results: store.Record, weights: bytes, tables: Mapping[str, pd.DataFrame]
-) -> Run:
-    """Record the run that `begin` claimed a place for. `tables` are its predictions, by variant."""
-    contents = {WEIGHTS: weights} | {predictions_file(name): _table(table) for name, table in tables.items()}
-    record = recording.finish(results | {"weights_sha256": sha256(weights).hexdigest()}, contents)
-    return Run(recording.folder, record)
-
-
 def _identity(record: store.Record) -> dict[str, object]:
-    config, origin = Run(Path(), record).config, record["origin"]
+    config, origin = QuestionRun(Path(), record).config, record["origin"]
     return {
         "data": (origin["data"], record["pairs"]["test"]),
         "settings": config,
@@ -170,18 +158,20 @@ def _identity(record: store.Record) -> dict[str, object]:
     }
 
 
-def command(split: str, config: Recipe) -> str:
+def command(split: str, config: AnyConfig) -> str:
     """The command that makes a run."""
     base = f" --base {shlex.quote(name)}" if (name := _other_base(config)) else ""
     return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}{base}"
 
 
-def load_run(name_or_path: str | Path) -> Run:
-    """A run by its name in `default_folder`, or by its own folder."""
-    for folder in (Path(name_or_path), default_folder() / name_or_path):
-        if record := store.read_record(folder):
+def load_run(name_or_path: str | Path) -> QuestionRun:
+    """A run by its name in the default folder of runs, or by its own folder."""
+    for folder in (Path(name_or_path), store.default_runs() / name_or_path):
+        if run := QuestionRun.read(folder):
             with store.reading(folder / store.RECORD):
-                _ = Run(folder, record).config  # so that a damaged record fails here, and not at its use
-            return Run(folder, record)
-    names = sorted(path.parent.name for path in default_folder().glob("*/run.json"))
-    raise QgitError(f"There is no run {name_or_path}. {default_folder()} has: {', '.join(names) or 'none'}.")
+                _ = run.config  # so that a damaged record fails here, and not at its use
+            return run
+    names = sorted(path.parent.name for path in store.default_runs().glob("*/run.json"))
+    raise QgitError(
+        f"There is no run {name_or_path}. {store.default_runs()} has: {', '.join(names) or 'none'}."
+    )

@@ -11,22 +11,24 @@ from torch import Tensor
 
 from qgit_lib.questions.config import Search
 
-type Context = dict[str, Tensor]
-type State = tuple[Tensor, ...]
-type Step = Callable[[Context, State, Tensor], tuple[Tensor, State]]
+type Memory = dict[str, Tensor]  # what a decoder attends to, (B, ...) each
+type State = tuple[Tensor, ...]  # what it carries from step to step, (B, ...) each
+type NextScores = Callable[[Memory, State, Tensor], tuple[Tensor, State]]
 
 BLOCK = 32
 
 
 class Hypothesis(NamedTuple):
+    """A finished sequence."""
+
     rank_score: float  # log_probability / length ** length_penalty, where the length counts the end
     log_probability: float
     columns: list[int]  # without start and end
 
 
 def beam_search(
-    step: Step,
-    context: Context,
+    step: NextScores,
+    memory: Memory,
     state: State,
     start: int,
     end: int,
@@ -36,16 +38,16 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """The best `search.beam` sequences for each input, best first. None is empty.
 
-    `step(context, state, previous)` gives log-probabilities (B * K, C) and the next state. `context` is
+    `step(memory, state, previous)` gives log-probabilities (B * K, C) and the next state. `memory` is
     constant for an input, `state` belongs to a beam, and all their tensors have the batch first.
 
     An input is done when no open sequence outranks its best finished one; if `patient`, its worst.
-    With `shared`, no work is repeated for an input's beams: `context` keeps one row for each input, and so
+    With `shared`, no work is repeated for an input's beams: `memory` keeps one row for each input, and so
     does all else in the first step, where the beams are still alike.
     """
     K, size, device = search.beam, len(state[0]), state[0].device
     if not shared:
-        context = {name: tensor.repeat_interleave(K, 0) for name, tensor in context.items()}
+        memory = {name: tensor.repeat_interleave(K, 0) for name, tensor in memory.items()}
         state = tuple(tensor.repeat_interleave(K, 0) for tensor in state)
     history = torch.full((size * K, 1), start, device=device)
     totals = torch.full((size, K), -torch.inf, device=device)
@@ -55,7 +57,7 @@ def beam_search(
 
     for length in range(1, search.max_words + 2):
         alike = shared and length == 1
-        scores, state = step(context, state, history[:: K if alike else 1, -1])
+        scores, state = step(memory, state, history[:: K if alike else 1, -1])
         if alike:
             scores, state = scores.repeat_interleave(K, 0), tuple(t.repeat_interleave(K, 0) for t in state)
         _forbid_repeats(scores, history, search.no_repeat)
@@ -92,7 +94,7 @@ def beam_search(
         history = torch.cat([history[parents], words], 1)
         state = tuple(tensor.index_select(0, parents) for tensor in state)
         if len(going) < len(searching):
-            context = {name: t.index_select(0, rows if shared else parents) for name, t in context.items()}
+            memory = {name: t.index_select(0, rows if shared else parents) for name, t in memory.items()}
         totals, searching = totals[rows], [searching[row] for row in going]
     return finished
 

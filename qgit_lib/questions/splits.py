@@ -1,4 +1,4 @@
-"""The Du and Zhou splits as tables of parsed examples."""
+"""The Du and Zhou splits of SQuAD as tables of parsed examples, with the relations of any extractor."""
 
 import logging
 import warnings
@@ -9,75 +9,70 @@ from typing import Any
 
 import pandas as pd
 
-from qgit_lib import cache, corpora
-from qgit_lib.errors import QgitWarning
-from qgit_lib.progress import progress
-from qgit_lib.questions import overlap, squad
-from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example
+from qgit_lib import corpora, store
+from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.questions import squad
+from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example, Passage, cached_parses
+from qgit_lib.relations import openie5, tagger
 
 SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length", "question_length"]
 
 log = logging.getLogger(__name__)
 
 
-def load_split(split: str, part: str, sample: bool = False) -> pd.DataFrame:
+def load_split(split: str, part: str) -> pd.DataFrame:
     """Every item of "train", "dev" or "test" in corpus order, before the filter.
 
     Columns: `id`, `article`, and `sentence`, `answer` and `question` as SQuAD spells them; `kept`, whether
     the filter of §3.1 keeps the item; `distance`, as in Table 1; and, in tokens, the sentence's
     `length` and the `question_length`.
     """
-    return pd.read_parquet(_table(split, part, sample), columns=SHOWN)
+    return pd.read_parquet(_table(split, part), columns=SHOWN)
 
 
-def load_examples(split: str, part: str, sample: bool = False) -> pd.Series:
+def load_examples(split: str, part: str) -> pd.Series:
     """The `Example` for each row of `load_split`."""
-    return pd.read_parquet(_table(split, part, sample), columns=["example"])["example"].map(Example.from_json)
+    return pd.read_parquet(_table(split, part), columns=["example"])["example"].map(Example.from_json)
 
 
-def origin(split: str, sample: bool = False) -> dict[str, Any]:
+def origin(split: str) -> dict[str, Any]:
     """What a run on `split` depends on. Copies that differ only in ids or offsets agree on `data`."""
 
     def write(path: Path) -> None:
-        parts = [squad.items(split, part, sample) for part in squad.PARTS]
+        parts = [squad.items(split, part) for part in squad.PARTS]
         path.write_text(
-            cache.fingerprint([sorted((i.context, i.question, i.answer) for i in p) for p in parts])
+            store.fingerprint([sorted((i.context, i.question, i.answer) for i in p) for p in parts])
         )
 
-    checksums = _checksums(split, sample)
+    checksums = _checksums(split)
     unofficial = [name for name, checksum in checksums.items() if checksum != corpora.SOURCES[name].sha256]
-    data = cache.derived("data.txt", (split, checksums), write).read_text()
+    data = store.derived("data.txt", (split, checksums), write).read_text()
     return {"data": data, "pipeline": PIPELINE_VERSION, "unofficial_files": unofficial}
 
 
-def _checksums(split: str, sample: bool) -> dict[str, str]:
-    return {name: corpora.checksum(corpora.locate(name, sample)) for name in squad.files(split)}
+def _checksums(split: str) -> dict[str, str]:
+    return {name: corpora.checksum(corpora.locate(name)) for name in squad.files(split)}
 
 
-def _table(split: str, part: str, sample: bool) -> Path:
+def _table(split: str, part: str) -> Path:
     def write(path: Path) -> None:
         log.info("Preparing %s %s; this is done once", split, part)
-        items = squad.items(split, part, sample)
-        table = pd.DataFrame(
-            _rows(items, squad.source_file(split, part), sample), columns=[*SHOWN, "example"]
-        )
+        items = squad.items(split, part)
+        table = pd.DataFrame(_rows(items, squad.source_file(split, part)), columns=[*SHOWN, "example"])
         if split == "zhou" and part != "train":
             table["kept"] = True  # Table 3 has as many rows as were released
         table.to_parquet(path, compression="zstd")
 
-    return cache.derived(
+    return store.derived(
         f"{split}-{part}.parquet",
-        (PIPELINE_VERSION, EXAMPLES_VERSION, SHOWN, _checksums(split, sample)),
+        (PIPELINE_VERSION, EXAMPLES_VERSION, SHOWN, _checksums(split)),
         write,
     )
 
 
-def _rows(items: Sequence[squad.Item], file: str, sample: bool) -> list[tuple[object, ...]]:
-    from qgit_lib.questions.passages import Passage, cached_parses  # with a warm cache, spaCy is never loaded
+def _rows(items: Sequence[squad.Item], file: str) -> list[tuple[object, ...]]:
 
-    contexts = list(
-        dict.fromkeys(answers[0].context for answers in squad.read_squad(corpora.locate(file, sample)))
-    )
+    contexts = list(dict.fromkeys(answers[0].context for answers in squad.read_squad(corpora.locate(file))))
     parses = dict(zip(contexts, cached_parses(contexts, file), strict=True))
     rows: list[tuple[object, ...]] = []
     passage = None
@@ -89,7 +84,48 @@ def _rows(items: Sequence[squad.Item], file: str, sample: bool) -> list[tuple[ob
             if passage is None or passage.text != context:
                 passage = Passage(context, parses[context])
             sentence, example = passage.example(start, start + len(answer), question)
-            measures = overlap.passes_filter(example), overlap.distance(example)
+            measures = example.passes_filter, example.distance
             lengths = len(example.words), len(example.question)
             rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
     return rows
+
+
+def openie5_origin(path: Path | None) -> dict[str, str]:
+    """What a pack and its runs record of where their relations came from. For the rules, nothing."""
+    return {"relations": f"OpenIE 5: {path.name} {corpora.checksum(path)[:16]}"} if path else {}
+
+
+def with_openie5(path: Path | None, *parts: list[Example]) -> Sequence[list[Example]]:
+    """The `parts` with the relations in OpenIE 5's output file; with no file, as they are.
+
+    OpenIE 5 prints nothing where it finds nothing, so a sentence that the file lacks has no relation.
+    """
+    if path is None:
+        return parts
+    found = openie5.relations_of(path, (example.words for part in parts for example in part))
+    matched = sum(map(bool, found.values()))
+    message = f"{path} has relations for {matched:,} of the {len(found):,} sentences."
+    if not matched:
+        raise QgitError(f"{message} Run OpenIE 5 on these; for a split, qgit pack --sentences writes them.")
+    log.info(
+        "%s", message if matched == len(found) else f"{message} For the others, the whole sentence is used."
+    )
+    return [[example.with_relations(found[example.words]) for example in part] for part in parts]
+
+
+def tagger_examples(runs: Path | str | None = None) -> pd.Series | None:
+    """`load_examples("du", "test")` with AllenNLP's relations, if the folder `runs` has them recorded."""
+    if (table := tagger.read_table(runs, "du-test", du_test_source())) is None:
+        return None
+    examples = []
+    for id, example in zip(load_split("du", "test")["id"], load_examples("du", "test"), strict=True):
+        tokens, relations = table[id]
+        # Another processor's rounding can move a sentence break, and then the positions mean nothing.
+        examples.append(example.with_relations(relations if tokens == len(example.words) else []))
+    return pd.Series(examples)
+
+
+def du_test_source() -> str:
+    """The fingerprint of the sentences that an extractor's recorded positions count in."""
+    found = origin("du")
+    return store.fingerprint(found["data"], found["pipeline"])

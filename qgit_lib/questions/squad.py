@@ -57,18 +57,18 @@ def read_squad(path: Path) -> list[list[Item]]:
     ]
 
 
-def items(split: str, part: str, sample: bool = False) -> list[Item]:
+def items(split: str, part: str) -> list[Item]:
     """Every item of one part of a split, before any filter."""
     files(split)  # refuses an unknown split
     if part not in PARTS:
         raise QgitError(f"Unknown part {part!r}. The parts are: {', '.join(PARTS)}.")
-    questions = read_squad(corpora.locate(source_file(split, part), sample))
+    questions = read_squad(corpora.locate(source_file(split, part)))
     if split == "zhou" and part != "train":
-        return _zhou_items(questions, part, sample)
+        return _zhou_items(questions, part)
     firsts = [answers[0] for answers in questions]
     if split == "zhou":
         return firsts
-    path = corpora.locate(f"du/doclist-{part}.txt", sample)
+    path = corpora.locate(f"du/doclist-{part}.txt")
     articles = set(_lines(path))
     if unknown := articles - {item.article for item in firsts}:
         raise QgitError(f"{path} names articles that SQuAD lacks, such as {min(unknown)!r}.")
@@ -84,12 +84,12 @@ def _letters(text: str) -> str:
     return re.sub(r"-[lr][rsc]b-|[^a-z0-9]", "", text.lower())
 
 
-def _zhou_items(questions: list[list[Item]], part: str, sample: bool) -> list[Item]:
+def _zhou_items(questions: list[list[Item]], part: str) -> list[Item]:
     """Trace each released row to its SQuAD item, so that it takes the same pipeline as all else."""
     by_question: dict[str, list[Item]] = defaultdict(list)
     for answers in questions:
         by_question[_letters(answers[0].question)] += answers
-    paths = [corpora.locate(f"zhou/dev.txt.shuffle.{part}.{name}", sample) for name in ZHOU_COLUMNS]
+    paths = [corpora.locate(f"zhou/dev.txt.shuffle.{part}.{name}") for name in ZHOU_COLUMNS]
     found = []
     for line, (source, tags, question) in enumerate(zip(*map(_lines, paths), strict=True), 1):
         if _letters(question) not in by_question:

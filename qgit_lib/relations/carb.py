@@ -1,4 +1,4 @@
-"""CaRB's measure of an OpenIE extractor (Bhardwaj et al. 2019), at its default settings."""
+"""The CaRB benchmark of OpenIE extractors (Bhardwaj et al. 2019): its files, and its default measure."""
 
 import re
 import string
@@ -6,25 +6,26 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qgit_lib import parsing, stats, store
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.files import open_text
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
+from qgit_lib.relations.rules import extract
+from qgit_lib.store import open_text
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
 
 BE = frozenset({"be", "is", "am", "are", "was", "were", "been", "being"})
 SPEECH = ("said", "told", "added", "adds", "says")
-# What OpenIE prints besides its rows: its progress in loading and running, and a box that says it is ready.
-_BANNER = re.compile(
-    r"\.+|\*[ *]*(OpenIE.* is ready \*)?|(Loading|Initializing|Process(ing|ed) file)\b[^\t]*|\[\w+\][^\t]*"
-)
 
 
 @dataclass(frozen=True)
-class Extraction:
+class CarbTuple:
     """A tuple as CaRB's files hold it: plain text, with the subject as the first argument."""
 
     sentence: str
@@ -33,15 +34,14 @@ class Extraction:
     arguments: tuple[str, ...]
 
     @classmethod
-    def of(cls, relation: Relation, words: Sequence[str]) -> "Extraction":
-        subject, predicate, *rest = (
-            " ".join(words[p] if isinstance(p, int) else p for p in phrase) for phrase in relation.phrases
-        )
+    def of(cls, relation: Relation, words: Sequence[str]) -> "CarbTuple":
+        """A relation of the sentence whose tokens are `words`."""
+        subject, predicate, *rest = relation.texts(words, bare=True)
         return cls(" ".join(words), relation.confidence, predicate, (subject, *rest))
 
 
 @dataclass(frozen=True)
-class Statistics:
+class Credits:
     """What each gold sentence (rows) adds to the scores at each rising threshold (columns).
 
     Sums over rows give the corpus scores, so a resample of the sentences is one matrix product.
@@ -60,9 +60,9 @@ class Statistics:
         recall = _ratio(counts @ self.recall_credit, counts @ self.gold[:, None], 0)
         return precision, recall, _ratio(2 * precision * recall, precision + recall, 0)
 
-    def best_f1(self, weights: NDArray[np.number]) -> NDArray[np.float64]:
-        """The F1 of each resample, at that resample's best threshold."""
-        return np.asarray(self.curve(weights)[2].max(axis=-1, initial=0))
+    def best_f1(self, draws: int = stats.DRAWS) -> stats.Estimate:
+        """The F1 at the best threshold, which each draw of the sentences chooses anew."""
+        return stats.Estimate(self.curve(stats.weights(len(self.gold), draws))[2].max(axis=-1, initial=0))
 
     def scores(self) -> dict[str, float]:
         """P, R and F1 at the threshold with the best F1, and the area under the curve."""
@@ -80,8 +80,8 @@ class Statistics:
 
 
 def measure(
-    system: Iterable[Extraction], gold: Iterable[Extraction], sentences: Collection[str] | None = None
-) -> Statistics:
+    system: Iterable[CarbTuple], gold: Iterable[CarbTuple], sentences: Collection[str] | None = None
+) -> Credits:
     """Score `system` on the gold sentences, or on those of them that are among `sentences`."""
     found, wanted = _by_sentence(system), _by_sentence(gold)
     if sentences is not None:
@@ -100,12 +100,12 @@ def measure(
             precision[row, columns] = _one_to_one(chosen[..., 0]).sum()
             recall[row, columns] = chosen[..., 1].max(axis=1).sum()
             kept[row, columns] = chosen.shape[1]
-    return Statistics(thresholds, precision, recall, kept, np.array([len(t) for t in wanted.values()], float))
+    return Credits(thresholds, precision, recall, kept, np.array([len(t) for t in wanted.values()], float))
 
 
 def sentences(path: Path) -> list[str]:
     """The tokenised sentences of dev.txt."""
-    return [" ".join(fields) for _, fields in _rows(path, 1)]
+    return [" ".join(fields) for _, fields in tabbed_rows(path, 1)]
 
 
 def halves(path: Path) -> dict[str, list[str]]:
@@ -114,67 +114,26 @@ def halves(path: Path) -> dict[str, list[str]]:
     return {"even": lines[1::2], "odd": lines[0::2]}
 
 
-def read_gold(path: Path) -> list[Extraction]:
+def read_gold(path: Path) -> list[CarbTuple]:
     """Rows of sentence, relation and arguments. CaRB drops the arguments that are context notes."""
     return [
-        Extraction(sentence, 1, predicate, tuple(a for a in arguments if "C: " not in a))
-        for _, (sentence, predicate, *arguments) in _rows(path, 2)
+        CarbTuple(sentence, 1, predicate, tuple(a for a in arguments if "C: " not in a))
+        for _, (sentence, predicate, *arguments) in tabbed_rows(path, 2)
     ]
 
 
-def read_tabbed(path: Path) -> list[Extraction]:
+def read_tabbed(path: Path) -> list[CarbTuple]:
     """Rows of sentence, confidence, relation and arguments, as `qgit relations --format carb` prints them."""
     return [
-        Extraction(sentence, _confidence(confidence, place), predicate, tuple(arguments))
-        for place, (sentence, confidence, predicate, *arguments) in _rows(path, 3)
+        CarbTuple(sentence, read_confidence(confidence, place), predicate, tuple(arguments))
+        for place, (sentence, confidence, predicate, *arguments) in tabbed_rows(path, 3)
     ]
 
 
-class OpenIE5Row(NamedTuple):
-    """`phrases` are the subject, the predicate and each argument, each as texts with their offsets."""
-
-    sentence: str
-    confidence: float
-    phrases: list[list[tuple[str, int]]]
-
-
-def openie5_rows(path: Path) -> Iterator[OpenIE5Row]:
-    """OpenIE 5's own rows: confidence, context, subject, relation, arguments and sentence.
-
-    As in CaRB, a tuple's context goes before its subject.
-    """
-
-    def parts(field: str) -> list[tuple[str, int]]:
-        return [(text, int(at or 0)) for text, at in re.findall(r"\w\((.*?),List\([\[{]?(\d{,9})", field)]
-
-    for place, (confidence, *fields, sentence) in _rows(
-        path, 6, " Run OpenIE 5 with --format column.", _BANNER
-    ):
-        context, subject, predicate, arguments = map(parts, fields[:4])
-        if not (subject and predicate) or (fields[3] and not arguments):
-            raise QgitError(f"{place} has a phrase that is not in OpenIE 5's form, Kind(text,List(offsets)).")
-        if not _text(subject + predicate).startswith(_text(context)):
-            subject = context + subject
-        phrases = [subject, predicate, *([argument] for argument in arguments)]
-        yield OpenIE5Row(sentence, _confidence(confidence, place), phrases)
-
-
-def read_openie5(path: Path) -> list[Extraction]:
-    """As in CaRB, a tuple needs a second argument."""
-    return [
-        Extraction(sentence, confidence, _text(predicate), tuple(map(_text, [subject, *arguments])))
-        for sentence, confidence, (subject, predicate, *arguments) in openie5_rows(path)
-        if arguments
-    ]
-
-
-def _text(parts: list[tuple[str, int]]) -> str:
-    return " ".join(text for text, _ in parts)
-
-
-def _rows(
+def tabbed_rows(
     path: Path, least: int, advice: str = "", noise: re.Pattern[str] | None = None
 ) -> Iterator[tuple[str, list[str]]]:
+    """The place and fields of each line that is not `noise`. One with fewer than `least` is refused."""
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             if line.strip() and not (noise and noise.fullmatch(line.strip())):
@@ -185,7 +144,8 @@ def _rows(
                 yield place, fields
 
 
-def _confidence(text: str, place: str) -> float:
+def read_confidence(text: str, place: str) -> float:
+    """The number in a confidence field at `place`."""
     try:
         if np.isfinite(value := float(text)):
             return value
@@ -198,7 +158,7 @@ def _key(sentence: str) -> str:
     return re.sub(rf"-[LR][RSC]B-|[{re.escape(string.punctuation)}]", "", sentence.replace(" ", ""))
 
 
-def _by_sentence(tuples: Iterable[Extraction]) -> dict[str, list[Extraction]]:
+def _by_sentence(tuples: Iterable[CarbTuple]) -> dict[str, list[CarbTuple]]:
     """Group by key. Of two spellings with one key, CaRB keeps only the later."""
     spellings = defaultdict(list)
     for extraction in tuples:
@@ -206,12 +166,12 @@ def _by_sentence(tuples: Iterable[Extraction]) -> dict[str, list[Extraction]]:
     return {_key(sentence): group for sentence, group in spellings.items()}
 
 
-def _slots(extraction: Extraction) -> list[Counter[str]]:
+def _slots(extraction: CarbTuple) -> list[Counter[str]]:
     first, rest = extraction.arguments[:1], extraction.arguments[1:]
     return [Counter(" ".join(slot).split()) for slot in ((extraction.predicate,), first, rest) if slot]
 
 
-def _compare(system: Extraction, gold: Extraction) -> tuple[float, float]:
+def _compare(system: CarbTuple, gold: CarbTuple) -> tuple[float, float]:
     """The precision and recall of one tuple against one gold tuple."""
     ours, theirs = _slots(system), _slots(gold)
     bonus = (ours[0] - theirs[0])["be"] > 0 and not BE.isdisjoint(theirs[0])
@@ -244,3 +204,24 @@ def _one_to_one(precisions: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _ratio(above: NDArray[np.float64], below: NDArray[np.float64], otherwise: float) -> NDArray[np.float64]:
     return np.divide(above, below, out=np.full(above.shape, float(otherwise)), where=below > 0)
+
+
+def rule_tuples(sentences: Iterable[str]) -> list[CarbTuple]:
+    """Our tuples for CaRB's tokenised sentences. The parses are cached, and the rules always run."""
+    docs = parse_sentences(sentences)
+    return [CarbTuple.of(r, [token.text for token in doc]) for doc in docs for r in extract(doc[:])]
+
+
+def parse_sentences(sentences: Iterable[str]) -> Iterator["Doc"]:
+    """The cached parses of CaRB's tokenised sentences."""
+    from spacy import about, util
+    from spacy.tokens import DocBin
+
+    texts = [sentence.split() for sentence in sentences]
+
+    def write(path: Path) -> None:
+        DocBin(docs=parsing.parse_tokens(texts, one_sentence=True)).to_disk(path)
+
+    key = (about.__version__, util.get_package_version(parsing.MODEL), texts)
+    parses = DocBin().from_disk(store.derived("carb.spacy", key, write))
+    return parses.get_docs(util.get_lang_class("en")().vocab)

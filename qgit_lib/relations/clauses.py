@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qgit_lib.relations.relation import Phrase
+from qgit_lib.relations import Phrase
 from qgit_lib.relations.tree import FINITE, SUBJECTS, Node
 
 VERBS = ("VERB", "AUX")

@@ -6,22 +6,28 @@ count in a sentence that it does not print, and for numbers it gives none.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
-from qgit_lib.relations import carb
-from qgit_lib.relations.relation import Phrase, Piece, Relation
+from qgit_lib.errors import QgitError
+from qgit_lib.relations import Phrase, Piece, Relation
+from qgit_lib.relations.carb import CarbTuple, read_confidence, tabbed_rows
 
 BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 SPELLINGS = BRACKETS | dict.fromkeys(["``", "''", "“", "”"], '"') | dict.fromkeys("`‘’", "'")
 SPELLING = re.compile("|".join(SPELLINGS))
+# What OpenIE prints besides its rows: its progress in loading and running, and a box that says it is ready.
+_BANNER = re.compile(
+    r"\.+|\*[ *]*(OpenIE.* is ready \*)?|(Loading|Initializing|Process(ing|ed) file)\b[^\t]*|\[\w+\][^\t]*"
+)
 
 
 def relations_of(path: Path, sentences: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], list[Relation]]:
     """The file's relations for each of the tokenised `sentences`, however it spaces or quotes them."""
     rows = defaultdict(list)
-    for row in carb.openie5_rows(path):
+    for row in openie5_rows(path):
         rows[_key(row.sentence)].append(row)
     found = {}
     for words in dict.fromkeys(sentences):
@@ -67,3 +73,45 @@ def _align(text: str, words: Sequence[str], near: int) -> Phrase:
             pieces.append(left[0].strip("[]") or left[0])
         left = left[size:]
     return tuple(pieces)
+
+
+class OpenIE5Row(NamedTuple):
+    """`phrases` are the subject, the predicate and each argument, each as texts with their offsets."""
+
+    sentence: str
+    confidence: float
+    phrases: list[list[tuple[str, int]]]
+
+
+def openie5_rows(path: Path) -> Iterator[OpenIE5Row]:
+    """OpenIE 5's own rows: confidence, context, subject, relation, arguments and sentence.
+
+    As in CaRB, a tuple's context goes before its subject.
+    """
+
+    def parts(field: str) -> list[tuple[str, int]]:
+        return [(text, int(at or 0)) for text, at in re.findall(r"\w\((.*?),List\([\[{]?(\d{,9})", field)]
+
+    for place, (confidence, *fields, sentence) in tabbed_rows(
+        path, 6, " Run OpenIE 5 with --format column.", _BANNER
+    ):
+        context, subject, predicate, arguments = map(parts, fields[:4])
+        if not (subject and predicate) or (fields[3] and not arguments):
+            raise QgitError(f"{place} has a phrase that is not in OpenIE 5's form, Kind(text,List(offsets)).")
+        if not _text(subject + predicate).startswith(_text(context)):
+            subject = context + subject
+        phrases = [subject, predicate, *([argument] for argument in arguments)]
+        yield OpenIE5Row(sentence, read_confidence(confidence, place), phrases)
+
+
+def read_tuples(path: Path) -> list[CarbTuple]:
+    """OpenIE 5's output for `carb.measure`. As in CaRB, a tuple needs a second argument."""
+    return [
+        CarbTuple(sentence, confidence, _text(predicate), tuple(map(_text, [subject, *arguments])))
+        for sentence, confidence, (subject, predicate, *arguments) in openie5_rows(path)
+        if arguments
+    ]
+
+
+def _text(parts: list[tuple[str, int]]) -> str:
+    return " ".join(text for text, _ in parts)

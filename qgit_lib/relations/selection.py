@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
 
 
 def select(relations: Iterable[Relation], answer: range, stop: Sequence[bool]) -> Relation:
     """The relation with the most answer tokens, then the highest confidence, then the most non-stop words.
 
-    `stop` flags the sentence's stop words and punctuation. A sentence with no relation stands in for one.
+    `stop` flags the sentence's stop words and punctuation. If no relation is found, the whole
+    sentence is used instead.
     """
     whole_sentence = Relation(tuple(range(len(stop))), (), (), 0.0)
     return max(relations, key=lambda relation: _merit(relation, answer, stop), default=whole_sentence)

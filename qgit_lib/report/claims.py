@@ -1,21 +1,24 @@
-"""The papers' claims, and the one rule that gives each its verdict."""
+"""The papers' claims, and the one rule that gives each its verdict. Their wording is in `claims.toml`."""
 
 import io
+import tomllib
 from dataclasses import asdict, dataclass, fields, replace
 from html import escape
 from math import inf, isnan, nan, nextafter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.published import PAPERS
+from qgit_lib.report import comparison
+from qgit_lib.report.comparison import PAPERS
+from qgit_lib.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MIME = "text/vnd.qgit.claims.v1+csv"
+CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
 VERDICTS = {"holds": "✓", "does not hold": "✗", "cannot tell": "?", "not testable": "–"}
 RULE = (
     "Each claim names a range of values. It holds if our whole 95% interval lies inside that range, and does "
@@ -31,10 +34,7 @@ Kind = Literal["positive", "at least", "at most", "about", "exactly", "not testa
 
 @dataclass(frozen=True)
 class Claim:
-    """One empirical claim, with our evidence.
-
-    Claim("lee2016", "6.4", "M1 beats M0", "positive", published=0.63, ours=gain, low=low, high=high,
-          measure="accuracy points, evaluation")
+    """One empirical claim, with our evidence. `claim` makes one from the wording in `claims.toml`.
 
     `kind` names the range of values that would bear the claim out:
 
@@ -107,14 +107,54 @@ class Claim:
 
     @property
     def source(self) -> str:
+        """Where the claim is made, such as "Li §4.1"."""
         author = PAPERS[self.paper].split()[0]
         if self.section == BEYOND:
             return f"Beyond {author}"
         return f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
 
 
-FIELDS = [field.name for field in fields(Claim)]
+CLAIM_FIELDS = [field.name for field in fields(Claim)]
 FIGURES = ["published", "ours", "low", "high", "margin"]
+
+
+def claim(key: str, ours: Estimate | float = nan, published: float | None = None, **words: object) -> Claim:
+    """The claim that `claims.toml` has under `key`, with our evidence. `words` fill the braces in its texts.
+
+    Give `published` only for a figure that the file cannot name, such as the least of several.
+    """
+    wording = tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
+    if key not in wording:
+        raise QgitError(f"claims.toml has no claim {key!r}. It has: {', '.join(wording)}.")
+    entry = wording[key]
+
+    def filled(text: str) -> str:
+        try:
+            return text.format(published=published, **words)
+        except KeyError as error:
+            raise QgitError(f"The claim {key!r} needs a value for {{{error.args[0]}}}.") from error
+
+    def figure(source: float | list[str]) -> float:
+        if not isinstance(source, list):
+            return source
+        table, row, column = map(filled, source)
+        figures = comparison.published(entry["paper"], table)
+        if (
+            row not in figures.index and source[1] != row
+        ):  # a row that the notebook chose, and the paper lacks
+            return nan
+        if row not in figures.index or column not in figures:
+            raise QgitError(f"The claim {key!r} names {row!r}, {column!r}, which table {table} lacks.")
+        return figures.loc[row, column]
+
+    if published is None:
+        published = figure(entry.get("published", nan)) - figure(entry.get("minus", 0))
+    given: dict[str, Any] = {
+        name: filled(v) if isinstance(v, str) else v for name, v in entry.items() if name != "minus"
+    }
+    value, low, high = (ours.value, ours.low, ours.high) if isinstance(ours, Estimate) else (ours, nan, nan)
+    given |= {"published": published, "ours": value, "low": low, "high": high}
+    return Claim(**given)
 
 
 def claims(*listed: Claim) -> "Claims":
@@ -125,7 +165,7 @@ def claims(*listed: Claim) -> "Claims":
 def read_claims(source: Path | io.StringIO) -> "Claims":
     """The claims in a claims.csv. Their verdicts are computed again, never read."""
     try:
-        frame = pd.read_csv(source, dtype=str, keep_default_na=False)[FIELDS]
+        frame = pd.read_csv(source, dtype=str, keep_default_na=False)[CLAIM_FIELDS]
         frame[FIGURES] = frame[FIGURES].replace("", "nan").astype(float)
     except (OSError, KeyError, ValueError) as error:
         raise QgitError(f"The claims cannot be read ({error}). `qgit reproduce` writes them.") from error
@@ -134,13 +174,15 @@ def read_claims(source: Path | io.StringIO) -> "Claims":
 
 @dataclass(frozen=True, repr=False)
 class Claims:
+    """Some claims, which show as a table of verdicts."""
+
     listed: tuple[Claim, ...]
 
     @property
     def frame(self) -> pd.DataFrame:
         """One row a claim, with its verdict."""
         rows = [asdict(claim) | {"verdict": claim.verdict} for claim in self.listed]
-        return pd.DataFrame(rows, columns=[*FIELDS, "verdict"]).astype(dict.fromkeys(FIGURES, float))
+        return pd.DataFrame(rows, columns=[*CLAIM_FIELDS, "verdict"]).astype(dict.fromkeys(FIGURES, float))
 
     def plot(self) -> "Figure":
         """Every claim's interval against the range that it names, each on a scale of its own."""
@@ -162,7 +204,7 @@ class Claims:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         rows = self.frame.to_csv(index=False, lineterminator="\n", float_format=_stored)
-        return {"text/plain": repr(self), "text/html": self._html(), MIME: rows}
+        return {"text/plain": repr(self), "text/html": self._html(), CLAIMS_MIME: rows}
 
     def _html(self) -> str:
         names = ("Verdict", _LEFT.format("Claim"), "Published", "Ours (95% interval)", "Holds if")

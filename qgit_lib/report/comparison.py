@@ -1,16 +1,27 @@
-"""A table of a paper beside ours."""
+"""The figures that the two papers print, and a table of theirs beside ours.
 
+`published.csv` copies them as printed, slips included, under the papers' own row and column labels. Figures
+from the running text are the table "text". Li's Table 1 has a first row known only through Table 5a. "share"
+is the percentage of test questions, "gain" is Table 5's relative improvement, and "C2+C3" is the merged class
+of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place.
+"""
+
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.published import check_table, printed, title
+from qgit_lib.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
 
 # A cell's output carries its rows under this type, and `qgit reproduce` gathers them into results.csv.
 MIME = "text/vnd.qgit.results.v1+csv"
@@ -19,13 +30,57 @@ FIELDS = ["paper", "table", "row", "column", "variant", *FIGURES, "run"]
 WIDEST = 8  # columns that fit a laptop's page
 
 
-def compare(paper: str, table: str | int, ours: pd.DataFrame) -> "Comparison":
-    """Put `ours` beside the published table.
+def printed(paper: str, table: str | int) -> pd.DataFrame:
+    """A table's `row`, `column` and `value`, all as text. It is empty if the paper has no such table."""
+    figures = _figures(paper)
+    return figures.loc[figures["table"] == str(table), ["row", "column", "value"]]
 
-    `ours` has one line a figure: `row`, `column`, `ours` (NaN if not run) and optionally `variant`, `low`,
-    `high` and `run`. Labels are the paper's; one that the paper lacks has no published figure.
+
+def _figures(paper: str) -> pd.DataFrame:
+    if paper not in PAPERS:
+        raise QgitError(f"There is no paper {paper!r}. Choose from: {', '.join(PAPERS)}")
+    figures = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str)
+    return figures[figures["paper"] == paper]
+
+
+def published(paper: str, table: str | int) -> pd.DataFrame:
+    """A table as the paper lays it out, with NaN where it prints no figure."""
+    cells = printed(paper, table)
+    if cells.empty:
+        known = ", ".join(sorted(_figures(paper)["table"].unique()))
+        raise QgitError(f"There are no figures for table {table!r} of {PAPERS[paper]}. Choose from: {known}.")
+    grid = cells.assign(value=pd.to_numeric(cells["value"])).pivot(
+        index="row", columns="column", values="value"
+    )
+    # The fullest row has the paper's order of columns, which a sparse first row would hide.
+    fullest_first = cells.iloc[(-cells.groupby("row")["row"].transform("size")).argsort(kind="stable")]
+    return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
+
+
+def check_table(paper: str, table: str) -> None:
+    """Refuse a name that reads as a table of the paper's but is none, such as "7" or "Table 4"."""
+    if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
+        published(paper, table)
+
+
+def title(paper: str, table: str) -> str:
+    """A table's heading, such as "Li et al. 2019, Table 4"."""
+    if table == "text":
+        return f"{PAPERS[paper]}, figures in the text"
+    return f"{PAPERS[paper]}, {'Table ' if table[:1].isdigit() else ''}{table}"
+
+
+def compare(paper: str, table: str | int, ours: Any, run: str | None = None) -> "Comparison":
+    """Put `ours` beside the published table. Labels are the paper's; any other has no published figure.
+
+    `ours` is a dictionary of rows, or a list of such pairs. A key is a row's label, or (label, variant).
+    A row is a dictionary or Series of estimates or numbers, by column. `run` says what they came from, and
+    is by default the name of each Series. `ours` may also be a DataFrame laid out as the paper's table, or
+    one with a line a figure: `row`, `column`, `ours` and optionally `variant`, `low`, `high` and `run`.
     """
     check_table(paper, table := str(table))
+    if not isinstance(ours, pd.DataFrame) or not {"row", "column", "ours"} & set(ours.columns):
+        ours = pd.DataFrame(_lines(ours, run), columns=FIELDS)
     if lacking := [name for name in ("row", "column", "ours") if name not in ours]:
         raise QgitError(
             f"A comparison needs the columns row, column and ours; it lacks {', '.join(lacking)}."
@@ -46,6 +101,19 @@ def compare(paper: str, table: str | int, ours: pd.DataFrame) -> "Comparison":
     frame["difference"] = frame["ours"] - frame["published"]
     frame["decimals"] = (2 + fraction).mask(count, 0)
     return Comparison(title(paper, table), frame)
+
+
+def _lines(rows: Any, run: str | None) -> Iterator[dict[str, object]]:
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.to_dict("index")
+    for key, cells in rows.items() if isinstance(rows, dict) else rows:
+        row, variant = key if isinstance(key, tuple) else (key, "")
+        line = {"row": row, "variant": variant, "run": getattr(cells, "name", None) if run is None else run}
+        for column, ours in cells.items():
+            if isinstance(ours, Estimate):
+                yield line | {"column": column, "ours": ours.value, "low": ours.low, "high": ours.high}
+            else:
+                yield line | {"column": column, "ours": ours}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,9 +9,8 @@ from typing import Literal
 
 from qgit_lib import corpora, store
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.runs import default_folder
-from qgit_lib.report import edits, folders
-from qgit_lib.report.execution import NotebookFailed, execute
+from qgit_lib.report import notebooks, report_folder
+from qgit_lib.report.notebooks import NotebookFailed, execute
 from qgit_lib.report.pages import VERDICTS_PAGE, Report
 
 log = logging.getLogger(__name__)
@@ -27,31 +26,33 @@ def reproduce(
     out: Path | None,
 ) -> tuple[Path, list[str]]:
     """Return the report's index and the notebooks that failed."""
-    chosen = folders.select(names)
+    chosen = notebooks.select(names)
     if preset:
         configure(preset=preset)  # refuses an unknown one before any work is done
+    corpora.use_sample(sample)
     if not sample and (missing := corpora.missing()):
         log.warning("%s", "\n".join(missing))
         log.warning("Without the corpora, the notebooks run on the bundled sample and reproduce nothing.")
         sample, preset = True, "smoke"
     if sample:
+        corpora.use_sample()
         preset = preset or "smoke"
-    folder = (out or folders.default_reports(sample)).resolve()
-    report = Report(folder, [path.stem for path in folders.numbered()], sample)
+    folder = (out or report_folder()).resolve()
+    report = Report(folder, [path.stem for path in notebooks.numbered()], sample)
     report.check()
 
     root = store.checkout()
-    in_place = root is not None and not sample and folder == folders.default_reports().resolve()
+    in_place = root is not None and not sample and folder == report_folder().resolve()
     executed = chosen[0].parent if in_place else folder / "notebooks"
     if not in_place:
-        edits.check_copies(_with_verdicts(chosen), executed)
+        notebooks.check_copies(_with_verdicts(chosen), executed)
     store.check_writable(executed)
     executed.mkdir(parents=True, exist_ok=True)
-    runs = folder / "runs" if sample else default_folder().resolve()
+    runs = folder / "runs" if sample else store.default_runs().resolve()
     if sample or train != "nothing":
-        from qgit_lib.questions.grid import train_grid  # slow to import, and seldom needed
+        from qgit_lib.questions.recording import train_grid  # slow to import, and seldom needed
 
-        train_grid(runs, sample=sample, preset=preset or "compact", device=device, retrain=train == "all")
+        train_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
 
     # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
     offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
@@ -78,7 +79,7 @@ def run_notebooks(
             failed.append(path.stem)
             return
         report.write_page(path.stem, notebook)
-        if not edits.save(notebook, path, target):
+        if not notebooks.save(notebook, path, target):
             log.warning(
                 "%s was edited while it ran, and is kept as you saved it. Its page lacks the edit.", target
             )

@@ -1,22 +1,35 @@
-"""A report's folder: a page for each notebook, and the index and CSV files that are gathered from them."""
+"""A report's folder: a page for each notebook, and the index and CSV files that are gathered from them.
+
+The pages need no script and no network.
+"""
 
 import base64
 import io
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from html import escape
 from math import isnan
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import jinja2
 import pandas as pd
 from bs4 import BeautifulSoup
+from latex2mathml.converter import convert
+from nbconvert.filters.ansi import strip_ansi
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.report import claims, comparison, markup
-from qgit_lib.report.published import PAPERS, title
+from qgit_lib.report import comparison
+from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, RULE, VERDICTS, read_claims
+from qgit_lib.report.comparison import PAPERS, title
 
 VERDICTS_PAGE = "12_verdicts"  # shows the others' claims again, so it adds none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
@@ -26,6 +39,15 @@ DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("qgit_lib.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+
+CARRIED = "text/vnd.qgit."
+# TeX that Jupyter draws but latex2mathml or a browser does not, and the same thing in other words.
+TEX_REWRITES = {
+    r"\\tag\{.*?\}": "",
+    r"\{aligned\}": "{align*}",
+    r"\\arg\b": r"\\operatorname{arg}",
+    r"\\(math(?:bf|rm|cal)) +(\w)": r"\\\1{\2}",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +62,8 @@ class Carried:
 
 @dataclass(frozen=True)
 class Report:
+    """The report in `folder`, with a page for each of the notebooks that `stems` name."""
+
     folder: Path
     stems: Sequence[str]
     sample: bool
@@ -88,17 +112,16 @@ class Report:
             results[label] = results[label].str.replace(r"^([=+@-])", r"'\1", regex=True)
         tables = {
             "results.csv": results,
-            "claims.csv": _joined(carried, claims.MIME, [*claims.FIELDS, "verdict"]),
+            "claims.csv": _joined(carried, CLAIMS_MIME, [*CLAIM_FIELDS, "verdict"]),
         }
         return {
             name: table.to_csv(index=False, lineterminator="\n").encode() for name, table in tables.items()
         }
 
     def write_page(self, stem: str, notebook: NotebookNode) -> None:
+        """Write the page of an executed notebook."""
         files = {"index.html", "results.csv", "claims.csv", *(f"{other}.html" for other in self.stems)}
-        store.write(
-            self._page(stem), self._render(stem, "page.html", body=markup.cells_html(notebook, files))
-        )
+        store.write(self._page(stem), self._render(stem, "page.html", body=cells_html(notebook, files)))
 
     def write_index(self, failed: Collection[str]) -> bool:
         """Write index.html, the `DATA_FILES`, and a stand-in for each page never made.
@@ -108,7 +131,7 @@ class Report:
         carried, files = self._carried(), self._tables()
         old = self.folder / "claims.csv"
         changed = not old.is_file() or _checksum(old.read_bytes()) != _checksum(files["claims.csv"])
-        listed = claims.read_claims(io.StringIO(files["claims.csv"].decode()))
+        listed = read_claims(io.StringIO(files["claims.csv"].decode()))
         files["verdicts.png"] = picture = listed.picture()
         for stem in self.stems:
             if not self._page(stem).is_file():
@@ -124,8 +147,8 @@ class Report:
             "index.html",
             checksums=[_checksum(content).decode() for content in files.values()],
             failed=failed,
-            rule=claims.RULE,
-            marks=claims.VERDICTS,
+            rule=RULE,
+            marks=VERDICTS,
             tally=listed.frame["verdict"].value_counts().to_dict(),
             unrun=sum(claim.verdict == "cannot tell" and isnan(claim.ours) for claim in listed.listed),
             picture=base64.b64encode(picture).decode() if listed.listed else None,
@@ -139,7 +162,7 @@ class Report:
         return self.folder / f"{stem}.html"
 
     def _render(self, stem: str, template: str, **values: object) -> bytes:
-        common = {"stem": stem, "stems": self.stems, "sample": self.sample, "code_style": markup.code_style()}
+        common = {"stem": stem, "stems": self.stems, "sample": self.sample, "code_style": code_style()}
         page = TEMPLATES.get_template(template).render(**common, **values).encode() + b"\n"
         return page + SEAL + _checksum(page) + b" -->\n"
 
@@ -151,7 +174,7 @@ class Report:
             page = BeautifulSoup(self._page(stem).read_text("utf-8"), "html.parser")
             for output in page.select("main > .output[data-rows]"):
                 mime = str(output["data-type"])
-                if mime not in (claims.MIME, comparison.MIME):
+                if mime not in (CLAIMS_MIME, comparison.MIME):
                     raise QgitError(f"{self._page(stem)} is from a newer qgit. Upgrade, or delete the page.")
                 rows = pd.read_csv(io.StringIO(str(output["data-rows"])), dtype=str, keep_default_na=False)
                 found.append(Carried(stem, mime, rows, output.decode_contents()))
@@ -166,3 +189,83 @@ def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.Data
 def _checksum(content: bytes) -> bytes:
     """Of a file's content, whichever line endings git has given it."""
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()
+
+
+def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
+    """The body of a notebook's page. `pages` are the files in the report that a link may lead to."""
+    markdown = MarkdownWithMath(renderer=_Renderer(pages))
+    parts = []
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            parts.append(f'<div class="prose">{markdown.render(cell.source)}</div>')
+        elif cell.cell_type == "code":
+            parts.append(highlight(cell.source, PythonLexer(), HtmlFormatter(cssclass="highlight input")))
+            parts += [_output_html(output, markdown) for output in cell.outputs]
+    return "\n".join(parts)
+
+
+def code_style() -> str:
+    """The CSS for highlighted code."""
+    return "\n".join(HtmlFormatter().get_token_style_defs(".highlight")).replace(" */\n", " */")
+
+
+def mathml(tex: str, display: str = "block") -> str:
+    """TeX as MathML, which browsers draw by themselves."""
+    number = re.search(r"\\tag\{(.*?)\}", tex)
+    plain = tex
+    for pattern, replacement in TEX_REWRITES.items():
+        plain = re.sub(pattern, replacement, plain)
+    try:
+        formula = convert(plain, display=display)
+    except Exception:  # its errors share no base class, and one bad formula should not cost the page
+        return f"<code>{escape(tex)}</code>"
+    if display == "inline":
+        return formula
+    return f'<span class="equation">{formula}{f"<span>({escape(number[1])})</span>" if number else ""}</span>'
+
+
+def _output_html(output: NotebookNode, markdown: MarkdownWithMath) -> str:
+    data = output.get("data", {"text/plain": output.get("text", "")})
+    if "text/html" in data:
+        html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
+    elif "image/svg+xml" in data:
+        html = data["image/svg+xml"]
+    elif "image/png" in data:
+        source = f"data:image/png;base64,{data['image/png'].strip()}"
+        html = f'<img alt="A plot made by the code above" src="{source}">'
+    elif text := data.get("text/markdown", data.get("text/latex")):
+        html = markdown.render(text)
+    else:
+        html = f"<pre>{escape(strip_ansi(data.get('text/plain', '')))}</pre>"
+    # A page keeps the rows that it shows, so they outlive a later run that fails or leaves it out.
+    kind = next((kind for kind in data if kind.startswith(CARRIED)), None)
+    carried = f' data-type="{escape(kind)}" data-rows="{escape(data[kind])}"' if kind else ""
+    return f'<div class="output"{carried}>{html}</div>'
+
+
+class _Renderer(IPythonRenderer):
+    def __init__(self, pages: Collection[str]) -> None:
+        super().__init__(escape=False, exclude_anchor_links=True, allow_harmful_protocols=False)
+        self.pages = pages
+
+    def heading(self, text: str, level: int, **_: object) -> str:
+        anchor = re.sub(r"<.*?>", "", text).replace(" ", "-")  # Jupyter's anchors, so links work in both
+        return f'<h{level} id="{anchor}">{text}</h{level}>\n'
+
+    def link(self, text: str, url: str, title: str | None = None) -> str:
+        parts = urlsplit(url)
+        if parts.path and not parts.scheme:
+            page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
+            if page not in self.pages:
+                return text  # a file of the checkout, which a report may be far from
+            url = parts._replace(path=page).geturl()
+        return super().link(text, url, title)
+
+    def inline_math(self, body: str) -> str:
+        return mathml(body, "inline")
+
+    def block_math(self, body: str) -> str:
+        return mathml(body)
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return mathml(body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from qgit_lib.it.adagrad import EPSILON, Learner, train
+from qgit_lib.it.adagrad import EPSILON, Learner, dual_averaging, train
 
 
 def problem(seed):
@@ -58,6 +58,23 @@ def test_all_seeds_at_once_equal_the_plain_algorithm_for_each(data, settings):
     *_, weights = train(csr_array(x), y, documents, 3, learner, [3, 7])
     for found, seed in zip(weights, [3, 7], strict=True):
         np.testing.assert_allclose(found, plainly(x, y, documents, learner, seed), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("g", "G", "t", "weight"),
+    [
+        (3, 4, 2, 0.5),  # 0.5 / 2 × (3 - 1)
+        (-3, 4, 2, -0.5),
+        (3, 16, 2, 0.25),  # larger gradients so far make a smaller step
+        (3, 4, 4, 0.25),  # the penalty grows with every batch
+        (3, 4, 6, 0),
+        (-3, 4, 9, 0),  # it never turns a weight's sign
+        (0, 0, 1, 0),  # a feature that has not been seen
+    ],
+)
+def test_the_update_rule_by_hand(g, G, t, weight):
+    found = dual_averaging(np.array([g]), np.array([G]), t, rate=0.5, penalty=0.5)
+    assert found.tolist() == pytest.approx([weight], rel=1e-5, abs=0)
 
 
 def test_one_step_by_hand():

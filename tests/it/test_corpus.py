@@ -4,7 +4,7 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus
-from qgit_lib.report.published import published
+from qgit_lib.report.comparison import published
 
 ROW = 'Yahoo Answer\tHealth\t<20\t2\t" Is [[it]] bad ? >>>>> [[It]] hurts .\t1,2'
 
@@ -28,7 +28,7 @@ def test_a_row_without_a_separator_is_all_question(tmp_path):
 
 
 def test_blank_lines_line_ends_and_a_byte_order_mark_do_not_shift_the_split(tmp_path):
-    text = corpora.locate(corpus.FILE, sample=True).read_text("utf-8")
+    text = (corpora.SAMPLE / corpus.FILE).read_text("utf-8")
     saved = "\ufeff" + text.replace("\n", "\t\r\n\t\t\r\n").replace("Health", "HEALTH")
     assert corpus.read(written(tmp_path, saved)) == corpus.load(sample=True)
 

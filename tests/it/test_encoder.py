@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from qgit_lib.it import corpus, encoder, news
+from qgit_lib.it import corpus, roberta
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from qgit_lib.it import corpus, encoder, news
 def test_tokens_are_written_as_people_write_them(tokens, text):
     words = tokens.split()
     marked = [i for i, word in enumerate(words) if word.lower() == "it"]
-    assert encoder.untokenised(words, marked) == (text, [m.start() for m in re.finditer(r"(?i)\bit", text)])
+    assert corpus.untokenised(words, marked) == (text, [m.start() for m in re.finditer(r"(?i)\bit", text)])
 
 
 def test_every_place_is_read_once_with_its_margins():
@@ -25,17 +25,17 @@ def test_every_place_is_read_once_with_its_margins():
     for _ in range(300):
         length = generator.choice([1, 5, 383, 384, 385, 600, 2000])
         places = sorted(generator.sample(range(length), generator.choice([0, 1, length // 50, length])))
-        found = [(window, place) for window, inside in encoder.windows(length, places) for place in inside]
+        found = [(window, place) for window, inside in roberta.windows(length, places) for place in inside]
         assert [place for _, place in found] == places
         for window, place in found:
-            assert len(window) == min(length, encoder.WINDOW)
-            assert max(place - encoder.MARGIN, 0) in window
-            assert min(place + encoder.MARGIN, length - 1) in window
+            assert len(window) == min(length, roberta.WINDOW)
+            assert max(place - roberta.MARGIN, 0) in window
+            assert min(place + roberta.MARGIN, length - 1) in window
 
 
 def test_each_news_label_has_its_it(real_data):
-    if not (real_data / news.FILE).is_file():
+    if not (real_data / corpus.NEWS_FILE).is_file():
         pytest.skip("the optional news corpus is missing")
-    found = [text[start : start + 2].lower() for text, starts in news.texts() for start in starts]
-    assert found == ["it"] * len(news.instances())
-    assert set(news.instances().label) <= set(corpus.LABELS)
+    found = [text[start : start + 2].lower() for text, starts in corpus.news_texts() for start in starts]
+    assert found == ["it"] * len(corpus.news_instances())
+    assert set(corpus.news_instances().label) <= set(corpus.LABELS)

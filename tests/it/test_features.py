@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.it import corpus, features, sentences
-from qgit_lib.it.sentences import Word
+from qgit_lib.it import corpus, features
+from qgit_lib.it.features import Word
 
 FIRST = [Word("Hello", "hello", "UH", "ROOT", None)]
 SECOND = [
@@ -43,14 +43,14 @@ def test_the_matrix_drops_unknown_features():
 
 
 def test_a_sentence_takes_its_whole_run_of_stops():
-    pieces = sentences.split_at_stops(["Wait", ".", ".", "(", "why", "??", ")", "No"])
+    pieces = features.split_at_stops(["Wait", ".", ".", "(", "why", "??", ")", "No"])
     assert [" ".join(piece) for piece in pieces] == ["Wait . .", "( why ?? )", "No"]
 
 
-@pytest.mark.parametrize("feed", sentences.FEEDS)
+@pytest.mark.parametrize("feed", features.FEEDS)
 def test_every_feed_keeps_the_positions_and_parts_question_from_answer(feed):
     documents = corpus.load(sample=True)
-    for document, parse in zip(documents, sentences.parsed(documents, feed), strict=True):
+    for document, parse in zip(documents, features.parsed(documents, feed), strict=True):
         assert [word.form.lower() for s in parse for word in s] == [word.lower() for word in document.words]
         assert {site.word("w").form.lower() for site in features.sites(parse, document.positions)} == {"it"}
         assert next(features.sites(parse, [document.answer_start])).i == 0
@@ -58,10 +58,10 @@ def test_every_feed_keeps_the_positions_and_parts_question_from_answer(feed):
 
 
 def test_the_tidied_feed_mends_capitals_and_apostrophes():
-    (parse,) = sentences.parse([["i", "KNOW", "it", "s", "late", ".", "so", "am", "i"]], "tidied")
+    (parse,) = features.parse([["i", "KNOW", "it", "s", "late", ".", "so", "am", "i"]], "tidied")
     assert " ".join(word.form for sentence in parse for word in sentence) == "I know it 's late . So am I"
 
 
 def test_an_unknown_feed_is_refused():
     with pytest.raises(QgitError, match="Choose from: tokens"):
-        sentences.parsed(corpus.load(sample=True), "raw")
+        features.parsed(corpus.load(sample=True), "raw")

@@ -15,30 +15,36 @@ def predictions(seed=0, documents=300, right=0.7):
     return pd.DataFrame({"document": range(documents), **columns})
 
 
+def figures(estimate):
+    return estimate.value, estimate.low, estimate.high
+
+
 def test_scores_equal_scikit_learn_and_the_interval_the_normal_one():
     frame = predictions()
     for label in "abc":
         expected = 100 * f1_score(frame.gold == label, frame.predicted == label)
-        assert measures.f1(frame, label)["ours"] == pytest.approx(expected)
+        assert measures.f1(frame, label).value == pytest.approx(expected)
     p = frame.correct.mean()
     half = 196 * np.sqrt(p * (1 - p) / len(frame))
-    expected = {"ours": 100 * p, "low": 100 * p - half, "high": 100 * p + half}
-    assert measures.accuracy(frame) == pytest.approx(expected, abs=0.5)
-    assert measures.f1(frame, "absent") == {"ours": 0, "low": 0, "high": 0}
+    expected = (100 * p, 100 * p - half, 100 * p + half)
+    assert figures(measures.accuracy(frame)) == pytest.approx(expected, abs=0.5)
+    assert figures(measures.f1(frame, "absent")) == (0, 0, 0)
 
 
 def test_repeating_a_documents_instances_adds_no_certainty():
     frame = predictions()
-    assert measures.accuracy(pd.concat([frame] * 9)) == pytest.approx(measures.accuracy(frame))
+    repeated = measures.accuracy(pd.concat([frame] * 9))
+    assert figures(repeated) == pytest.approx(figures(measures.accuracy(frame)))
 
 
 def test_the_gain_is_paired():
     old = predictions()
-    assert measures.gain(old, old.iloc[::-1]) == {"ours": 0, "low": 0, "high": 0, "p": 1}
+    same = measures.gain(old, old.iloc[::-1])
+    assert figures(same) == (0, 0, 0) and same.p == 1
     new = old.assign(correct=old.correct | old.index.isin(old.index[~old.correct][:9]))
     found = measures.gain(new, old)
-    assert found["ours"] == pytest.approx(3) and found["low"] > 0 and found["p"] < 0.01
-    assert measures.accuracy(new)["low"] < measures.accuracy(old)["ours"]  # unpaired, it would be lost
+    assert found.value == pytest.approx(3) and found.low > 0 and found.p < 0.01
+    assert measures.accuracy(new).low < measures.accuracy(old).value  # unpaired, it would be lost
 
 
 def test_cramers_v_equals_scipy():
@@ -50,5 +56,5 @@ def test_association_finds_a_real_one_and_is_not_fooled_by_long_documents():
     frame = predictions(documents=90)
     counts = 20 * pd.crosstab(frame.document, frame.gold)  # a χ² test of instances would see an effect
     real, none = (measures.association(counts, groups) for groups in (frame.predicted, frame.document % 3))
-    assert real["p"] < 0.001 and real["low"] > 0
-    assert none["p"] > 0.05 and none["low"] < 0 < none["high"]
+    assert real.p < 0.001 and real.excess.low > 0
+    assert none.p > 0.05 and none.excess.low < 0 < none.excess.high

@@ -11,9 +11,9 @@ import pytest
 from transformers import RobertaConfig
 
 import qgit_lib
-from qgit_lib import corpora
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.it import classifier, corpus, encoder, head, news, recording, runs
+from qgit_lib.it import classifier, corpus, recording, roberta
 from qgit_lib.it.classifier import classify, classify_all
 from qgit_lib.it.corpus import LABELS
 
@@ -24,13 +24,17 @@ TEXT = "Is it hard to fix a bike? My café's broke and I miss it. They laughed a
 @pytest.fixture(scope="module")
 def base():
     try:
-        return encoder.load()
+        return roberta.load_roberta()
     except QgitError as error:
         pytest.skip(str(error))
 
 
 def probabilities(found):
     return np.array([list(it.probabilities.values()) for it in found])
+
+
+def is_missing(answers):
+    return all(table.empty for table in answers) and recording.RUN in store.MISSING_RUNS
 
 
 def test_the_command_and_the_api_agree_on_clear_cases(base, qgit):
@@ -51,7 +55,7 @@ def test_what_editors_do_to_a_text_changes_only_the_offsets(base):
 
 def test_the_state_is_that_of_the_pronoun_s_own_token(base):
     # With the token's id for a state, a text of any length costs nothing.
-    class Echo(encoder.Encoder):
+    class Echo(roberta.Roberta):
         def _run(self, ids):
             assert not set(ids) & set(self.tokeniser.all_special_ids)
             return np.array([0, *ids, 0])[:, None, None]
@@ -75,20 +79,23 @@ def test_a_wrong_base_or_head_is_refused_at_the_call(tmp_path):
         classify_all([], "roberta", tmp_path)
     with pytest.raises(QgitError, match="goes with the model roberta"):
         classify_all([], "features", tmp_path)
-    for recipe, cause in [(head.Recipe("13"), "not bands"), (head.Recipe("1 2"), "do not fit")]:
-        classifier.save(head.Head(recipe, np.zeros((769, 4))), tmp_path / recipe.layers)
+    for settings, cause in [
+        (roberta.HeadSettings("13"), "not bands"),
+        (roberta.HeadSettings("1 2"), "do not fit"),
+    ]:
+        classifier.save(roberta.Head(settings, np.zeros((769, 4))), tmp_path / settings.layers)
         with pytest.raises(QgitError, match=cause):
-            classify_all([], tmp_path / recipe.layers)
+            classify_all([], tmp_path / settings.layers)
 
 
 def test_a_copy_of_the_base_serves_and_a_model_of_the_same_shape_does_not(base, tmp_path):
     base.tokeniser.save_pretrained(tmp_path)
     base.network.save_pretrained(tmp_path)
     assert classify(TEXT, "roberta", tmp_path) == classify(TEXT, "roberta")
-    tuned = encoder.load(tmp_path).network
+    tuned = roberta.load_roberta(tmp_path).network
     tuned.encoder.layer[3].output.dense.bias[0] += 0.01
     tuned.save_pretrained(tmp_path)
-    encoder.load.cache_clear()
+    roberta.load_roberta.cache_clear()
     with pytest.raises(QgitError, match="does not have the weights .* copy of FacebookAI/roberta-base"):
         classify(TEXT, "roberta", tmp_path)
 
@@ -101,55 +108,58 @@ def test_without_the_hub_the_command_says_so(qgit, tmp_path):
 
 def test_the_recorded_run_is_current_and_is_what_the_shipped_models_say(base, real_data):
     documents = corpus.load()
-    run = runs.load(RUNS, documents)
-    assert run.record["weights_sha256"] == corpora.checksum(classifier.MODELS["roberta"])
-    recorded = {fit: rows[list(LABELS)].to_numpy() for fit, rows in run.answers.groupby("fit")}
+    run = recording.load_answers(RUNS, documents)
+    record = store.Run.read(RUNS / recording.RUN).record
+    assert record["weights_sha256"] == corpora.checksum(classifier.MODELS["roberta"])
+    recorded = {fit: rows[list(LABELS)].to_numpy() for fit, rows in run.fits.groupby("fit")}
     loaded = classifier.load("roberta")
-    marked = [encoder.untokenised(d.words, d.positions) for d in documents if d.split == "evaluation"]
-    found = loaded.probabilities(loaded.recipe.inputs(encoder.encoded(marked[:6])))
+    marked = [corpus.untokenised(d.words, d.positions) for d in documents if d.split == "evaluation"]
+    found = loaded.probabilities(loaded.settings.inputs(roberta.encoded(marked[:6])))
     np.testing.assert_allclose(found, recorded["shipped"][: len(found)], atol=0.002)
-    for model in classifier.MODELS if (real_data / news.FILE).is_file() else ():
-        found = probabilities(it for text, _ in news.texts()[:8] for it in classify(text, model))
+    for model in classifier.MODELS if (real_data / corpus.NEWS_FILE).is_file() else ():
+        found = probabilities(it for text, _ in corpus.news_texts()[:8] for it in classify(text, model))
         np.testing.assert_allclose(found, recorded[f"news {model}"][: len(found)], atol=0.002)
 
 
 def test_a_run_is_recorded_blind_to_evaluation_and_read_back(base, tmp_path, monkeypatch):
-    monkeypatch.setattr(head, "CANDIDATES", [("layers", ["4", "8"]), ("context", ["next"])])
+    monkeypatch.setattr(roberta, "CANDIDATES", [("layers", ["4", "8"]), ("context", ["next"])])
     monkeypatch.setattr(recording, "SHARES", (0.5, 1))
     monkeypatch.setattr(recording, "SEEDS", 1)
     documents = corpus.load(sample=True)[:30]
     wrong = [
         replace(d, labels=("error",) * len(d.labels)) if d.split == "evaluation" else d for d in documents
     ]
-    assert runs.load(tmp_path, documents) is None
+    assert is_missing(recording.load_answers(tmp_path, documents))
     found = []
     for name, given in {"wrong": wrong, "right": documents}.items():
-        recording.record(given, tmp_path / runs.NAME, tmp_path / name, encoder.BASE, False, replace=True)
-        found.append(runs.load(tmp_path, given))
+        recording.record(given, tmp_path / recording.RUN, tmp_path / name, roberta.BASE, False, replace=True)
+        found.append(recording.load_answers(tmp_path, given))
     blind, run = found
-    assert blind.answers[list(LABELS)].equals(run.answers[list(LABELS)])
-    assert runs.load(tmp_path, wrong) is None  # stale
+    assert len(run.fits) and not store.MISSING_RUNS
+    assert blind.fits[list(LABELS)].equals(run.fits[list(LABELS)])
+    assert is_missing(recording.load_answers(tmp_path, wrong))  # stale
     assert len(classify(TEXT, tmp_path / "right")) == 3
     with pytest.raises(QgitError, match="different run"):
-        recording.record(wrong, tmp_path / runs.NAME, tmp_path / "wrong", encoder.BASE, False)
+        recording.record(wrong, tmp_path / recording.RUN, tmp_path / "wrong", roberta.BASE, False)
 
-    validated = run.answers.query("fit == 'cross-validated'")
+    validated = run.fits.query("fit == 'cross-validated'")
     whole = run.curve.query("model == 'roberta' and documents == 21")
     assert validated.predicted.tolist() == whole.predicted.tolist()
     assert validated.gold.tolist() == [label for d in documents if d.fold < 8 for label in d.labels]
 
 
 def test_a_damaged_or_newer_run_is_named(real_data, tmp_path):
-    folder = shutil.copytree(RUNS / runs.NAME, tmp_path / runs.NAME)
-    (folder / runs.TABLES[0]).write_bytes((folder / runs.TABLES[0]).read_bytes()[:-99])
+    folder = shutil.copytree(RUNS / recording.RUN, tmp_path / recording.RUN)
+    table = folder / store.table_file(recording.TABLES[0])
+    table.write_bytes(table.read_bytes()[:-99])
     with pytest.raises(QgitError, match="damaged"):
-        runs.load(tmp_path, corpus.load())
+        recording.load_answers(tmp_path, corpus.load())
     (folder / "run.json").write_text('{"format": 2}')
     with pytest.raises(QgitError, match="format version 2"):
-        runs.load(tmp_path, corpus.load())
+        recording.load_answers(tmp_path, corpus.load())
 
 
 def test_two_classes_pool_the_probabilities_and_drop_the_errors():
     rows = [("other", 0.4, 0.3, 0.3), ("nominal", 0.6, 0.2, 0.2), ("error", 1, 0, 0), ("nominal", 0, 1, 0)]
-    merged = runs.two_classes(pd.DataFrame(rows, columns=["gold", *LABELS[:3]]))
+    merged = recording.two_classes(pd.DataFrame(rows, columns=["gold", *LABELS[:3]]))
     assert merged.correct.tolist() == [True, True, False]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.it import classifier, corpus, encoder, head, runs
+from qgit_lib.it import classifier, corpus, recording, roberta
 
 STORED = Path(__file__).with_name("version_1")
 TEXT = "Is it hard to fix a bike? Mine broke and I miss it."
@@ -26,9 +26,9 @@ def test_a_feature_classifier_says_what_it_said():
 
 
 def test_a_roberta_head_says_what_it_said():
-    assert classifier.load(STORED / "head.safetensors").recipe == head.Recipe(layers="4")
+    assert classifier.load(STORED / "head.safetensors").settings == roberta.HeadSettings(layers="4")
     try:
-        encoder.load()
+        roberta.load_roberta()
     except QgitError as error:
         pytest.skip(str(error))
     wanted = [[0.0676, 0.0468, 0.8646, 0.021], [0.7607, 0.2049, 0.0209, 0.0136]]
@@ -36,11 +36,12 @@ def test_a_roberta_head_says_what_it_said():
 
 
 def test_a_roberta_run_opens_whole(monkeypatch):
-    monkeypatch.setattr(head, "CANDIDATES", [("layers", ["4", "8"]), ("context", ["next"])])
-    run = runs.load(STORED, corpus.load(sample=True)[:30])
+    monkeypatch.setattr(roberta, "CANDIDATES", [("layers", ["4", "8"]), ("context", ["next"])])
+    run = recording.load_answers(STORED, corpus.load(sample=True)[:30])
     right = {"cross-validated": 60, "held out": 21, "redrawn": 13, "shipped": 13}
-    assert run.answers.groupby("fit").correct.sum().to_dict() == right
-    assert run.answers.loc[0, list(corpus.LABELS)].tolist() == [0.0738, 0.0276, 0.8772, 0.0215]
-    assert run.candidates.groupby("candidate").correct.sum().tolist() == [60, 59, 60]
+    assert run.fits.groupby("fit").correct.sum().to_dict() == right
+    assert run.fits.loc[0, list(corpus.LABELS)].tolist() == [0.0738, 0.0276, 0.8772, 0.0215]
+    validated = (run.fits.fit == "cross-validated").sum()
+    assert (run.candidates.accuracy * validated / 100).tolist() == pytest.approx([60, 59, 60])
     assert run.curve.groupby(["model", "documents"]).correct.sum().tolist() == [44, 48, 53, 60]
-    assert [candidate["log loss"] for candidate in run.record["candidates"]] == [0.3078, 0.3437, 0.3144]
+    assert run.candidates["log loss"].tolist() == [0.3078, 0.3437, 0.3144]

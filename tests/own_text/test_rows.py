@@ -12,9 +12,9 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.files import read_rows
-from qgit_lib.own_text.rows import Row
+from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.scoring import read_predictions
 from qgit_lib.questions import squad
-from qgit_lib.questions.scoring.files import read_predictions
 
 TEXT = 'In 1990, Zoë said "go"; we went.'
 ROWS = [Row("7", TEXT, "1990", 3), Row("8", "It rained.")]
@@ -229,7 +229,7 @@ def test_required_columns(read):
 
 
 def test_squad_json():
-    path = corpora.locate(squad.DEV_FILE, sample=True)
+    path = corpora.SAMPLE / squad.DEV_FILE
     firsts = [answers[0] for answers in squad.read_squad(path)]
     assert list(read_rows(path)) == [
         Row(a.id, a.context, a.answer, a.answer_start, a.question) for a in firsts

@@ -6,16 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from qgit_lib.own_text.rows import Row
-from qgit_lib.questions.asking.asker import ask_rows
-from qgit_lib.questions.batching import Batcher
+from qgit_lib.questions.batching import Batcher, encode
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.encoding import encode
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.vocabulary import SPECIAL, Vocabulary
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
 
 # A sentence as word/entity with its answer starred, its relation's pieces, and its question.
 CORPUS = [
@@ -106,18 +103,3 @@ def batch_of(tiny_vocabulary):
         return next(batcher([np.arange(len(examples))]))
 
     return make
-
-
-@pytest.fixture(scope="session")
-def as_recorded():
-    """Whether each SQuAD item, asked from its raw text, gets the question that a run recorded.
-
-    Another processor's rounding can tip a near tie in the parser or the beam, so a few may not.
-    """
-
-    def compare(run, items, model=None):
-        rows = (Row(item.id, item.context, item.answer, item.answer_start) for item in items)
-        recorded = run.predictions().set_index("id")["question"]
-        return [" ".join(question.words) == recorded[row.id] for row, question in ask_rows(rows, model)]
-
-    return compare

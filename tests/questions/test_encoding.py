@@ -7,18 +7,16 @@ import numpy as np
 import pytest
 import torch
 
-from qgit_lib.questions import controls
-from qgit_lib.questions.batching import Batcher, by_length, shuffled
-from qgit_lib.questions.decoding import word_table
-from qgit_lib.questions.encoding import BEGIN, INSIDE, OUTSIDE, encode
+from qgit_lib.questions import batching
+from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, Batcher, by_length, encode, shuffled
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.vocabulary import END, SPECIAL, commonest_words
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
 
 
 def texts(data, vocabulary, rows=None):
     """Each example's sentence, relation, answer and question, read back from one batch."""
-    words = word_table(vocabulary, data)
+    words = vocabulary.words + data.extra_words
     batch = next(Batcher(data, torch.device("cpu"))([np.arange(len(data)) if rows is None else rows]))
     columns = [
         [[words[i] for i in ids[mask]] for ids, mask in zip(t.word, t.mask, strict=True)] for t in batch
@@ -108,8 +106,8 @@ def test_shuffled_batches_are_mostly_not_padding(varied):
 
 def test_the_controls_change_the_relation_alone(tiny_data, tiny_vocabulary):
     before = texts(tiny_data, tiny_vocabulary)
-    wrong = texts(controls.wrong_relation(tiny_data), tiny_vocabulary)
-    empty = texts(controls.empty_relation(tiny_data), tiny_vocabulary)
+    wrong = texts(batching.wrong_relation(tiny_data), tiny_vocabulary)
+    empty = texts(batching.empty_relation(tiny_data), tiny_vocabulary)
     assert wrong == [[s, before[i - 3][1], a, q] for i, (s, _, a, q) in enumerate(before)]
     assert empty == [[s, ["<unk>"], a, q] for s, _, a, q in before]
     assert texts(tiny_data, tiny_vocabulary) == before

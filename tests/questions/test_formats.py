@@ -14,9 +14,8 @@ from safetensors.torch import load_file, save_file
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import devices, pack, runs, training, weights
+from qgit_lib.questions import pack, runs, systems, training
 from qgit_lib.questions.batching import Batcher
-from qgit_lib.questions.decoding import predict, word_table
 from qgit_lib.questions.systems import build
 
 STORED = Path(__file__).with_name("version_1")
@@ -41,7 +40,7 @@ def resume(checkpoint):
 READERS = {
     "pack.npz": pack.load_pack,
     "checkpoint.pt": resume,
-    "run/model.safetensors": weights.load_model,
+    "run/model.safetensors": systems.load_model,
     "run/run.json": lambda path: runs.load_run(path.parent),
     "run/predictions.tsv.gz": lambda path: runs.load_run(path.parent).predictions(),
 }
@@ -55,7 +54,7 @@ def copy(tmp_path):
 def test_a_version_1_pack_opens():
     data = pack.load_pack(STORED / "pack.npz")
     assert (data.split, len(data.train), len(data.dev), data.test.ids) == ("du", 6, 6, list("abcdef"))
-    words = word_table(data.vocabulary, data.dev)
+    words = data.vocabulary.words + data.dev.extra_words
     batch = next(Batcher(data.dev, CPU)([[2]]))
     assert [" ".join(words[i] for i in tokens.word[0]) for tokens in batch] == [
         "bo , mayor , left in 1901",
@@ -74,17 +73,32 @@ def test_a_version_1_run_opens():
 
 
 def test_version_1_weights_ask_what_they_asked():
-    model, data = weights.load_model(STORED / "run/model.safetensors"), pack.load_pack(STORED / "pack.npz")
-    assert [beam[0].text for beam in predict(model, data.test)] == QUESTIONS
-    assert training.perplexity(model, Batcher(data.dev, CPU)) == pytest.approx(PERPLEXITY, rel=1e-4)
+    model, data = systems.load_model(STORED / "run/model.safetensors"), pack.load_pack(STORED / "pack.npz")
+    assert [beam[0].text for beam in model.predict(data.test)] == QUESTIONS
+    assert training.perplexity(model, data.dev) == pytest.approx(PERPLEXITY, rel=1e-4)
 
 
 def test_a_version_1_checkpoint_resumes(copy, monkeypatch, caplog):
-    monkeypatch.setattr(devices, "precision", lambda _: "float32")
+    monkeypatch.setattr(training, "precision", lambda _: "float32")
+    stored = torch.load(copy / "checkpoint.pt")
     with caplog.at_level("INFO", "qgit_lib"):
         history = resume(copy / "checkpoint.pt")
     assert "Resuming after step 81" in caplog.text
+    assert (stored["format"], history.step, history.epochs) == (1, 90, 30)
+    assert history.curve[:27] == stored["history"]["curve"]
     assert history.curve[-1]["dev_perplexity"] == pytest.approx(PERPLEXITY, rel=0.01)
+    assert resume(copy / "checkpoint.pt").curve == history.curve
+
+
+def test_a_version_1_checkpoint_keeps_the_loss_of_an_unfinished_epoch(copy):
+    stored = torch.load(path := copy / "checkpoint.pt")
+    stored["history"] |= {"step": 82, "epoch_loss": 2.5}
+    torch.save(stored, path)
+    pairs = systems.load_model(STORED / "run/model.safetensors").training_data(
+        pack.load_pack(STORED / "pack.npz").train
+    )
+    history = training.read_checkpoint(path, pairs)["history"]
+    assert (history.step, history.epochs, sum(history.losses)) == (82, 27, 2.5)
 
 
 DAMAGE = {
@@ -117,7 +131,7 @@ def test_a_damaged_file_is_named(name, damage, copy):
 def test_another_programs_file_of_the_same_kind_is_refused(name, copy):
     tensors = load_file(STORED / "run/model.safetensors")
     (torch.save if name.endswith(".pt") else save_file)(tensors, copy / name)
-    with pytest.raises(QgitError, match="damaged|not a qgit"):
+    with pytest.raises(QgitError, match="damaged|not a usable question model"):
         READERS[name](copy / name)
 
 
@@ -133,7 +147,8 @@ def test_a_newer_format_asks_for_an_upgrade(name, copy, monkeypatch):
             patch.setattr(pack, "FORMAT", pack.FORMAT + 1)
             pack.load_pack(path).save(path)
         else:
-            patch.setattr(weights, "FORMAT", weights.FORMAT + 1)
-            path.write_bytes(weights.model_file(weights.load_model(path)))
+            patch.setattr(systems, "FORMAT", systems.FORMAT + 1)
+            model = systems.load_model(STORED / name)
+            path.write_bytes(systems.model_file(model, model.round_to_stored()))
     with pytest.raises(QgitError, match=r"has format version \d+.*Upgrade qgit"):
         READERS[name](path)

@@ -2,9 +2,8 @@ import pytest
 
 from qgit_lib import parsing
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.questions import overlap, passages
-from qgit_lib.questions.examples import PIPELINE_VERSION
-from qgit_lib.questions.passages import Passage, cached_parses
+from qgit_lib.questions import examples
+from qgit_lib.questions.examples import PIPELINE_VERSION, Passage, cached_parses
 
 SENTENCE = "Ada Quill, a well-known engineer, rebuilt it in 1901 and sold the flour to Leeds."
 TEXT = f"The mill stood idle for years. {SENTENCE}\n\nNobody  complained!"
@@ -36,7 +35,7 @@ def test_the_pipeline_gives_what_the_recorded_runs_were_trained_on(passage):
         "stop": " ".join(word for word, stop in zip(example.words, example.stop, strict=True) if stop),
         "answer": example.answer,
         "question": " ".join(example.question),
-        "filter": (overlap.passes_filter(example), overlap.distance(example)),
+        "filter": (example.passes_filter, example.distance),
         "relations": [e.relation.render(e.words) for e in (example, *others)],
         "alternatives": [(r.render(example.words), r.confidence) for r in example.alternatives],
     }
@@ -96,7 +95,7 @@ def test_an_over_long_sentence_is_cut_around_the_answer(answer, first, endless):
     with pytest.warns(QgitWarning, match="500 tokens was cut to the 400"):
         text, example = ask(endless, answer)
     assert (
-        list(example.words) == text.split() == [str(n) for n in range(first, first + passages.MAX_SENTENCE)]
+        list(example.words) == text.split() == [str(n) for n in range(first, first + examples.MAX_SENTENCE)]
     )
     assert [example.words[i] for i in example.answer] == answer.split()
     assert example.relation_words

@@ -2,11 +2,12 @@
 
 import pytest
 
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import diversity, evaluation, runs, squad
+from qgit_lib.questions import evaluation, runs, splits, squad
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
-RECORDED = sorted(folder for name in NAMES for folder in runs.default_folder().glob(name))
+RECORDED = sorted(folder for name in NAMES for folder in store.default_runs().glob(name))
 TEST_ITEMS = {"du": 11_877, "zhou": 8_964}
 LEAST_DEV_BLEU = {"s2s": 6, "ass2s": 8}  # and 10 for a system that can copy; less points to a bug
 
@@ -26,27 +27,27 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
     [([], "paper"), (["paper-partial"], "paper-partial"), (["paper-partial", "paper"], "paper")],
 )
 def test_an_unfinished_run_of_the_recipe_shows_only_until_there_is_a_whole_one(recorded, shown, monkeypatch):
-    monkeypatch.setattr(evaluation, "load_split", lambda *_: None)
+    monkeypatch.setattr(splits, "load_split", lambda *_: None)
     monkeypatch.setattr(evaluation, "current_run", lambda _, config, *__: config.preset in recorded or None)
-    assert evaluation.furthest_recipe().preset == shown
+    assert evaluation.latest_paper_run().preset == shown
 
 
-def test_an_unknown_system_is_no_missing_run(tmp_path):
-    du = evaluation.Evaluation("du", "smoke", tmp_path, sample=True)
+def test_an_unknown_system_is_no_missing_run(tmp_path, on_sample):
+    du = evaluation.Evaluation("du", "smoke", tmp_path)
     for asked in (du.questions, du.estimate):
         with pytest.raises(QgitError, match="Unknown system 'Our model'. The systems are: to-the-point"):
             asked("Our model")
-    assert du.questions("hybrid") is None and list(du.missing) == ["du-hybrid-smoke-s0"]
+    assert du.questions("hybrid") is None and list(store.MISSING_RUNS) == ["du-hybrid-smoke-s0"]
 
 
 @pytest.mark.parametrize(("split", "part"), [("Du", "test"), ("du", "validation")])
-def test_an_unknown_split_or_part_is_not_read_as_another(split, part):
+def test_an_unknown_split_or_part_is_not_read_as_another(split, part, on_sample):
     with pytest.raises(QgitError, match="Unknown .* are: "):
-        squad.items(split, part, sample=True)
+        squad.items(split, part)
 
 
 def test_the_questions_for_each_relation_count_only_under_the_rules_that_ranked_them(monkeypatch):
     run = runs.load_run(runs.SHIPPED_RUN)
-    assert diversity.has_diversity(run)
-    monkeypatch.setattr(diversity, "EXAMPLES_VERSION", 0)
-    assert not diversity.has_diversity(run)
+    assert run.has("each-relation")
+    monkeypatch.setattr(runs, "EXAMPLES_VERSION", 0)
+    assert not run.has("each-relation")

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
-from qgit_lib import cache, corpora
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import recording, training
-from qgit_lib.questions.decoding import Prediction, predict
-from qgit_lib.questions.weights import load_model
+from qgit_lib.questions.models import Prediction
+from qgit_lib.questions.systems import load_model
 
 SGD = {"optimiser": "sgd", "rate": 0.5, "epochs": 5}
 
@@ -25,10 +25,10 @@ def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp
     assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-vectors-smoke-s0"]
     assert (run.split, run.config, run.curve["epoch"].tolist()) == ("du", config, [1, 2])
     assert run.record["weights_sha256"] == corpora.checksum(run.weights())
-    again = [beam[0].text for beam in predict(load_model(run.weights()), tiny_pack.test)]
+    again = [beam[0].text for beam in load_model(run.weights()).predict(tiny_pack.test)]
     assert run.predictions().to_dict("list") == {"id": list("abcdef"), "question": again}
     assert str(tmp_path) not in json.dumps(run.record)
-    assert not list((cache.folder() / "checkpoints").iterdir())
+    assert not list((store.cache_folder() / "checkpoints").iterdir())
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
     old = record(epochs=1)
     before = {path: path.read_bytes() for path in old.folder.iterdir()}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(recording.runs, "_table", lambda *_: 1 / 0)
+        patch.setattr(store, "_table_content", lambda *_: 1 / 0)
         record(epochs=2)
     assert {path: path.read_bytes() for path in old.folder.iterdir()} == before
 
@@ -65,13 +65,15 @@ def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
         assert "Resuming after step 2" in caplog.text
 
 
-def test_perfect_questions_score_100_on_dev(tiny_model, tiny_examples, tiny_data, monkeypatch):
-    model = tiny_model()
-    beams = [[Prediction([word.lower() for word in example.question], 0.0)] for example in tiny_examples]
-    monkeypatch.setattr(recording, "predict", lambda *_: beams)
-    wanted = {"B1": 100, "B2": 100, "B3": 100, "B4": 100, "length_ratio": 1}
-    assert recording.development_bleu(model, tiny_data) == wanted
-    assert recording.development_bleu(model, replace(tiny_data, spans=tiny_data.spans[::-1]))["B4"] < 50
+def test_perfect_questions_score_100_on_dev(tiny_model, tiny_examples, tiny_data):
+    questions = ([word.lower() for word in example.question] for example in tiny_examples)
+    beams = [[Prediction(words, 0.0, len(words) + 1)] for words in questions]
+
+    def scores(data):
+        return recording.bleu_and_length(beams, tiny_model().references(data))
+
+    assert scores(tiny_data) == {"B1": 100, "B2": 100, "B3": 100, "B4": 100, "length_ratio": 1}
+    assert scores(replace(tiny_data, spans=tiny_data.spans[::-1]))["B4"] < 50
 
 
 def test_long_sentences_are_left_out_of_training_alone(tiny_config, tiny_pack, tmp_path):

@@ -7,8 +7,9 @@ from dataclasses import asdict, replace
 import pandas as pd
 import pytest
 
+from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import grid, recording, runs, splits
+from qgit_lib.questions import evaluation, recording, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure
 from qgit_lib.questions.systems import SYSTEMS
 
@@ -42,7 +43,7 @@ def test_predictions_stay_text(tmp_path):
 
 
 def test_a_run_is_found_by_name_and_a_wrong_name_lists_the_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "default_folder", lambda: tmp_path)
+    monkeypatch.setattr(store, "default_runs", lambda: tmp_path)
     run = write_run(tmp_path, configure("s2s", seed=2))
     assert runs.load_run("du-s2s-compact-s2") == run
     with pytest.raises(QgitError, match="There is no run du-s2s.*has: du-s2s-compact-s2"):
@@ -85,10 +86,10 @@ def test_a_run_on_the_users_vectors_or_relations_never_passes_for_the_standard_o
 
 
 def test_the_grid_has_table_4_the_ablations_and_the_seeds():
-    cells = [(split, config.system, config.seed) for split, config in grid.grid("compact")]
+    cells = [(split, config.system, config.seed) for split, config in evaluation.grid("compact")]
     assert len(set(cells)) == len(cells)
     assert Counter(system for split, system, _ in cells if split == "du") == dict.fromkeys(
-        SYSTEMS, 1
+        SYSTEMS.keys() - {"t5"}, 1
     ) | dict.fromkeys(["to-the-point", "no-relation", "hybrid"], 3)
     zhou = {"nqg-pp", "m2s-cp", "mp-gsa", "hybrid", "ass2s", "to-the-point", "no-relation"}
     assert {system for split, system, _ in cells if split == "zhou"} == zhou
@@ -96,10 +97,10 @@ def test_the_grid_has_table_4_the_ablations_and_the_seeds():
 
 
 def test_all_systems_get_one_recipe():
-    assert {replace(config, system="", seed=0) for _, config in grid.grid("compact")} == {configure("")}
+    assert {replace(config, system="", seed=0) for _, config in evaluation.grid("compact")} == {configure("")}
 
 
-def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch):
+def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch, on_sample):
     trained = []
 
     def record(config, pack, device, folder, replace):
@@ -108,20 +109,24 @@ def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch):
 
     def train(retrain=False):
         trained.clear()
-        grid.train_grid(tmp_path, sample=True, preset="smoke", device="cpu", retrain=retrain)
+        recording.train_grid(tmp_path, preset="smoke", device="cpu", retrain=retrain)
         return trained
 
     configs = [configure(system, "smoke") for system in ("s2s", "hybrid", "ass2s")]
     monkeypatch.setattr(recording, "record_run", record)
-    monkeypatch.setattr(grid, "grid", lambda _: [("du", config) for config in configs])
-    write_run(tmp_path, configs[0], splits.origin("du", sample=True))
-    write_run(tmp_path, configs[1], splits.origin("du", sample=True) | {"pipeline": 0})
-    assert [grid.current_run("du", c, tmp_path, True) is not None for c in configs] == [True, False, False]
+    monkeypatch.setattr(evaluation, "grid", lambda _: [("du", config) for config in configs])
+    write_run(tmp_path, configs[0], splits.origin("du"))
+    write_run(tmp_path, configs[1], splits.origin("du") | {"pipeline": 0})
+    assert [evaluation.current_run("du", c, tmp_path) is not None for c in configs] == [
+        True,
+        False,
+        False,
+    ]
     assert train() == ["hybrid", "ass2s"]
     assert train() == []
     assert train(retrain=True) == ["s2s", "hybrid", "ass2s"]
     for other in ({"data": "the real corpus"}, {"vectors": "mine.txt 123"}):
-        write_run(tmp_path, configs[2], splits.origin("du", sample=True) | other)
+        write_run(tmp_path, configs[2], splits.origin("du") | other)
         with pytest.raises(QgitError, match="du-ass2s-smoke-s0 holds a run on other data"):
             train(retrain=True)
         assert trained == []

@@ -10,9 +10,10 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import overlap, splits, squad
-from qgit_lib.questions.pack import load_pack
-from qgit_lib.questions.packing import split_pack
+from qgit_lib.questions import splits, squad
+from qgit_lib.questions.config import Config
+from qgit_lib.questions.examples import Example
+from qgit_lib.questions.pack import load_pack, split_pack
 
 
 def letters(text):
@@ -20,7 +21,7 @@ def letters(text):
 
 
 @pytest.fixture
-def sample(tmp_path, monkeypatch):
+def sample(tmp_path, monkeypatch, on_sample):
     """A copy of the sample, which the test may change."""
     monkeypatch.setattr(corpora, "SAMPLE", shutil.copytree(corpora.SAMPLE, tmp_path / "sample"))
     return corpora.SAMPLE
@@ -65,7 +66,7 @@ def test_zhou_rows_find_their_own_answer_and_its_own_occurrence(sample):
     columns = [*zip(*rows, strict=True), ["who 's gone ?"] * 3]
     for name, lines in zip(squad.ZHOU_COLUMNS, columns, strict=True):
         (sample / f"zhou/dev.txt.shuffle.test.{name}").write_text("\n".join(lines) + "\n")
-    items = squad.items("zhou", "test", sample=True)
+    items = squad.items("zhou", "test")
     assert [(item.answer, item.answer_start) for item in items] == answers[::-1]
     assert [item.id for item in items] == ["1", "2", "3"]
 
@@ -73,18 +74,18 @@ def test_zhou_rows_find_their_own_answer_and_its_own_occurrence(sample):
 def test_lists_that_do_not_fit_squad_are_named(sample):
     (sample / "du/doclist-test.txt").write_text("Atlantis\n")
     with pytest.raises(QgitError, match="doclist-test.txt names articles that SQuAD lacks.*Atlantis"):
-        squad.items("du", "test", sample=True)
+        squad.items("du", "test")
     questions = sample / "zhou/dev.txt.shuffle.dev.target.txt"
     questions.write_text("atlantis " + questions.read_text())
     with pytest.raises(QgitError, match="Line 1 of .*target.txt is not a question of SQuAD dev"):
-        squad.items("zhou", "dev", sample=True)
+        squad.items("zhou", "dev")
 
 
 def test_the_fingerprint_follows_the_text_and_not_ids_offsets_or_order(sample):
     def fingerprint(context, *questions):
         write_squad(sample / squad.TRAIN_FILE, context, *questions)
         corpora._checksum.cache_clear()  # the file may change twice within one tick of its clock
-        return splits.origin("zhou", sample=True)["data"]
+        return splits.origin("zhou")["data"]
 
     text, who, what = "Ada met Ada.", ("a", "Who?", [("Ada", 0)]), ("b", "Did what?", [("met", 4)])
     original = fingerprint(text, who, what)
@@ -99,16 +100,16 @@ def test_the_fingerprint_follows_the_text_and_not_ids_offsets_or_order(sample):
 
 
 @pytest.mark.parametrize("split, part, message", [("li", "dev", "split 'li'"), ("du", "all", "part 'all'")])
-def test_an_unknown_split_or_part(split, part, message):
+def test_an_unknown_split_or_part(split, part, message, on_sample):
     with pytest.raises(QgitError, match=f"Unknown {message}"):
-        splits.load_split(split, part, sample=True)
+        splits.load_split(split, part)
 
 
 @pytest.mark.parametrize("split", squad.SPLITS)
 @pytest.mark.parametrize("part", squad.PARTS)
-def test_each_item_has_its_row_and_its_example(split, part):
-    table, examples = splits.load_split(split, part, True), splits.load_examples(split, part, True)
-    items = squad.items(split, part, True)
+def test_each_item_has_its_row_and_its_example(split, part, on_sample):
+    table, examples = splits.load_split(split, part), splits.load_examples(split, part)
+    items = squad.items(split, part)
     assert items
     for item, row, example in zip(items, table.itertuples(), examples, strict=True):
         assert (row.id, row.question, row.answer) == (item.id, item.question, item.answer)
@@ -117,24 +118,24 @@ def test_each_item_has_its_row_and_its_example(split, part):
         assert row.length == len(example.words)
 
 
-def test_the_filter_spares_zhous_released_rows_and_the_test_items_of_a_pack(tmp_path, monkeypatch):
+def test_the_filter_spares_zhous_released_rows_and_the_test_items_of_a_pack(tmp_path, monkeypatch, on_sample):
     monkeypatch.setenv("QGIT_CACHE", str(tmp_path))
-    monkeypatch.setattr(overlap, "passes_filter", lambda example: example.question[0] == "What")
+    monkeypatch.setattr(Example, "passes_filter", property(lambda example: example.question[0] == "What"))
     for split in squad.SPLITS:
-        tables = [splits.load_split(split, part, True) for part in squad.PARTS]
+        tables = [splits.load_split(split, part) for part in squad.PARTS]
         assert [table["kept"].all() for table in tables] == [False, split == "zhou", split == "zhou"]
-        pack = load_pack(split_pack(split, 50, sample=True))
+        pack = load_pack(split_pack(split, Config(vocabulary=50)))
         assert [len(pack.train), len(pack.dev)] == [table["kept"].sum() for table in tables[:2]]
         assert pack.test.ids == tables[2]["id"].tolist()
 
 
-def test_a_pack_holds_no_test_question_and_knows_only_training_words():
-    pack = load_pack(split_pack("du", 20_000, sample=True))
+def test_a_pack_holds_no_test_question_and_knows_only_training_words(on_sample):
+    pack = load_pack(split_pack("du", Config(vocabulary=20_000)))
     assert set(pack.test.lengths("question")) == {2}
-    seen = {word.lower() for e in splits.load_examples("du", "train", True) for word in e.words + e.question}
+    seen = {word.lower() for e in splits.load_examples("du", "train") for word in e.words + e.question}
     assert set(pack.vocabulary.words[4:]) <= seen and pack.test.extra_words
-    assert pack.origin == splits.origin("du", sample=True)
-    assert len(load_pack(split_pack("du", 30, sample=True)).vocabulary.words) == 30
+    assert pack.origin == splits.origin("du")
+    assert len(load_pack(split_pack("du", Config(vocabulary=30))).vocabulary.words) == 30
 
 
 def test_a_pack_comes_back_as_it_was_saved(tiny_pack, tmp_path):

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from qgit_lib import cli
-from qgit_lib.questions import recording, runs
-from qgit_lib.questions.encoding import encode
+from qgit_lib import cli, store
+from qgit_lib.questions import runs, training
+from qgit_lib.questions.batching import encode
 from qgit_lib.questions.pack import load_pack
 from qgit_lib.questions.runs import load_run
 
@@ -70,8 +70,8 @@ def files(folder):
 
 def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pack, tmp_path, monkeypatch):
     committed = tmp_path / "reports/runs"
-    shutil.copytree(runs.default_folder() / runs.SHIPPED_RUN, committed / runs.SHIPPED_RUN)
-    monkeypatch.setattr(runs, "default_folder", lambda: committed)
+    shutil.copytree(store.default_runs() / runs.SHIPPED_RUN, committed / runs.SHIPPED_RUN)
+    monkeypatch.setattr(store, "default_runs", lambda: committed)
     before, real = files(committed), load_run(runs.SHIPPED_RUN).origin
     vocabulary = replace(tiny_pack.vocabulary, vector_source=real["vectors"])
     replace(tiny_pack, vocabulary=vocabulary).save(tmp_path / "toy.pack")
@@ -80,7 +80,7 @@ def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pa
 
     assert call("train to-the-point --pack toy.pack")[:2] == (0, f"runs/{runs.SHIPPED_RUN}\n")
     assert call("train to-the-point --pack vectors.pack")[1] == "runs/du-to-the-point-vectors-compact-s0\n"
-    monkeypatch.delattr(recording, "train")  # so a refusal must come before training
+    monkeypatch.delattr(training, "train")  # so a refusal must come before training
     for arguments in ("--pack toy.pack --out reports/runs", "--pack cut.pack"):
         status, _, said = call(f"train to-the-point {arguments}")
         assert status == 2 and "different run (what differs: data)" in said
@@ -88,7 +88,7 @@ def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pa
 
 
 def test_a_second_file_of_one_name_keeps_the_first_model_and_the_notes(call, tmp_path, monkeypatch):
-    monkeypatch.setattr("qgit_lib.questions.own_data.MOST_EPOCHS", 1)
+    monkeypatch.setattr("qgit_lib.own_text.training.MOST_EPOCHS", 1)
     for subject in ("biology", "history"):
         rows = "".join(f"Mira sold {n} {subject} books.,Mira,Who sold books?\n" for n in range(12))
         (tmp_path / subject).mkdir()
@@ -132,7 +132,7 @@ def test_a_split_is_packed_and_trained_with_openie5s_relations(call, tmp_path):
 
 
 def test_own_data_is_trained_with_openie5s_relations(call, tmp_path, monkeypatch):
-    monkeypatch.setattr("qgit_lib.questions.own_data.MOST_EPOCHS", 1)
+    monkeypatch.setattr("qgit_lib.own_text.training.MOST_EPOCHS", 1)
     texts = [f"Mira sold {n} boats in June." for n in range(12)]
     rows = "".join(f"{text}\tMira\tWho sold boats?\n" for text in texts)
     (tmp_path / "own.tsv").write_text(f"context\tanswer\tquestion\n{rows}")

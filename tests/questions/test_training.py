@@ -6,10 +6,8 @@ import pytest
 import torch
 
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import devices, training
-from qgit_lib.questions.batching import Batcher
+from qgit_lib.questions import training
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.decoding import predict
 
 CPU = torch.device("cpu")
 SETTINGS = {"epochs": 3, "batch_size": 2, "dropout": 0.3}  # nine steps in all
@@ -67,7 +65,7 @@ def test_training_killed_again_and_again_ends_the_same(
     assert len(set(deaths)) == 4
     assert (history.step, history.curve, history.best_epoch) == (9, wanted.curve, wanted.best_epoch)
     assert same_weights(resumed, whole)
-    assert predict(resumed, tiny_data) == predict(whole, tiny_data)
+    assert resumed.predict(tiny_data) == whole.predict(tiny_data)
 
 
 def test_a_finished_checkpoint_needs_no_more_steps(fit, tmp_path, monkeypatch):
@@ -97,20 +95,21 @@ def test_the_epoch_of_lowest_dev_perplexity_is_kept(fit, tmp_path, monkeypatch):
 
 def test_perplexity_counts_each_word_and_the_end(tiny_model, tiny_examples, tiny_data, batch_of):
     model = tiny_model(batch_size=4)
-    loss = sum(model(batch_of([example]))[0].sum().item() for example in tiny_examples)
+    loss = -sum(model(batch_of([example]))[0].log().sum().item() for example in tiny_examples)
     wanted = math.exp(loss / sum(len(example.question) + 1 for example in tiny_examples))
-    assert training.perplexity(model, Batcher(tiny_data, CPU)) == pytest.approx(wanted, rel=1e-4)
+    assert training.perplexity(model, tiny_data) == pytest.approx(wanted, rel=1e-4)
 
 
 @pytest.mark.parametrize("bound", [3.0, 1000.0])
 def test_a_step_of_sgd_follows_the_clipped_gradient_of_the_mean_question(
     bound, fit, tiny_model, tiny_examples, batch_of, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(devices, "precision", lambda _: "float32")
+    monkeypatch.setattr(training, "precision", lambda _: "float32")
     settings = {"optimiser": "sgd", "rate": 1.0, "weight_decay": 0.0, "dropout": 0.0, "gradient_norm": bound}
     after, _ = fit(tmp_path / "checkpoint", "m2s-cp", epochs=1, batch_size=6, **settings)
     before = tiny_model("m2s-cp")
-    (torch.stack(before(batch_of(tiny_examples))).sum() / 6).backward()
+    P, penalties = before(batch_of(tiny_examples))
+    ((penalties - P.log()).sum() / 6).backward()
     norm = torch.cat([parameter.grad.flatten() for parameter in before.parameters()]).norm().item()
     assert 3 < norm < 1000
     for old, new in zip(before.parameters(), after.parameters(), strict=True):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.questions.vectors import build_vocabulary, glove_vectors, spacy_vectors
+from qgit_lib.questions.vocabulary import build_vocabulary, glove_vectors, spacy_vectors
 
 WORDS = ["mill", "leeds", "nato", "absent", "."]
 GLOVE = "Mill 0 1\nmill 3 4\nLeeds -2 0\nNATO 0 5e-1\n. 1 0\n. . . 0 1\nother 1 1\n"

@@ -1,12 +1,11 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, stats
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import carb
-from qgit_lib.relations.lines import extract_benchmark
+from qgit_lib.relations import carb, openie5
+from qgit_lib.relations.carb import rule_tuples
 
 OPENIE5 = {"P": 0.526, "R": 0.406, "F1": 0.458, "AUC": 0.240}
 ORACLES = {
@@ -19,7 +18,7 @@ SAMPLE = corpora.SAMPLE / "carb"
 
 def row(text, confidence=1.0, sentence="s"):
     subject, predicate, *rest = text.split("|")
-    return carb.Extraction(sentence, confidence, predicate, (subject, *rest))
+    return carb.CarbTuple(sentence, confidence, predicate, (subject, *rest))
 
 
 def rounded(statistics):
@@ -33,15 +32,15 @@ def test_scores_equal_the_original_scorers(system, oracles, real_data):
 
 
 def test_openie5s_own_format_scores_the_same(real_data):
-    found = carb.read_openie5(real_data / "carb/openie5_output.txt")
+    found = openie5.read_tuples(real_data / "carb/openie5_output.txt")
     assert rounded(carb.measure(found, carb.read_gold(real_data / "carb/dev.tsv"))) == OPENIE5
 
 
 def test_the_rules_beat_openie5_on_the_half_they_were_developed_on(real_data):
     even = carb.halves(real_data / "carb/dev.txt")["even"]
     gold = carb.read_gold(real_data / "carb/dev.tsv")
-    theirs = carb.measure(carb.read_openie5(real_data / "carb/openie5_output.txt"), gold, even)
-    assert carb.measure(extract_benchmark(even), gold, even).scores()["F1"] > theirs.scores()["F1"] + 0.05
+    theirs = carb.measure(openie5.read_tuples(real_data / "carb/openie5_output.txt"), gold, even)
+    assert carb.measure(rule_tuples(even), gold, even).scores()["F1"] > theirs.scores()["F1"] + 0.05
 
 
 @pytest.mark.parametrize(
@@ -76,18 +75,17 @@ def test_no_tuples_score_zero_and_no_gold_is_an_error():
 
 
 def test_a_weighted_resample_equals_scoring_the_copies():
-    gold, found = carb.read_gold(SAMPLE / "dev.tsv"), carb.read_openie5(SAMPLE / "openie5_output.txt")
+    gold, found = carb.read_gold(SAMPLE / "dev.tsv"), openie5.read_tuples(SAMPLE / "openie5_output.txt")
     sentences = list(dict.fromkeys(t.sentence for t in gold))
-    weights = np.random.default_rng(0).multinomial(
-        len(sentences), np.ones(len(sentences)) / len(sentences), 5
-    )
+    weights = stats.weights(len(sentences), 5).astype(int)
 
     def copies(tuples, counts):
         times = dict(zip(sentences, counts, strict=True))
         return [replace(t, sentence=f"{t.sentence} {k}") for t in tuples for k in range(times[t.sentence])]
 
     slow = [carb.measure(copies(found, w), copies(gold, w)).scores()["F1"] for w in weights]
-    assert carb.measure(found, gold).best_f1(weights) == pytest.approx(slow)
+    assert carb.measure(found, gold).best_f1(5).figures == pytest.approx(slow)
+    assert len(set(slow)) == 6
 
 
 def test_halves_alternate():

@@ -5,7 +5,8 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import carb, lines
+from qgit_lib.own_text import lines
+from qgit_lib.relations import carb
 
 SENTENCES = corpora.SAMPLE / "carb/dev.txt"
 
@@ -38,7 +39,7 @@ def test_carb_rows_from_standard_input_are_the_benchmarks(qgit, tmp_path):
     assert done.returncode == 0
     (tmp_path / "out.tsv").write_text(done.stdout)
     rows = carb.read_tabbed(tmp_path / "out.tsv")
-    assert len(rows) > 12 and rows == lines.extract_benchmark(SENTENCES.read_text().splitlines())
+    assert len(rows) > 12 and rows == carb.rule_tuples(SENTENCES.read_text().splitlines())
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,16 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from qgit_lib.relations import carb, rules
-from qgit_lib.relations.lines import parse_benchmark
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation, carb, rules
+from qgit_lib.relations.carb import parse_sentences
 
 
 def cues_and_credits(sentences, gold):
     """For each candidate relation, how often each cue applies, and the precision that CaRB credits to it."""
     gold, counts, credits = carb._by_sentence(gold), [], []
-    for doc in parse_benchmark(sentences):
+    for doc in parse_sentences(sentences):
         words, candidates = [token.text for token in doc], rules._candidates(doc[:])
-        tuples = [carb.Extraction.of(Relation(s, p, tuple(rest), 0), words) for s, p, *rest in candidates]
+        tuples = [carb.CarbTuple.of(Relation(s, p, tuple(rest), 0), words) for s, p, *rest in candidates]
         if references := gold.get(carb._key(" ".join(words))):
             precisions = np.array([[carb._compare(t, wanted)[0] for t in tuples] for wanted in references])
             counts += [[cues.count(cue) for cue in rules.WEIGHTS] for cues in candidates.values()]

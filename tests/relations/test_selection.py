@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
 from qgit_lib.relations.selection import holding, select
 
 STOP = [True, False, False, True, False, False, False, True]

@@ -6,15 +6,16 @@ folder.
 
 from pathlib import Path
 
-from qgit_lib.questions import extractors
+from qgit_lib.questions import splits
+from qgit_lib.relations import tagger
 
 STORED = Path(__file__).with_name("version_1")
 
 
-def test_a_tagger_run_opens_whole():
-    first, *rest = extractors.tagger_benchmark(STORED, sample=True)
+def test_a_tagger_run_opens_whole(on_sample):
+    first, *rest = tagger.recorded_tuples(STORED)
     assert (len(rest), first.confidence, first.predicate) == (20, 0.881, "was opened")
     assert first.arguments == ("The Marrow", "in 1887", "by the mayor of Kelling")
-    examples = extractors.tagger_examples(STORED, sample=True)
+    examples = splits.tagger_examples(STORED)
     assert [bool(example.relation.predicate) for example in examples] == [True] * 37
     assert examples[0].relation.texts(examples[0].words)[:3] == ["oldest", "opened", "Wexcombe Library"]

@@ -1,11 +1,16 @@
 import io
 import random
+import re
+import tomllib
 from math import nan
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import MIME, Claim, claims, read_claims
+from qgit_lib.report.claims import CLAIMS_MIME, Claim, claim, claims, read_claims
+from qgit_lib.stats import NOT_RUN, Estimate
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_verdicts_survive_the_csv_even_close_to_an_edge():
         kind = draw.choice(["positive", "at least", "at most", "about", "exactly"])
         listed.append(Claim("lee2016", "6.10", 'a, "b"\nNA', kind, published, ours, low, high))
     shown = claims(*listed)
-    again = read_claims(io.StringIO(shown._repr_mimebundle_()[MIME]))
+    again = read_claims(io.StringIO(shown._repr_mimebundle_()[CLAIMS_MIME]))
     texts = ["section", "claim", "verdict"]
     assert again.frame[texts].equals(shown.frame[texts])
     assert again.frame["verdict"].nunique() == 3
@@ -94,3 +99,26 @@ def test_a_claim_that_the_rule_cannot_judge_is_refused(fields, cause):
 def test_missing_claims_name_the_command(tmp_path):
     with pytest.raises(QgitError, match="qgit reproduce"):
         read_claims(tmp_path / "claims.csv")
+
+
+def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
+    lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
+    words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
+    found = claim("beats-baseline", lead, **words)
+    assert found.claim == "The model beats s2s on Du"
+    assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28
+    assert claim("beats-baseline", NOT_RUN, **words).verdict == "cannot tell"
+
+
+def test_an_unknown_claim_or_a_missing_word_is_named():
+    with pytest.raises(QgitError, match="no claim 'gate'.*gate-helps"):
+        claim("gate")
+    with pytest.raises(QgitError, match="needs a value for {metric}"):
+        claim("gate-helps", 1.0)
+
+
+def test_every_claim_in_the_file_is_tested_by_a_notebook():
+    root = Path(__file__).resolve().parents[2]
+    keys = tomllib.loads((root / "qgit_lib/report/claims.toml").read_text("utf-8"))
+    code = "".join(path.read_text("utf-8") for path in root.glob("notebooks/*.ipynb"))
+    assert set(keys) - set(re.findall(r'\(\\"([\w-]+)\\"', code)) == set()

@@ -1,13 +1,14 @@
 import io
 from math import nan
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.comparison import MIME, compare
-from qgit_lib.report.published import published
+from qgit_lib.report.comparison import MIME, compare, published
+from qgit_lib.stats import NOT_RUN, Estimate
 
 
 def ours(*lines, columns=("row", "column", "ours")):
@@ -99,3 +100,14 @@ def test_markup_in_a_label_stays_text():
 def test_an_ambiguous_frame_is_refused(frame, cause):
     with pytest.raises(QgitError, match=cause):
         compare("li2019", "4", frame)
+
+
+def test_rows_of_estimates_give_the_same_lines_as_a_long_frame():
+    score = Estimate(np.r_[9.0, np.linspace(8, 10, 1001)])
+    rows = {("s2s", "mine"): pd.Series({"Du B4": score, "Du B1": NOT_RUN, "items": 7}, name="a-run")}
+    frame = ours(("s2s", "Du B4", 9), ("s2s", "Du B1", nan), ("s2s", "items", 7))
+    frame = frame.assign(variant="mine", run="a-run", low=[8.05, nan, nan], high=[9.95, nan, nan])
+    wanted = compare("li2019", "4", frame)._repr_mimebundle_()
+    assert compare("li2019", "4", rows)._repr_mimebundle_() == wanted
+    assert compare("li2019", "4", list(rows.items()))._repr_mimebundle_() == wanted
+    assert compare("li2019", "4", pd.DataFrame(rows).T, run="a-run")._repr_mimebundle_() == wanted

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from qgit_lib import corpora, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import grid
-from qgit_lib.report import folders
-from qgit_lib.report.execution import NotebookFailed, execute
+from qgit_lib.questions import recording
+from qgit_lib.report import notebooks
+from qgit_lib.report.notebooks import NotebookFailed, execute
 
 RESULT = """
 from IPython.display import display
@@ -39,7 +39,11 @@ def root(tmp_path, monkeypatch):
 @pytest.fixture
 def trained(monkeypatch):
     calls = []
-    monkeypatch.setattr(grid, "train_grid", lambda runs, **options: calls.append({"runs": runs} | options))
+
+    def train_grid(runs, **options):
+        calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
+
+    monkeypatch.setattr(recording, "train_grid", train_grid)
     return calls
 
 
@@ -116,11 +120,11 @@ def test_training_is_asked_for(root, write_notebook, trained, flag, retrain):
 def test_notebooks_are_chosen_by_number_stem_or_path_and_run_in_order(root):
     for stem in ("00_start", "04_results", "09_m0_m4", "train_run"):
         (root / f"notebooks/{stem}.ipynb").touch()
-    chosen = folders.select(["notebooks/09_m0_m4.ipynb", "4", "RESULTS", "0"])
+    chosen = notebooks.select(["notebooks/09_m0_m4.ipynb", "4", "RESULTS", "0"])
     assert [path.stem for path in chosen] == ["00_start", "04_results", "09_m0_m4"]
-    assert folders.select([]) == chosen
+    assert notebooks.select([]) == chosen
     with pytest.raises(QgitError, match="Choose from: 00_start"):
-        folders.select(["10"])
+        notebooks.select(["10"])
 
 
 def test_the_kernel_is_this_interpreter_and_relative_folders_still_hold(

@@ -14,15 +14,15 @@ import nbformat
 import pandas as pd
 import pytest
 
-from qgit_lib import cache
-from qgit_lib.parameters import literals
-from qgit_lib.report import claims, comparison
-from qgit_lib.report.execution import NotebookFailed, execute
+from qgit_lib import store
+from qgit_lib.report import comparison, literals
+from qgit_lib.report.claims import CLAIMS_MIME
+from qgit_lib.report.notebooks import NotebookFailed, execute
 
 ROOT = Path(__file__).resolve().parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PARSES = sorted(
-    (cache.folder() / "derived").resolve().glob("parses-*")
+    (store.cache_folder() / "derived").resolve().glob("parses-*")
 )  # the user's, which take minutes to make
 MACHINE_PATH = re.compile(r"(?<![\w.<])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages")
 
@@ -34,6 +34,7 @@ def test_a_committed_notebook_is_executed_on_the_real_data_and_names_no_machine(
     # nbval passes a cell that was never executed without comparing anything.
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert "parameters" in code[0].metadata.tags
+    assert max(cell.source.count("\n") + 1 for cell in code) <= 35
     if path.stem != "train_run":
         assert literals(code[0].source)["sample"] is False
     for output in (output for cell in code for output in cell.outputs):
@@ -59,7 +60,7 @@ def test_bands_of_distance_meet_the_papers_figures_only_at_its_threshold(near, p
     )
     rows = rows[rows["table"].isin(["1", "5a", "5b"])]
     assert set(rows["row"]) == {f"0~{near}", f">{near}"}
-    assert rows["published"].notna().any() == any(claims.MIME in bundle for bundle in bundles) == published
+    assert rows["published"].notna().any() == any(CLAIMS_MIME in bundle for bundle in bundles) == published
 
 
 def test_another_copy_of_squad_passes_nbval_and_a_real_change_does_not(real_data, tmp_path):

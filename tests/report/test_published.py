@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.comparison import compare
-from qgit_lib.report.published import published
+from qgit_lib.report.comparison import compare, published
 
 CLASSES = ["C1", "C2", "C3", "C4"]
 

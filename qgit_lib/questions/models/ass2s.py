@@ -1,15 +1,14 @@
-"""ASs2s (Kim et al. 2019): the answer is masked and encoded apart, and words are retrieved by their vectors.
+"""ASs2s (Kim et al. 2019, https://arxiv.org/abs/1809.02393).
 
-It cannot copy. The sentence's entity words are swapped for numbered tags, which it generates like any word
-and which are swapped back afterwards.
+The answer is masked and encoded apart, and words are retrieved by their vectors. It cannot copy: the
+sentence's entity words are swapped for numbered tags, which it generates like any word and swaps back.
 """
 
 import torch
 from torch import Tensor, nn
 
-from qgit_lib.questions.batching import Batch, Tokens
+from qgit_lib.questions.batching import BEGIN, INSIDE, Batch, Tokens
 from qgit_lib.questions.config import Config
-from qgit_lib.questions.encoding import BEGIN, INSIDE
 from qgit_lib.questions.models.attention import Additive, attend, dot
 from qgit_lib.questions.models.base import Memory, Mixture, State, StepwiseModel
 from qgit_lib.questions.models.recurrent import Bidirectional, Decoder, final

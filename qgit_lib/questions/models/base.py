@@ -1,29 +1,39 @@
-"""What every system is: an encoder, and a decoder that mixes generating with copying.
+"""What every recurrent system is: an encoder, and a decoder that mixes generating with copying.
 
 Axes, here and in every model: B examples, T question positions, S sentence positions, M relation positions,
-A answer positions, L positions that can be copied, V output words, H the width.
+A answer positions, L positions that can be copied, V output words, H the width, K beams.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding, linear, pad
 
-from qgit_lib.questions.batching import Batch, stretches
-from qgit_lib.questions.config import Config
-from qgit_lib.questions.models import kernels
-from qgit_lib.questions.models.dropout import Dropout
-from qgit_lib.questions.models.embeddings import Words
-from qgit_lib.questions.vocabulary import PAD, UNKNOWN, Vocabulary
+from qgit_lib.errors import progress
+from qgit_lib.questions.batching import (
+    CASES,
+    INSIDE,
+    Batch,
+    Batcher,
+    Encoded,
+    Tokens,
+    by_length,
+    encode,
+    length_chunks,
+    shuffled,
+)
+from qgit_lib.questions.config import Config, Search
+from qgit_lib.questions.examples import Example
+from qgit_lib.questions.models import Prediction, Step, System, TrainingData
+from qgit_lib.questions.search import Memory, State, beam_search
+from qgit_lib.questions.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
-type Memory = dict[
-    str, Tensor
-]  # (B, ...) each. "source" (B, L) is the word id at each position that can be copied
-type State = tuple[Tensor, ...]  # (B, ...) each
-
-TINY = 1e-20
 FLOOR = 1e-30  # in the search, so that a saturated gate rules out no word
+
+CPU_BATCH, GPU_BATCH = 128, 1024
 
 
 class Mixture(NamedTuple):
@@ -46,23 +56,28 @@ def add_probability(scores: Tensor, columns: Tensor, p: Tensor) -> Tensor:
     return scores.scatter_(2, columns, scores.gather(2, columns).clamp(min=FLOOR).log())
 
 
-class QuestionModel(nn.Module):
+class QuestionModel(System[Encoded]):
     """A system implements `encode` and `decode`. Training and beam search need nothing else."""
 
     copies = True
     # If true, `decode` also takes one step of K beams for each row of memory, and gives them as its T axis.
     beams_share_memory = False
+    least_padding = 1  # positions that a second call of `decode` must skip to be worth making
+    config: Config
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.config, self.vocabulary = config, vocabulary
         wanted = config.output_words if self.copies else config.output_words_without_copying
         self.output_words = min(wanted, len(vocabulary.words))
-        self.words = Words(vocabulary, config.tuned_words, sparse=kernels.made_for(config))
+        self.words = Words(vocabulary, config.tuned_words)
         self.dropout = Dropout(config.dropout)
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
-        """What the decoder attends to, and its first state."""
+        """What the decoder attends to, and its first state.
+
+        Every tensor has the batch first. `memory["source"]` (B, L) has the word ids that can be copied.
+        """
         raise NotImplementedError
 
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
@@ -70,20 +85,16 @@ class QuestionModel(nn.Module):
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Equation 8 with teacher forcing: each token's loss, and any penalty. (B, T), 0 on padding."""
         memory, state = self.encode(batch)
-        previous, target = batch.question.word[:, :-1], batch.question.word[:, 1:]
+        previous, target = batch.question.word[:, :-1], batch.question.word[:, 1:]  # (B, T)
         real = target != PAD
-        loss, penalty = (torch.zeros(target.shape, device=target.device) for _ in range(2))
-        least = kernels.STRETCH if kernels.in_use(self.config) else 1
-        for rows, steps in stretches(real, least):  # to skip most of the padding
+        P, penalty = (torch.zeros(target.shape, device=target.device) for _ in range(2))
+        for rows, steps in length_chunks(real, self.least_padding):  # to skip most of the padding
             memory, state = {name: t[rows] for name, t in memory.items()}, tuple(t[rows] for t in state)
             mixture, state = self.decode(memory, state, previous[rows, steps])
-            loss[rows, steps] = -(
-                self.probability(mixture, memory["source"], target[rows, steps]) + TINY
-            ).log()
+            P[rows, steps] = self.probability(mixture, memory["source"], target[rows, steps])
             penalty[rows, steps] = mixture.inner.get("penalty", 0)
-        return loss * real, penalty * real
+        return torch.where(real, P, 1), penalty * real
 
     def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
         """P(target), without building the whole distribution. A word out of all reach counts as <unk>."""
@@ -94,11 +105,12 @@ class QuestionModel(nn.Module):
     def generated(self, mixture: Mixture, target: Tensor) -> Tensor:
         """The probability of generating `target` (B, T), or <unk> where the output layer lacks it."""
         column = target.masked_fill(target >= self.output_words, UNKNOWN)
-        if kernels.in_use(self.config):
-            chosen = kernels.Chosen.apply(mixture.logits.flatten(0, 1), column.reshape(-1, 1))
-        else:
-            chosen = (-cross_entropy(mixture.logits.flatten(0, 1), column.flatten(), reduction="none")).exp()
+        chosen = self.softmax_at(mixture.logits.flatten(0, 1), column.flatten())
         return mixture.generate.squeeze(-1) * chosen.view_as(target)
+
+    def softmax_at(self, logits: Tensor, column: Tensor) -> Tensor:
+        """softmax(logits)[column] in each row. (N, V) and (N,) -> (N,)"""
+        return (-cross_entropy(logits, column, reduction="none")).exp()
 
     def columns(self, source: Tensor) -> Tensor:
         """Each source word's column in the distribution: its id, or else V + where it first occurs. (B, L)"""
@@ -110,6 +122,63 @@ class QuestionModel(nn.Module):
         generated = mixture.logits.float().log_softmax(-1).add_(mixture.generate.clamp(min=FLOOR).log())
         scores = torch.cat([generated, torch.full_like(mixture.copy, -torch.inf)], -1)
         return add_probability(scores, columns[:, None].expand_as(mixture.copy), mixture.copy)
+
+    @property
+    def device(self) -> torch.device:
+        return self.words.pretrained.device
+
+    def read(self, examples: Sequence[Example], sentences: Sequence[str] = ()) -> Encoded:
+        return encode(examples, self.vocabulary)
+
+    def references(self, data: Encoded) -> list[str]:
+        words = self.vocabulary.words + data.extra_words
+        questions = (data.tokens[0, start + 1 : start + length - 1] for start, length in data.spans[:, -1])
+        return [" ".join(words[i] for i in question) for question in questions]
+
+    def training_data(self, data: Encoded) -> TrainingData:
+        batcher, config = Batcher(data, self.device), self.config
+
+        def steps(plan: list[np.ndarray]) -> Iterator[Step]:
+            # The loss is summed over tokens and averaged over the batch, as SGD at rate 1 presumes.
+            return (Step([batch], len(batch.question.word)) for batch in batcher(plan))
+
+        targets = data.lengths("question") - 1
+        return TrainingData(
+            targets, lambda epoch: shuffled(data, config.batch_size, config.seed, epoch), steps
+        )
+
+    def predict(self, data: Encoded, search: Search | None = None, label: str = "") -> list[list[Prediction]]:
+        words = self.vocabulary.words + data.extra_words
+        plan = by_length(data, GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
+        batches = zip(plan, Batcher(data, self.device)(plan), strict=True)
+        beams: list[list[Prediction]] = [[] for _ in range(len(data))]
+        self.eval()
+        for rows, batch in progress(batches, label, len(plan), "batch") if label else batches:
+            for row, beam in zip(rows, self._search(batch, search or self.config.search), strict=True):
+                beams[row] = [Prediction([words[i] for i in ids], total, len(ids) + 1) for ids, total in beam]
+        return beams
+
+    @torch.inference_mode()
+    def _search(self, batch: Batch, search: Search) -> list[list[tuple[list[int], float]]]:
+        """Each example's beam, as word ids and log-probabilities."""
+        V = self.output_words
+
+        def step(memory: Memory, state: State, column: Tensor) -> tuple[Tensor, State]:
+            column = column.view(len(memory["source"]), -1)  # (B, K) if beams share memory, or (B * K, 1)
+            previous = torch.where(column < V, column, memory["source"].gather(1, (column - V).clamp(min=0)))
+            mixture, state = self.decode(memory, state, previous.view(-1, 1))
+            scores = self.log_distribution(mixture, memory["columns"])
+            scores[..., :END] = -torch.inf  # never padding, <unk> or a second start
+            return scores.flatten(0, 1), state
+
+        memory, state = self.encode(batch)
+        source = memory["source"]
+        memory["columns"] = self.columns(source)
+        beams = beam_search(step, memory, state, START, END, search, shared=self.beams_share_memory)
+        return [
+            [([c if c < V else ids[c - V] for c in found.columns], found.log_probability) for found in beam]
+            for ids, beam in zip(source.tolist(), beams, strict=True)
+        ]
 
 
 class StepwiseModel(QuestionModel):
@@ -124,6 +193,7 @@ class StepwiseModel(QuestionModel):
         raise NotImplementedError
 
     def embed(self, memory: Memory, previous: Tensor) -> Tensor:
+        """The vectors of the words that the decoder reads. (B, T) -> (B, T, D)"""
         return self.words(previous)
 
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
@@ -131,6 +201,55 @@ class StepwiseModel(QuestionModel):
         for word in self.dropout(self.embed(memory, previous)).split(1, dim=1):
             step, state = self.step(memory, state, word)
             steps.append(step)
-        return self.read_out(
-            memory, {name: torch.cat([s[name] for s in steps], 1) for name in steps[0]}
-        ), state
+        joined = {name: torch.cat([step[name] for step in steps], 1) for name in steps[0]}  # (B, T, ...)
+        return self.read_out(memory, joined), state
+
+
+class Words(nn.Module):
+    """Pretrained vectors, plus a learnt change for the first `tuned` words. Only the change is stored."""
+
+    pretrained: Tensor
+
+    def __init__(self, vocabulary: Vocabulary, tuned: int) -> None:
+        super().__init__()
+        self.register_buffer("pretrained", torch.from_numpy(vocabulary.vectors).float(), persistent=False)
+        self.size, self.width = vocabulary.vectors.shape
+        self.change = nn.Parameter(torch.zeros(min(tuned, self.size), self.width))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        ids = ids.masked_fill(ids >= self.size, UNKNOWN)
+        tuned = len(self.change)
+        change = embedding(ids.clamp(max=tuned), pad(self.change, (0, 0, 0, 1)), padding_idx=tuned)
+        return embedding(ids, self.pretrained) + change
+
+    def scores(self, queries: Tensor, bias: Tensor) -> Tensor:
+        """Each query's product with the first `len(bias)` words. Only the tuned ones cost a gradient."""
+        change = self.change[: len(bias)]
+        scores = linear(queries.flatten(0, -2), self.pretrained[: len(bias)], bias)
+        scores[:, : len(change)] += linear(queries.flatten(0, -2), change)
+        return scores.unflatten(0, queries.shape[:-1])
+
+
+class Tags(nn.Module):
+    """The embeddings of the named token features, side by side. "case" counts only if the preset has it."""
+
+    def __init__(self, config: Config, vocabulary: Vocabulary, names: Sequence[str]) -> None:
+        super().__init__()
+        sizes = {"pos": len(vocabulary.pos), "ner": len(vocabulary.ner), "case": CASES, "bio": INSIDE + 1}
+        used = [name for name in names if name != "case" or config.case_feature]
+        self.tables = nn.ModuleDict({name: nn.Embedding(sizes[name], config.feature_width) for name in used})
+        self.width = len(used) * config.feature_width
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        return torch.cat([table(getattr(tokens, name)) for name, table in self.tables.items()], -1)
+
+
+class Dropout(nn.Dropout):
+    """Takes four choices from each random 64-bit number. One a number costs a twelfth of a training step."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.device.type != "cpu" or not self.training:
+            return super().forward(x)
+        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= round(self.p * 2**16) - 2**15
+        return x * kept.to(x.dtype).div_(1 - self.p)

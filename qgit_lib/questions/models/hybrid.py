@@ -1,15 +1,17 @@
-"""Hybrid (Sun et al. 2018), a reconstruction: a question-word mode, and attention that knows the distance."""
+"""Hybrid (Sun et al. 2018, https://aclanthology.org/D18-1427/), a reconstruction.
+
+It has a mode for question words, and attention that knows each word's distance from the answer.
+"""
 
 import torch
 from torch import Tensor, nn
 
-from qgit_lib.questions.batching import Batch
+from qgit_lib.questions.batching import BEGIN, OUTSIDE, Batch
 from qgit_lib.questions.config import Config
-from qgit_lib.questions.encoding import BEGIN, OUTSIDE
 from qgit_lib.questions.models.attention import Additive, attend
 from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, final, mean
-from qgit_lib.questions.models.to_the_point import RelationReader
+from qgit_lib.questions.models.to_the_point import RelationLayers, dual_copy
 from qgit_lib.questions.vocabulary import Vocabulary
 
 QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "when", "where", "why", "how")
@@ -25,6 +27,8 @@ def distances(bio: Tensor) -> Tensor:
 
 
 class Hybrid(QuestionModel):
+    """A switch chooses between generating, copying and writing a question word."""
+
     beams_share_memory = True
     question_words: Tensor
 
@@ -45,7 +49,6 @@ class Hybrid(QuestionModel):
             nn.Linear(3 * width, width), nn.Tanh(), nn.Linear(width, len(self.question_words))
         )
         self.switch = nn.Linear(2 * width + self.words.width, 3)
-        self.relation: RelationReader | None = None
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
         sentence = batch.sentence
@@ -60,8 +63,6 @@ class Hybrid(QuestionModel):
             # Choosing a question word is copying from a short fixed list.
             "source": torch.cat([self.question_words.expand(len(h), -1), sentence.word], 1),
         }
-        if self.relation:
-            memory = self.relation.encode(self, batch.relation, memory)
         return memory, self.decoder.start(torch.cat([memory["answer"], final(h, sentence.mask)], -1))
 
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
@@ -70,11 +71,17 @@ class Hybrid(QuestionModel):
         w, s = by_example(w, memory), by_example(s, memory)
         _, plain = attend(self.score(s, memory["keys"]), memory["h"], memory["mask"])
         a, c = attend(self.score(s, memory["placed_keys"]), memory["h"], memory["mask"])
-        c, pointer, inner = self.relation(memory, s, a, c) if self.relation else (c, a, {})
+        c, pointer, inner = self.context_and_pointer(memory, s, a, c)
         P_Q = self.ask(torch.cat([s, plain, memory["answer"][:, None].expand_as(s)], -1)).float().softmax(-1)
         p_V, p_C, p_Q = self.switch(torch.cat([plain, s, w], -1)).float().softmax(-1).split(1, -1)
         logits = self.output(self.hidden(torch.cat([s, c], -1)))
         return Mixture(logits, p_V, torch.cat([p_Q * P_Q, p_C * pointer], -1), inner | {"a_s": a}), state
+
+    def context_and_pointer(
+        self, memory: Memory, s: Tensor, a: Tensor, c: Tensor
+    ) -> tuple[Tensor, Tensor, Memory]:
+        """The context (B, T, H), where to copy from (B, T, L), and any further attentions and gates."""
+        return c, a, {}
 
 
 class HybridRelation(Hybrid):
@@ -82,4 +89,17 @@ class HybridRelation(Hybrid):
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
-        self.relation = RelationReader(self)
+        self.relation = RelationLayers(self)
+
+    def encode(self, batch: Batch) -> tuple[Memory, State]:
+        memory, state = super().encode(batch)
+        return self.relation.add_to(memory, self, batch), state
+
+    def context_and_pointer(
+        self, memory: Memory, s: Tensor, a: Tensor, c: Tensor
+    ) -> tuple[Tensor, Tensor, Memory]:
+        a_m, c_m = attend(self.relation.score(s, memory["h_m"]), memory["h_m"], memory["mask_m"])
+        both = torch.cat([c, c_m], -1)
+        g, g_c = self.relation.W_g(both).sigmoid(), self.relation.w_c(both).float().sigmoid()
+        _, pointer = dual_copy(torch.ones_like(g_c), g_c, a, a_m)  # Hybrid's own switch stands for g_v
+        return g * c + (1 - g) * c_m, pointer, {"a_m": a_m, "g": g, "g_c": g_c}

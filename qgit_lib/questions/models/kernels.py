@@ -1,35 +1,94 @@
-"""An LSTM, an output layer and a step of SGD, written out for §3.3's sizes in a CPU's bfloat16.
+"""A fast path for training at §3.3's sizes in a CPU's bfloat16: an LSTM, an output layer and a step of SGD.
 
-They compute what torch's own do, which spend much of such a step on rearranging and widening numbers.
+They compute what the plain code does, which spends much of such a step on rearranging and widening numbers.
+`applied` swaps them in, so no model knows of them.
 Axes: T steps, D directions, B examples, H the width of one direction, I the width of the input.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from qgit_lib.questions.config import Config
+from qgit_lib.questions.models.base import QuestionModel, State, Words
+from qgit_lib.questions.models.recurrent import Bidirectional, Decoder
+from qgit_lib.questions.vocabulary import UNKNOWN
 
 WIDE = 512  # narrower models are faster with torch's own
-STRETCH = 200  # a second call of the decoder costs as much as this many words of padding
+LEAST_PADDING = 200  # a second call of the decoder costs as much as this many words of padding
 TILE = 32  # the processor multiplies this many numbers at a time
 SHUT = -1e4  # closes a gate
 
 
 def made_for(config: Config) -> bool:
+    """Whether the kernels are faster than the plain code for these settings."""
     return config.width >= WIDE and config.optimiser == "sgd" and not config.weight_decay
 
 
-def in_use(config: Config) -> bool:
-    """Whether this forward pass goes through the kernels. If so, only `descend` can apply its gradients."""
-    return made_for(config) and torch.is_autocast_enabled("cpu")
+@contextmanager
+def applied(model: QuestionModel) -> Iterator[None]:
+    """In this block, `model` runs through the kernels. Only `sgd_step` can apply the gradients of that."""
+    swaps: list[tuple[nn.Module, str, object]] = [
+        (model, "softmax_at", _Chosen.apply),
+        (model, "least_padding", LEAST_PADDING),
+    ]
+    for name, module in model.named_modules():
+        if isinstance(module, Bidirectional) and module.cell is nn.LSTM:
+            swaps.append((module, "forward", partial(_encoder, module)))
+        elif isinstance(module, Decoder):
+            swaps.append((module, "forward", partial(_decoder, module)))
+        elif isinstance(module, Words) and len(module.change) == module.size:
+            swaps.append((module, "forward", partial(_sparse_words, module)))
+        elif isinstance(module, nn.Linear) and name == "W_V":
+            swaps.append((module, "forward", partial(_output, module)))
+    for module, name, fast in swaps:
+        setattr(module, name, fast)
+    try:
+        yield
+    finally:
+        for module, name, _ in swaps:
+            delattr(module, name)
+
+
+def _encoder(rnn: Bidirectional, x: Tensor, mask: Tensor) -> Tensor:
+    x = examples_last(x)
+    zero = x.new_zeros(2, rnn.config.width // 2, len(mask))
+    for directions in zip(rnn.ahead, rnn.back, strict=True):
+        x, _ = lstm(directions, rnn.dropout(x), zero, zero, ~mask.T)
+    return examples_first(x)
+
+
+def _decoder(decoder: Decoder, x: Tensor, state: State) -> tuple[Tensor, State]:
+    if x.size(1) == 1:
+        return Decoder.forward(decoder, x, state)
+    x, after = examples_last(x), []
+    for depth, layer in enumerate(decoder.layers):
+        h, c = (examples_last(part)[None] for part in state[2 * depth : 2 * depth + 2])
+        x, c = lstm([layer], decoder.dropout(x) if depth else x, h, c)
+        after += [x[-1].T, c[0].T]
+    return examples_first(x), tuple(after)
+
+
+def _sparse_words(words: Words, ids: Tensor) -> Tensor:
+    """The gradient holds only the words that were read."""
+    ids = ids.masked_fill(ids >= words.size, UNKNOWN)
+    return embedding(ids, words.pretrained) + embedding(ids, words.change, sparse=True)
+
+
+def _output(layer: nn.Linear, x: Tensor) -> Tensor:
+    """The three products of a layer onto many words are twice as fast if it is stored by column."""
+    layer.weight.data = layer.weight.data.T.contiguous().T  # copies only the first time
+    return _Product.apply(x.flatten(0, -2), layer.weight.T, layer.bias).unflatten(0, x.shape[:-1])
 
 
 @torch.no_grad()
-def descend(parameters: Sequence[Tensor], rate: float, limit: float) -> None:
+def sgd_step(parameters: Sequence[Tensor], rate: float, limit: float) -> None:
     """SGD with the gradient's norm clipped at `limit`. A gradient may be sparse, or stored by column."""
     found = [(p, p.grad.coalesce() if p.grad.is_sparse else p.grad) for p in parameters if p.grad is not None]
     numbers = [g.values() if g.is_sparse else g if g.is_contiguous() else g.T for _, g in found]
@@ -44,6 +103,7 @@ def examples_last(x: Tensor) -> Tensor:
 
 
 def examples_first(x: Tensor) -> Tensor:
+    """(..., B) -> (B, ...)"""
     return x.flatten(0, -2).T.contiguous().view(-1, *x.shape[:-1])
 
 
@@ -128,20 +188,6 @@ class _Layer(torch.autograd.Function):
         return d_x, d_read[0, :, :H], d_c, None, *d_parameters
 
 
-class Output(nn.Linear):
-    """A linear layer onto many words. Its three products are twice as fast if it is stored by column."""
-
-    def __init__(self, config: Config, words: int) -> None:
-        super().__init__(config.width, words)
-        self.config = config
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not in_use(self.config):
-            return super().forward(x)
-        self.weight.data = self.weight.data.T.contiguous().T  # copies only the first time
-        return _Product.apply(x.flatten(0, -2), self.weight.T, self.bias).unflatten(0, x.shape[:-1])
-
-
 class _Product(torch.autograd.Function):
     """[x, 1] times [weights; bias]."""
 
@@ -161,19 +207,19 @@ class _Product(torch.autograd.Function):
         return (both @ d.T)[: ctx.one].T.contiguous(), d_both[: ctx.one], d_both[ctx.one]
 
 
-class Chosen(torch.autograd.Function):
-    """softmax(logits)[column], for logits (N, V) and columns (N, 1), with no copy in float32."""
+class _Chosen(torch.autograd.Function):
+    """softmax(logits)[column], for logits (N, V) and columns (N,), with no copy in float32."""
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, column: Tensor) -> Tensor:
         p = logits.softmax(-1)
-        ctx.save_for_backward(p, column)
-        return p.gather(1, column).float()
+        ctx.save_for_backward(p, column[:, None])
+        return p.gather(1, column[:, None])[:, 0].float()
 
     @staticmethod
     def backward(ctx: Any, d_chosen: Tensor) -> tuple[Tensor, None]:
         p, column = ctx.saved_tensors
         chosen = p.gather(1, column)
-        scale = (d_chosen * chosen).to(p.dtype)
+        scale = (d_chosen[:, None] * chosen).to(p.dtype)
         p.mul_(-scale)[torch.arange(len(p))[:, None], column] = scale * (1 - chosen)
         return p, None

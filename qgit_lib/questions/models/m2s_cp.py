@@ -1,4 +1,7 @@
-"""M2S+cp (Song et al. 2018): each word is matched against the answer; a pointer-generator with coverage."""
+"""M2S+cp (Song et al. 2018, https://aclanthology.org/N18-2090/).
+
+Each word is matched against the answer, and the decoder is a pointer-generator with coverage.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,7 @@
-"""s2s+MP+GSA (Zhao et al. 2018), on sentences: gated self-attention, and a maxout pointer."""
+"""s2s+MP+GSA (Zhao et al. 2018, https://aclanthology.org/D18-1424/), on sentences.
+
+It has gated self-attention, and a maxout pointer.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,7 @@
-"""NQG++ (Zhou et al. 2017): GRUs over rich features, a maxout readout, and a supervised copy switch."""
+"""NQG++ (Zhou et al. 2017, https://arxiv.org/abs/1704.01792).
+
+It has GRUs over rich features, a maxout readout, and a supervised copy switch.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -7,10 +7,7 @@ from torch import Tensor, nn
 
 from qgit_lib.questions.batching import Tokens
 from qgit_lib.questions.config import Config
-from qgit_lib.questions.models import kernels
-from qgit_lib.questions.models.base import QuestionModel, State
-from qgit_lib.questions.models.dropout import Dropout
-from qgit_lib.questions.models.embeddings import Tags, Words
+from qgit_lib.questions.models.base import Dropout, QuestionModel, State, Tags, Words
 
 
 class Bidirectional(nn.Module):
@@ -24,8 +21,7 @@ class Bidirectional(nn.Module):
         self.config, self.cell, self.dropout = config, cell, Dropout(config.dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        if self.cell is nn.LSTM and kernels.in_use(self.config):
-            return self._by_kernels(x, mask)
+        """(B, S, inputs) -> (B, S, H), with the two directions side by side."""
         positions = torch.arange(mask.size(1), device=mask.device)
         mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)  # padding stays last
         rows = (mirror + mask.size(1) * torch.arange(len(mask), device=mask.device)[:, None]).flatten()
@@ -37,13 +33,6 @@ class Bidirectional(nn.Module):
             x = self.dropout(x)
             x = torch.cat([ahead(x)[0], reverse(back(reverse(x))[0])], -1)
         return x  # (B, S, H)
-
-    def _by_kernels(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = kernels.examples_last(x)
-        zero = x.new_zeros(2, self.config.width // 2, len(mask))
-        for directions in zip(self.ahead, self.back, strict=True):
-            x, _ = kernels.lstm(directions, self.dropout(x), zero, zero, ~mask.T)
-        return kernels.examples_first(x)
 
 
 class Encoder(nn.Module):
@@ -68,15 +57,14 @@ class Decoder(nn.Module):
         widths = [inputs] + [config.width] * (config.decoder_layers - 1)
         self.layers = nn.ModuleList(nn.LSTM(width, config.width, batch_first=True) for width in widths)
         self.bridge = nn.Linear(summary, 2 * config.decoder_layers * config.width)
-        self.config, self.dropout = config, Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def start(self, summary: Tensor) -> State:
         """The first state, from a summary (B, `summary`) of the input."""
         return self.bridge(summary).tanh().chunk(2 * len(self.layers), -1)
 
     def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        if x.size(1) > 1 and kernels.in_use(self.config):
-            return self._by_kernels(x, state)
+        """(B, T, inputs) -> the top layer's states (B, T, H), and the state after the last step."""
         after: list[Tensor] = []
         for depth, layer in enumerate(self.layers):
             h, c = (part.contiguous() for part in state[2 * depth : 2 * depth + 2])
@@ -89,14 +77,6 @@ class Decoder(nn.Module):
                 h, c = h[0], c[0]
             after += [h, c]
         return x, tuple(after)  # (B, T, H)
-
-    def _by_kernels(self, x: Tensor, state: State) -> tuple[Tensor, State]:
-        x, after = kernels.examples_last(x), []
-        for depth, layer in enumerate(self.layers):
-            h, c = (kernels.examples_last(part)[None] for part in state[2 * depth : 2 * depth + 2])
-            x, c = kernels.lstm([layer], self.dropout(x) if depth else x, h, c)
-            after += [x[-1].T, c[0].T]
-        return kernels.examples_first(x), tuple(after)
 
 
 def mean(states: Tensor, mask: Tensor) -> Tensor:

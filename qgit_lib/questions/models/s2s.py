@@ -1,4 +1,7 @@
-"""s2s (Du et al. 2017): it never sees the answer and cannot copy; <unk> becomes the most attended word."""
+"""s2s (Du et al. 2017, https://aclanthology.org/P17-1123/).
+
+It never sees the answer and cannot copy. An <unk> in its question becomes the most attended word.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,71 +1,44 @@
-"""Intervals and paired tests from a bootstrap over whole clusters of rows, such as articles."""
+"""The metrics under the bootstrap of `qgit_lib.stats`, which draws whole clusters of rows such as articles.
 
-from functools import lru_cache
+The draws depend only on the set of cluster labels. So subtracting two results is a paired bootstrap, between
+systems and between masks alike. `clusters` and `mask` have one entry for each input row.
+"""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from qgit_lib.questions.scoring.scores import METRICS, Statistics, metrics
-
-DRAWS = 2000
-
-
-def resample(
-    statistics: Statistics,
-    clusters: ArrayLike,
-    mask: ArrayLike | None = None,
-    draws: int = DRAWS,
-    seed: int = 0,
-) -> pd.DataFrame:
-    """One row a draw, one column a metric. `clusters` and `mask` have one entry for each *input* row.
-
-    The draws depend only on the set of cluster labels, `draws` and `seed`. So subtracting two results is a
-    paired bootstrap, between systems and between masks alike. A draw with no item in the mask is NaN.
-    """
-    codes, labels = pd.factorize(np.asarray(clusters), sort=True, use_na_sentinel=False)
-    if len(codes) != statistics.size:
-        raise ValueError(f"There are {len(codes)} cluster labels for {statistics.size} input rows.")
-    if mask is not None:
-        statistics = statistics[mask]
-    sums = np.zeros((len(labels), statistics.table.shape[1]))
-    np.add.at(sums, codes[statistics.rows], statistics.table)
-    return pd.DataFrame(metrics(weights(len(labels), draws, seed) @ sums), columns=list(METRICS))
+from qgit_lib import stats
+from qgit_lib.questions.scoring.scores import METRICS, Statistics, from_sums
 
 
-@lru_cache(4)
-def weights(clusters: int, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
-    """How often each draw takes each cluster. (draws, clusters)"""
-    random = np.random.default_rng(seed)
-    return np.array(
-        [np.bincount(random.integers(clusters, size=clusters), minlength=clusters) for _ in range(draws)]
+def estimates(statistics: Statistics, clusters: ArrayLike, mask: ArrayLike | None = None) -> pd.Series:
+    """The `Estimate` of each metric. A draw with no item in the mask is NaN."""
+    if np.size(clusters) != statistics.size:
+        raise ValueError(f"There are {np.size(clusters)} cluster labels for {statistics.size} input rows.")
+    items = statistics if mask is None else statistics[mask]
+    by_row = np.zeros((items.size, items.table.shape[1]))
+    by_row[items.rows] = items.table
+    return pd.Series(map(stats.Estimate, from_sums(stats.resampled_sums(by_row, clusters)).T), list(METRICS))
+
+
+def resample(statistics: Statistics, clusters: ArrayLike, mask: ArrayLike | None = None) -> pd.DataFrame:
+    """The draws themselves: one row a draw, one column a metric."""
+    return pd.DataFrame(
+        {name: one.figures[1:] for name, one in estimates(statistics, clusters, mask).items()}
     )
 
 
 def interval(draws: pd.DataFrame) -> pd.DataFrame:
     """The 95% percentile interval of each column of `draws`: one row a metric, columns `low` and `high`."""
-    return pd.DataFrame({"low": draws.quantile(0.025), "high": draws.quantile(0.975)})
-
-
-def p_value(differences: pd.DataFrame) -> pd.Series:
-    """For each column of resampled differences, the two-sided p-value against no difference."""
-    tail = np.minimum((differences <= 0).sum(), (differences >= 0).sum())
-    count = differences.count()
-    return (2 * (tail + 1) / (count + 1)).clip(upper=1).where(count > 0)
+    return stats.summary({name: stats.Estimate(np.r_[np.nan, draws[name]]) for name in draws})[
+        ["low", "high"]
+    ]
 
 
 def paired(
-    first: Statistics,
-    second: Statistics,
-    clusters: ArrayLike,
-    mask: ArrayLike | None = None,
-    draws: int = DRAWS,
-    seed: int = 0,
+    first: Statistics, second: Statistics, clusters: ArrayLike, mask: ArrayLike | None = None
 ) -> pd.DataFrame:
     """`first` less `second` on the same rows: one row a metric; `difference`, `low`, `high` and `p`."""
-    if mask is not None:
-        first, second = first[mask], second[mask]
-    differences = resample(first, clusters, None, draws, seed) - resample(second, clusters, None, draws, seed)
-    result = interval(differences).assign(p=p_value(differences))
-    result.insert(0, "difference", pd.Series(first.scores()) - pd.Series(second.scores()))
-    return result
+    differences = estimates(first, clusters, mask) - estimates(second, clusters, mask)
+    return stats.summary(differences, p=True).rename(columns={"value": "difference"})

@@ -1,6 +1,7 @@
 """Score predictions. Each item's statistics are computed once, so subsets and resamples are only sums."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as once
@@ -10,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qgit_lib import cache
+from qgit_lib import store
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.questions.scoring import bleu, jar, rouge, tokens
 from qgit_lib.questions.scoring import meteor as meteor_metric
+from qgit_lib.questions.scoring.meteor import Unavailable
+from qgit_lib.questions.scoring.metrics import BLEU_COUNTS, ROUGE_BETA, bleu, bleu_counts, normalise, rouge
 
 METRICS = ("B1", "B2", "B3", "B4", "METEOR", "ROUGE-L")
 MAX_TOKENS = 400
@@ -21,8 +23,8 @@ VERSION = 1  # part of the signature and the cache's keys: raise it when tokens 
 
 type References = str | Sequence[str]  # of one prediction: one, or several
 
-_ROUGE, _ITEMS, _METEOR = bleu.WIDTH, bleu.WIDTH + 1, slice(bleu.WIDTH + 2, None)
-_normalise = lru_cache(50_000)(tokens.normalise)  # every system is scored against the same references
+_ROUGE, _ITEMS, _METEOR = BLEU_COUNTS, BLEU_COUNTS + 1, slice(BLEU_COUNTS + 2, None)
+_normalise = lru_cache(50_000)(normalise)  # every system is scored against the same references
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Statistics:
 
     def scores(self) -> dict[str, float]:
         """`METRICS` in percent. METEOR is NaN if it was not computed; all are NaN if there is no item."""
-        return dict(zip(METRICS, metrics(self.table.sum(axis=0)).tolist(), strict=True))
+        return dict(zip(METRICS, from_sums(self.table.sum(axis=0)).tolist(), strict=True))
 
     @property
     def signature(self) -> str:
@@ -57,15 +59,15 @@ class Statistics:
         meteor = "none" if np.isnan(self.table[:, _METEOR]).any() else "1.5-en-norm"
         several = f"|refs:{self.references}" * (self.references > 1)
         return (
-            f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{rouge.BETA}{several}"
+            f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{ROUGE_BETA}{several}"
         )
 
 
-def metrics(summed: np.ndarray) -> np.ndarray:
+def from_sums(summed: np.ndarray) -> np.ndarray:
     """`METRICS` from sums of rows of `Statistics.table`: (..., columns) -> (..., 6)."""
     items = summed[..., _ITEMS, None]
     meteor = meteor_metric.meteor(summed[..., _METEOR])[..., None]
-    values = [bleu.bleu(summed[..., :_ROUGE]), meteor, summed[..., _ROUGE, None] / np.maximum(items, 1)]
+    values = [bleu(summed[..., :_ROUGE]), meteor, summed[..., _ROUGE, None] / np.maximum(items, 1)]
     return np.where(items > 0, np.concatenate(values, axis=-1), np.nan)
 
 
@@ -97,7 +99,7 @@ def measure(
     for row, source in enumerate(keys):
         by_key.setdefault(source, []).append(row)
     groups = list(by_key.values())
-    key = cache.fingerprint(VERSION, predicted, wanted, None if sources is None else groups)
+    key = store.fingerprint(VERSION, predicted, wanted, None if sources is None else groups)
 
     @once
     def items() -> tuple[list[str], list[list[str]]]:
@@ -107,19 +109,19 @@ def measure(
         ]
 
     def overlaps() -> np.ndarray:
-        table = [[*bleu.statistics(*item), rouge.rouge(*item), 1] for item in zip(*items(), strict=True)]
+        table = [[*bleu_counts(*item), rouge(*item), 1] for item in zip(*items(), strict=True)]
         return np.array(table, float).reshape(len(groups), _ITEMS + 1)
 
-    table = np.load(cache.derived("bleu-rouge.npy", key, lambda path: np.save(path, overlaps())))
-    counts = np.full((len(groups), meteor_metric.WIDTH), np.nan)
+    table = np.load(store.derived("bleu-rouge.npy", key, lambda path: np.save(path, overlaps())))
+    counts = np.full((len(groups), meteor_metric.COUNTS), np.nan)
     if meteor and groups:
         try:
             counts = np.load(
-                cache.derived(
+                store.derived(
                     "meteor.npy", key, lambda path: np.save(path, meteor_metric.statistics(*items()))
                 )
             )
-        except jar.Unavailable as reason:
+        except Unavailable as reason:
             warnings.warn(f"METEOR is left out: {reason}", QgitWarning, stacklevel=1)
     return Statistics(
         np.hstack([table, counts]),
@@ -159,3 +161,23 @@ def _normalised(text: str, name: str, row: int) -> str:
     if len(text.split()) > MAX_TOKENS or _normalise(text).count(" ") >= MAX_TOKENS:
         raise QgitError(f"{name} {row + 1:,} ({text[:40]!r}...) is past the limit of {MAX_TOKENS} tokens.")
     return _normalise(text)
+
+
+def match(pairs: Iterable[tuple[str, str]], ids: Sequence[str], name: object) -> list[str]:
+    """The questions of `pairs` in the order of `ids`. Each id must have exactly one, or `name` is refused."""
+    pairs = list(pairs)
+    counts, wanted = Counter(id_ for id_, _ in pairs), set(ids)
+    faults = {
+        "missing": [id_ for id_ in ids if id_ not in counts],
+        "unknown": [id_ for id_ in counts if id_ not in wanted],
+        "repeated": [id_ for id_, count in counts.items() if count > 1],
+    }
+    lines = [
+        f"\n  {len(found):,} {fault}: {', '.join(found[:5])}{', ...' * (len(found) > 5)}"
+        for fault, found in faults.items()
+        if found
+    ]
+    if lines:
+        raise QgitError(f"{name} needs one row for each of the {len(ids):,} test ids.{''.join(lines)}")
+    questions = dict(pairs)
+    return [questions[id_] for id_ in ids]

@@ -8,11 +8,13 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from qgit_lib.questions import devices, training
+from qgit_lib.questions import training
 from qgit_lib.questions.config import PRESETS
-from qgit_lib.questions.models import kernels
+from qgit_lib.questions.models import Step, kernels
+from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.systems import SYSTEMS
 
+RECURRENT = [name for name, kind in SYSTEMS.items() if issubclass(kind, QuestionModel)]
 CPU = torch.device("cpu")
 SGD = {"optimiser": "sgd", "weight_decay": 0.0, "tuned_words": 1000, "dropout": 0.0}
 EXACT = {"atol": 1e-5, "rtol": 1e-4}
@@ -26,14 +28,19 @@ def gradients():
 
 @pytest.fixture
 def in_bfloat16(monkeypatch):
-    """Any processor trains a tiny model through the kernels, in two stretches."""
+    """Any processor trains a tiny model through the kernels, in two chunks."""
     monkeypatch.setattr(kernels, "WIDE", 1)
-    monkeypatch.setattr(kernels, "STRETCH", 1)
-    monkeypatch.setattr(devices, "precision", lambda _: "bfloat16")
+    monkeypatch.setattr(kernels, "LEAST_PADDING", 1)
+    monkeypatch.setattr(training, "precision", lambda _: "bfloat16")
 
 
 def with_gradients(outputs, inputs):
     return outputs, torch.autograd.grad(sum((3 * output).sin().sum() for output in outputs), inputs)
+
+
+def take_step(model, batch, float32=False):
+    step = Step([batch], len(batch.question.word))
+    return training.train_step(model, training.make_optimiser(model), step, 1, float32)
 
 
 def sizes(seed):
@@ -75,20 +82,23 @@ def test_one_direction_goes_on_from_a_state(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_chosen_words_probability(seed, tiny_config, monkeypatch):
+def test_the_chosen_words_probability(seed, tiny_model):
     steps, examples, words, width = sizes(seed)
-    layer = kernels.Output(tiny_config(width=width), words)
+    model = tiny_model()
+    model.W_V = layer = nn.Linear(width, words)
     x = torch.randn(examples, steps, width, requires_grad=True)
-    column, leaves = torch.randint(words, (examples * steps, 1)), [x, *layer.parameters()]
-    wanted = with_gradients([layer(x).flatten(0, 1).softmax(-1).gather(1, column)], leaves)
-    monkeypatch.setattr(kernels, "in_use", lambda _: True)
-    found = with_gradients([kernels.Chosen.apply(layer(x).flatten(0, 1), column)], leaves)
+    column, leaves = torch.randint(words, (examples * steps,)), [x, *layer.parameters()]
+    wanted = with_gradients([layer(x).flatten(0, 1).softmax(-1).gather(1, column[:, None])[:, 0]], leaves)
+    with kernels.applied(model):
+        chosen = model.softmax_at(layer(x).flatten(0, 1), column)
+    assert "Chosen" in chosen.grad_fn.name()
+    found = with_gradients([chosen], leaves)
     assert_close(found, wanted, **EXACT)
     assert layer.weight.T.is_contiguous()
 
 
 @pytest.mark.parametrize("limit", [0.1, 1000.0])
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", RECURRENT)
 @pytest.mark.usefixtures("in_bfloat16")
 def test_a_step_moves_every_weight_as_torch_does_in_float32(
     system, limit, tiny_model, tiny_examples, batch_of, monkeypatch
@@ -96,7 +106,7 @@ def test_a_step_moves_every_weight_as_torch_does_in_float32(
     def step(float32):
         model = tiny_model(system, **SGD, gradient_norm=limit).train()
         before = {name: weight.clone() for name, weight in model.state_dict().items()}
-        loss = training.train_step(model, training.make_optimiser(model), batch_of(tiny_examples), 1, float32)
+        loss = take_step(model, batch_of(tiny_examples), float32)
         return loss, {name: weight - before[name] for name, weight in model.state_dict().items()}
 
     wanted_loss, wanted = step(float32=True)
@@ -116,7 +126,7 @@ def test_resuming_changes_nothing_and_needs_no_bfloat16(tiny_model, tiny_data, t
     fit("broken", 2)
     whole = fit("whole", 4)
     assert_close(fit("broken", 4), whole, atol=0, rtol=0)
-    monkeypatch.setattr(devices, "precision", lambda _: "float32")
+    monkeypatch.setattr(training, "precision", lambda _: "float32")
     assert fit("broken", 12)[0][-1]["dev_perplexity"] < whole[0][-1]["dev_perplexity"]
 
 
@@ -132,9 +142,37 @@ def test_only_the_papers_recipe_takes_them():
 @pytest.mark.usefixtures("in_bfloat16")
 def test_a_step_in_float32_may_follow_one_through_the_kernels(tiny_model, tiny_examples, batch_of):
     used, fresh, batch = tiny_model(**SGD).train(), tiny_model(**SGD).train(), batch_of(tiny_examples)
-    training.train_step(used, training.make_optimiser(used), batch, 1)
+    take_step(used, batch)
     fresh.load_state_dict(used.state_dict())
     assert fresh.W_V.weight.is_contiguous() and not used.W_V.weight.is_contiguous()
     for model in (used, fresh):
-        training.train_step(model, training.make_optimiser(model), batch, 1, float32=True)
+        take_step(model, batch, float32=True)
     assert_close(used.state_dict(), fresh.state_dict(), **EXACT)
+
+
+@pytest.mark.parametrize("system", RECURRENT)
+def test_applying_them_leaves_the_model_as_it_was_even_after_a_failure(
+    system, tiny_model, tiny_examples, batch_of
+):
+    model, fresh, batch = tiny_model(system, **SGD), tiny_model(system, **SGD), batch_of(tiny_examples)
+
+    def attributes(model):
+        return {name: set(vars(module)) for name, module in model.named_modules()}
+
+    def run():
+        # oneDNN's bfloat16 kernels need a processor that has the type. Torch's own run on any.
+        with (
+            torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+            torch.autocast("cpu", torch.bfloat16),
+        ):
+            model(batch)
+
+    with kernels.applied(model):
+        assert attributes(model) != attributes(fresh)
+        run()
+    assert attributes(model) == attributes(fresh)
+    with pytest.raises(ZeroDivisionError), kernels.applied(model):
+        raise ZeroDivisionError
+    assert attributes(model) == attributes(fresh)
+    assert_close(model.state_dict(), fresh.state_dict(), atol=0, rtol=0)
+    assert_close(model(batch), fresh(batch))

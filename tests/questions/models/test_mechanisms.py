@@ -8,15 +8,15 @@ import torch
 from torch.nn.functional import cosine_similarity
 from torch.testing import assert_close
 
+from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, encode
 from qgit_lib.questions.config import Search, configure
-from qgit_lib.questions.decoding import predict
-from qgit_lib.questions.encoding import BEGIN, INSIDE, OUTSIDE, encode
 from qgit_lib.questions.models import ass2s, hybrid, m2s_cp, mp_gsa
-from qgit_lib.questions.models.embeddings import Words
+from qgit_lib.questions.models.base import QuestionModel, Words
 from qgit_lib.questions.systems import SYSTEMS
 from qgit_lib.questions.vocabulary import PAD, UNKNOWN
-from qgit_lib.relations.relation import Relation
+from qgit_lib.relations import Relation
 
+RECURRENT = [name for name, kind in SYSTEMS.items() if issubclass(kind, QuestionModel)]
 READ_THE_RELATION = {"to-the-point", "no-gate", "no-relation-copy", "hybrid-relation"}
 COPY_THE_RELATION = READ_THE_RELATION - {"no-relation-copy"}
 
@@ -32,7 +32,7 @@ def decode(model, batch):
     return memory, model.decode(memory, state, batch.question.word[:, :-1])[0]
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", RECURRENT)
 def test_which_inputs_each_system_reads(system, tiny_model, tiny_examples, batch_of):
     model, example = tiny_model(system), tiny_examples[0]
 
@@ -47,7 +47,7 @@ def test_which_inputs_each_system_reads(system, tiny_model, tiny_examples, batch
     assert reads(pos=("NN",) * 7) == (system not in {"s2s", "m2s-cp", "mp-gsa", "ass2s"})
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", RECURRENT)
 def test_where_each_system_can_copy_from(system, tiny_model, example_of, batch_of):
     model = tiny_model(system)
     batch = batch_of([example_of("*Ada sold zinc", (0, "supplied"), "zinc supplied")])
@@ -55,11 +55,14 @@ def test_where_each_system_can_copy_from(system, tiny_model, example_of, batch_o
     zinc, supplied = batch.question.word[0, 1:3]
     assert bool(mixture.copy[0][:, memory["source"][0] == zinc].any()) == model.copies
     assert bool(mixture.copy[0][:, memory["source"][0] == supplied].any()) == (system in COPY_THE_RELATION)
+    assert model(batch)[0].all()  # a word that it cannot copy counts as <unk>
 
 
 def test_systems_that_cannot_copy_get_more_output_words(tiny_model):
-    sizes = {s: tiny_model(s, output_words=10, output_words_without_copying=20).output_words for s in SYSTEMS}
-    assert sizes == dict.fromkeys(SYSTEMS, 10) | {"s2s": 20, "ass2s": 20}
+    sizes = {
+        s: tiny_model(s, output_words=10, output_words_without_copying=20).output_words for s in RECURRENT
+    }
+    assert sizes == dict.fromkeys(RECURRENT, 10) | {"s2s": 20, "ass2s": 20}
     assert configure().output_words_without_copying > configure().output_words
 
 
@@ -67,9 +70,7 @@ def test_s2s_turns_unknown_into_the_most_attended_word(tiny_model, tiny_examples
     model = tiny_model("s2s")
     model.output.bias[UNKNOWN] = 50
     attended = decode(model, batch_of(tiny_examples))[1].inner["a_s"][:, 0].argmax(-1)
-    for [found], example, i in zip(
-        predict(model, tiny_data, Search(1)), tiny_examples, attended, strict=True
-    ):
+    for [found], example, i in zip(model.predict(tiny_data, Search(1)), tiny_examples, attended, strict=True):
         assert found.words[0] == example.words[i].lower()
 
 
@@ -80,7 +81,7 @@ def test_nqg_pp_supervises_its_switch(tiny_model, example_of, batch_of):
     P_V, p, a = mixture.logits[0].softmax(-1), 1 - mixture.generate[0, :, 0], mixture.inner["a_s"][0]
     the = model.vocabulary.words.index("the")
     wanted = [p[0] * a[0, 2], (1 - p[1]) * P_V[1, the], (1 - p[2]) * P_V[2, UNKNOWN]]
-    assert_close(model(batch)[0][0, :3], -torch.stack(wanted).log())
+    assert_close(model(batch)[0][0, :3].log(), torch.stack(wanted).log())
 
 
 def test_m2s_cp_matches_in_three_ways_from_several_perspectives():
@@ -159,7 +160,7 @@ def test_hybrid_copies_by_distance_but_asks_without_it(tiny_model, tiny_examples
 def test_hybrid_has_a_mode_for_question_words(system, tiny_model, tiny_data):
     model = tiny_model(system)
     model.switch.bias[2] = 50
-    beams = predict(model, tiny_data, Search(beam=4, max_words=1))
+    beams = model.predict(tiny_data, Search(beam=4, max_words=1))
     assert all({found.text for found in beam} == {"what", "who", "when", "where"} for beam in beams)
 
 
@@ -192,7 +193,7 @@ def test_ass2s_swaps_entities_for_tags_and_back(tiny_model, example_of):
     model = tiny_model("ass2s")
     model.bias -= 5  # so that tags are chosen
     examples = [example_of(f"{name}/PERSON sold *it") for name in ("Bo", "Quill")]
-    [bo], [quill] = predict(model, encode(examples, model.vocabulary), Search(beam=1, max_words=4))
+    [bo], [quill] = model.predict(encode(examples, model.vocabulary), Search(beam=1, max_words=4))
     assert "quill" in quill.words and quill.text == bo.text.replace("bo", "quill")
     assert quill.log_probability == pytest.approx(bo.log_probability, abs=1e-5)
 
@@ -241,5 +242,6 @@ def test_no_gate_averages_the_contexts(tiny_model, tiny_examples, batch_of):
 
 def test_sentence_as_relation_is_the_full_model_on_whole_sentences(tiny_model, tiny_examples, batch_of):
     whole = [replace(e, relation=Relation(tuple(range(len(e.words))), (), (), 0.0)) for e in tiny_examples]
-    found = tiny_model("sentence-as-relation")(batch_of(tiny_examples))
-    assert_close(found, tiny_model("to-the-point")(batch_of(whole)))
+    found, found_penalty = tiny_model("sentence-as-relation")(batch_of(tiny_examples))
+    wanted, wanted_penalty = tiny_model("to-the-point")(batch_of(whole))
+    assert_close((found.log(), found_penalty), (wanted.log(), wanted_penalty))

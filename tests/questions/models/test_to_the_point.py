@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from qgit_lib.questions.batching import encode
 from qgit_lib.questions.config import Search, configure
-from qgit_lib.questions.decoding import word_table
-from qgit_lib.questions.encoding import encode
+from qgit_lib.questions.models.to_the_point import negative_log_likelihood
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.training import learning_rate
 
@@ -117,16 +117,19 @@ def test_equations_2_to_8(system, tiny_model, tiny_examples, batch_of):
     memory, state = model.encode(batch)
     mixture, _ = model.decode(memory, state, batch.question.word[:, :-1])
     ours = model.log_distribution(mixture, model.columns(memory["source"])).exp()
-    losses, _ = model(batch)
-    words = word_table(model.vocabulary, encode(tiny_examples, model.vocabulary))
+    chosen, _ = model(batch)
+    words = model.vocabulary.words + encode(tiny_examples, model.vocabulary).extra_words
 
+    losses = []
     for row, example in enumerate(tiny_examples):
         columns = [*words[: model.output_words], *(words[i] for i in memory["source"][row])]
         targets = [*map(str.lower, example.question), "</s>"]
         for t, (P, target) in enumerate(zip(Plain(model).distributions(example), targets, strict=True)):
             found = {word: p for word, p in zip(columns, ours[row, t].tolist(), strict=True) if p}
             assert found == pytest.approx(dict(P), rel=1e-4)
-            assert losses[row, t].item() == pytest.approx(-np.log(P[target] or P["<unk>"]), abs=1e-4)
+            losses.append(-np.log(P[target] or P["<unk>"]))  # Equation 8
+            assert negative_log_likelihood(chosen[row, t]).item() == pytest.approx(losses[-1], abs=1e-4)
+    assert negative_log_likelihood(chosen).item() == pytest.approx(sum(losses), rel=1e-5)
 
 
 def test_the_paper_preset_is_section_3_3(tiny_vocabulary):

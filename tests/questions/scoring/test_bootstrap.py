@@ -32,7 +32,6 @@ def test_masks_share_their_draws():
     first, second = (resample(system(right), clusters, mask)["B1"] for mask in (even, ~even))
     assert first.std() > 5
     assert first.equals(second)
-    assert not first.equals(resample(system(right), clusters, even, seed=1)["B1"])
 
 
 def test_a_small_steady_gain_is_found_because_the_test_is_paired():
@@ -51,4 +50,4 @@ def test_a_system_does_not_differ_from_itself():
 def test_equal_systems_are_seldom_called_different():
     chance, clusters = np.random.default_rng(0), np.arange(120) // 3
     pairs = ([system(chance.random(120) < 0.5) for _ in "ab"] for _ in range(100))
-    assert 1 <= sum(paired(*pair, clusters, draws=400).loc["B1", "p"] < 0.05 for pair in pairs) <= 12
+    assert 1 <= sum(paired(*pair, clusters).loc["B1", "p"] < 0.05 for pair in pairs) <= 12

@@ -9,7 +9,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
 
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.questions.scoring import jar
+from qgit_lib.questions.scoring import meteor
 from qgit_lib.questions.scoring.scores import measure
 
 
@@ -116,7 +116,7 @@ def test_other_metrics_survive_meteor(script, message, fake_java, tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setenv("PATH", fake_java(script) if script else str(tmp_path))
         patch.setattr(sys, "executable", str(tmp_path / "python"))
-        patch.setattr(jar, "PATIENCE", 1.0 if message == "no answer" else 60.0)
+        patch.setattr(meteor, "PATIENCE", 1.0 if message == "no answer" else 60.0)
         with pytest.warns(QgitWarning, match=message):
             failed = measure(texts, texts)
     assert values(failed) == pytest.approx([100, 100, 100, 100, math.nan, 100], nan_ok=True)

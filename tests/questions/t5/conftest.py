@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from qgit_lib.questions.config import Search, configure_t5
-from qgit_lib.questions.t5.pack import Row, TextPack
-from qgit_lib.questions.t5.prompts import Prompt
+from qgit_lib.questions.config import Search, configure
+from qgit_lib.questions.models.t5 import Prompt, Prompts
+from qgit_lib.questions.pack import Pack
+from qgit_lib.questions.recording import record_run
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +33,7 @@ def make_base(tmp_path_factory):
 @pytest.fixture(scope="session")
 def t5_config(make_base):
     return replace(
-        configure_t5("smoke"),
+        configure("t5", "smoke"),
         base=str(make_base()),
         rank=8,
         rate=0.02,
@@ -42,16 +43,13 @@ def t5_config(make_base):
 
 @pytest.fixture(scope="session")
 def text_pack():
-    rows = [
-        Row("a", Prompt("Ada left in", "1901", ".", "Ada; left"), "When was it?"),
-        Row("b", Prompt("", "Bo", "sang.", "Bo; sang"), "Who sang?"),
-    ]
+    ids, questions = ["a", "b"], ["When was it?", "Who sang?"]
+    prompts = [Prompt("Ada left in", "1901", ".", "Ada; left"), Prompt("", "Bo", "sang.", "Bo; sang")]
+    train, dev = (Prompts(ids * times, prompts * times, questions * times) for times in (400, 1))
     origin = {"data": "tiny", "pipeline": 1, "unofficial_files": []}
-    return TextPack("du", origin, rows * 400, rows, [row._replace(question="") for row in rows])
+    return Pack("du", origin, None, train, dev, replace(dev, questions=["", ""]))
 
 
 @pytest.fixture(scope="session")
 def t5_run(t5_config, text_pack, tmp_path_factory):
-    from qgit_lib.questions.t5.recording import record_run
-
     return record_run(t5_config, text_pack, "cpu", tmp_path_factory.mktemp("runs"))

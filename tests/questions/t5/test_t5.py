@@ -1,32 +1,45 @@
 import json
 import lzma
+import math
 import random
 import shutil
 from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 import qgit_lib
-from qgit_lib import corpora
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import runs, splits
-from qgit_lib.questions.asking.choosing import find_model, find_weights, find_writer
-from qgit_lib.questions.config import Search
-from qgit_lib.questions.t5 import recording, training
-from qgit_lib.questions.t5.decoding import predict
-from qgit_lib.questions.t5.model import TunedT5, load_adapter, restored, stored
-from qgit_lib.questions.t5.pack import load_pack, split_pack
-from qgit_lib.questions.t5.prompts import Prompt
-from qgit_lib.questions.t5.recording import train_t5
-from qgit_lib.questions.t5.spelling import Spelling
+from qgit_lib.own_text.training import train_on_file
+from qgit_lib.questions import recording, runs, splits, squad, training
+from qgit_lib.questions.config import Search, configure
+from qgit_lib.questions.models import t5
+from qgit_lib.questions.models.t5 import Prompt, Prompts, Spelling, TunedT5
+from qgit_lib.questions.pack import load_pack, split_pack
+from qgit_lib.questions.systems import find_weights, inspect, load_generator, load_model
+
+CPU = torch.device("cpu")
+
+
+def random_pairs(count, seed):
+    """Prompts and questions of many lengths."""
+    draw, words = random.Random(seed), ["Ada", "Bo", "left", "sang", "in", "1901", "."]
+
+    def text():
+        return " ".join(draw.choices(words, k=draw.randint(1, 3)))
+
+    prompts = [Prompt(*(text() for _ in "1234")) for _ in range(count)]
+    return Prompts([""] * count, prompts, [text() for _ in prompts])
 
 
 def test_a_run_learns_its_pairs_and_its_adapter_gives_its_predictions(t5_run, text_pack):
-    wanted = [row.question for row in text_pack.dev]
+    wanted = text_pack.dev.questions
     assert t5_run.predictions()["question"].tolist() == wanted
-    beams = predict(load_adapter(t5_run.weights()), [row.prompt for row in text_pack.test])
+    beams = load_model(t5_run.weights()).predict(text_pack.test)
     assert [beam[0].text for beam in beams] == wanted
     with_it = t5_run.predictions("beams")
     assert with_it.values.tolist() == [["a", found.text] for found in beams[0]]
@@ -40,16 +53,16 @@ def test_length_penalties_are_tried_until_the_score_falls(
     t5_config, text_pack, tmp_path, monkeypatch, scores, tried, chosen
 ):
     given = iter([*scores[:tried], 0])  # the last is for all of dev
-    monkeypatch.setattr(recording, "_scores", lambda *_: {"B4": next(given)})
+    monkeypatch.setattr(recording, "bleu_and_length", lambda *_: {"B4": next(given)})
     config = replace(t5_config, length_penalties=(1.0, 2.0, 3.0, 4.0))
     run = recording.record_run(config, replace(text_pack, train=text_pack.dev), "cpu", tmp_path)
     assert [trial["B4"] for trial in run.record["length_penalties"]] == scores[:tried]
-    assert run.record["length_penalty"] == load_adapter(run.weights()).config.search.length_penalty == chosen
+    assert run.record["length_penalty"] == load_model(run.weights()).config.search.length_penalty == chosen
 
 
 def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeypatch):
     monkeypatch.setattr(runs, "SHIPPED", {})
-    monkeypatch.setattr(runs, "default_folder", lambda: tmp_path)
+    monkeypatch.setattr(store, "default_runs", lambda: tmp_path)
     with pytest.raises(QgitError, match="qgit train t5 --split du"):
         find_weights("t5")
     folder = shutil.copytree(t5_run.folder, tmp_path / "du-t5-compact-s0")
@@ -58,15 +71,10 @@ def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeyp
 
 @pytest.mark.parametrize("beam, penalty", [(1, 1.0), (3, 1.0), (4, 2.0)])
 def test_the_search_finds_what_transformers_finds(t5_run, beam, penalty):
-    model = load_adapter(t5_run.weights())
-    draw = random.Random(0)
-    words = ["Ada", "Bo", "left", "sang", "in", "1901", "."]
-    prompts = [
-        Prompt(*(" ".join(draw.choices(words, k=draw.randint(1, 3))) for _ in "1234")) for _ in range(12)
-    ]
-    ours = predict(model, prompts, Search(beam, penalty, no_repeat=3, max_words=60))
+    model, data = load_model(t5_run.weights()), random_pairs(12, seed=0)
+    ours = model.predict(data, Search(beam, penalty, no_repeat=3, max_words=60))
     theirs = model.network.generate(
-        **model.batch(model.inputs(prompts)),
+        **model.batch(model.inputs(data.prompts)),
         **{"length_penalty": penalty} if beam > 1 else {},
         num_beams=beam,
         no_repeat_ngram_size=3,
@@ -84,68 +92,86 @@ def test_an_adapter_starts_as_nothing_and_survives_storing_and_merging(make_base
 
     gated = make_base(feed_forward_proj="gated-gelu")  # as in the larger T5s
     model = TunedT5(replace(t5_config, base=str(gated)))
-    batch = model.batch(model.inputs([row.prompt for row in text_pack.dev]))
+    batch = model.batch(model.inputs(text_pack.dev.prompts))
     batch["decoder_input_ids"] = batch["input_ids"][:, :5]
     plain = T5ForConditionalGeneration.from_pretrained(gated)(**batch).logits
     torch.testing.assert_close(model.network(**batch).logits, plain, atol=1e-4, rtol=0)
 
     random = torch.Generator().manual_seed(0)
-    model.set_adapter(
-        {name: 0.1 * torch.randn(w.shape, generator=random) for name, w in model.adapter().items()}
+    model.set_learnt(
+        {name: 0.1 * torch.randn(w.shape, generator=random) for name, w in model.learnt().items()}
     )
     tuned = model.network(**batch).logits
-    model.merge(restored(stored(model.adapter())))
-    assert not model.adapter()
+    model.round_to_stored()
+    assert not model.learnt()
     assert (model.network(**batch).logits - tuned).norm() < 0.05 * (plain - tuned).norm()
 
 
 def test_training_resumes_to_the_same_adapter(t5_config, text_pack, tmp_path, monkeypatch):
-    pairs = text_pack.train[:48]
+    pairs = text_pack.train.subset(np.arange(len(text_pack.train)) < 48)
     whole, resumed = TunedT5(t5_config), TunedT5(t5_config)
-    curve, _ = training.train(whole, pairs, tmp_path / "whole")
+
+    def train(model, name):
+        return training.train(model, pairs, text_pack.dev, CPU, tmp_path / name)
 
     def cut_off(steps, *_, **__):
-        yield from steps[:3]
+        yield from islice(steps, 3)
         raise KeyboardInterrupt
 
+    curve = train(whole, "whole").curve
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "CHECKPOINT_SECONDS", -1)
         patch.setattr(training, "progress", cut_off)
-        training.train(TunedT5(t5_config), pairs, tmp_path / "cut")
-    assert len(training.read_checkpoint(tmp_path / "cut")["losses"]) == 3
-    assert training.train(resumed, pairs, tmp_path / "cut")[0] == curve
-    torch.testing.assert_close(resumed.adapter(), whole.adapter(), atol=0, rtol=0)
+        train(TunedT5(t5_config), "cut")
+    so_far = training.read_checkpoint(tmp_path / "cut", whole.training_data(pairs))["history"]
+    assert so_far.step == len(so_far.losses) == 3
+    assert train(resumed, "cut").curve == curve
+    torch.testing.assert_close(resumed.learnt(), whole.learnt(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("piece", [1, 3, 16])
 def test_a_batch_in_pieces_has_the_loss_and_gradient_of_the_whole(t5_config, piece, monkeypatch):
-    monkeypatch.setattr(training, "PIECE", {"cpu": piece})
-    monkeypatch.setattr(training.devices, "precision", lambda _: "float32")
-    draw = random.Random(piece)
-    inputs, targets = ([draw.choices(range(3, 12), k=draw.randint(1, 9)) for _ in range(10)] for _ in "12")
-    whole, pieces = TunedT5(t5_config), TunedT5(t5_config)
-    loss = whole.network(**whole.batch(inputs), labels=whole.padded(targets, -100)).loss
+    monkeypatch.setattr(t5, "PIECE", {"cpu": piece})
+    monkeypatch.setattr(training, "precision", lambda _: "float32")
+    config, data = replace(t5_config, gradient_norm=math.inf), random_pairs(10, seed=piece)
+    whole, pieces = TunedT5(config), TunedT5(config)
+    targets = whole.tokeniser(data.questions, padding=True, return_tensors="pt")
+    labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, -100)
+    loss = whole.network(**whole.batch(whole.inputs(data.prompts)), labels=labels).loss
     loss.backward()
-    assert training.add_gradient(pieces, inputs, targets) == pytest.approx(loss.item(), rel=1e-5)
-    ours, wanted = ([weight.grad for weight in model.adapter().values()] for model in (pieces, whole))
+    wanted = [weight.grad for weight in whole.learnt().values()]
+
+    [step] = pieces.training_data(data).steps([np.arange(10)])
+    optimiser, ours = training.make_optimiser(pieces), []
+    optimiser.register_step_pre_hook(lambda *_: ours.extend(w.grad.clone() for w in pieces.learnt().values()))
+    summed = training.train_step(pieces, optimiser, step, config.rate)
+    assert (len(step.pieces), step.divisor) == (math.ceil(10 / piece), targets["attention_mask"].sum())
+    assert summed.item() / step.divisor == pytest.approx(loss.item(), rel=1e-5)
     torch.testing.assert_close(ours, wanted)
     assert any(gradient.any() for gradient in wanted)
 
 
 @pytest.mark.parametrize("count", [1, 7, 500])
-def test_one_pass_has_every_pair_once(count):
-    plan = training.batches(random.Random(count).choices(range(50), k=count), 4, seed=0)
+def test_one_pass_has_every_pair_once(count, t5_config):
+    plan = TunedT5(replace(t5_config, batch_size=4)).training_data(random_pairs(count, seed=count)).plan(1)
     assert sorted(row for batch in plan for row in batch) == list(range(count))
 
 
-def test_a_pack_spells_sentences_as_written_and_holds_no_test_question():
-    pack = load_pack(split_pack("du", sample=True))
-    test = splits.load_split("du", "test", sample=True)
-    assert [row.id for row in pack.test] == test["id"].tolist()
-    assert not any(row.question for row in pack.test) and all(row.question for row in pack.train)
-    for row, sentence, answer in zip(pack.test, test["sentence"], test["answer"], strict=True):
-        assert all(part in sentence for part in row.prompt[:3]) and answer in row.prompt.answer
-        assert row.prompt.text(True) == f"{row.prompt.text(False)} relation: {row.prompt.relation}"
+def test_a_pack_spells_sentences_as_written_and_holds_no_test_question(on_sample):
+    pack, test = load_pack(split_pack("du", configure("t5"))), splits.load_split("du", "test")
+    assert pack.test.ids == test["id"].tolist()
+    assert not any(pack.test.questions) and all(pack.train.questions)
+    for prompt, sentence, answer in zip(pack.test.prompts, test["sentence"], test["answer"], strict=True):
+        assert all(part in sentence for part in prompt[:3]) and answer in prompt.answer
+        assert prompt.text(True) == f"{prompt.text(False)} relation: {prompt.relation}"
+
+
+def test_a_pack_of_the_other_kind_is_refused(t5_config, text_pack, tiny_config, tiny_pack, tmp_path):
+    for config, pack in ((t5_config, tiny_pack), (tiny_config("s2s"), text_pack)):
+        pack.save(tmp_path / "pack")
+        with pytest.raises(QgitError, match=f"not a pack for {config.system}.*--system {config.system}$"):
+            recording.record_run(config, load_pack(tmp_path / "pack"), "cpu", tmp_path / "runs")
+    assert not (tmp_path / "runs").exists()
 
 
 def test_letters_that_t5_lacks_come_back_and_no_text_spells_a_special_token():
@@ -161,32 +187,40 @@ def test_an_unusable_base_adapter_or_pack_is_named(t5_run, make_base, tmp_path):
     (tmp_path / "cut").write_bytes(t5_run.weights().read_bytes()[:-9])
     (tmp_path / "newer").write_bytes(lzma.compress(json.dumps({"format": 99}).encode()))
     for call, message in (
-        (lambda: load_adapter(t5_run.weights(), tmp_path), "a bert model, and not a T5"),
-        (lambda: load_adapter(t5_run.weights(), make_base(d_ff=16)), "does not have the weights"),
-        (lambda: load_adapter(t5_run.weights(), make_base(seed=1)), "does not have the weights"),
-        (lambda: load_adapter(t5_run.weights(), tmp_path / "absent"), "There is no folder"),
-        (lambda: find_writer(tmp_path / "cut"), "cut off"),
-        (lambda: find_model(t5_run.folder), "cannot be inspected or tuned"),
-        (lambda: load_pack(tmp_path / "cut"), "not a pack for t5"),
+        (lambda: load_model(t5_run.weights(), tmp_path), "a bert model, and not a T5"),
+        (lambda: load_model(t5_run.weights(), make_base(d_ff=16)), "does not have the weights"),
+        (lambda: load_model(t5_run.weights(), make_base(seed=1)), "does not have the weights"),
+        (lambda: load_model(t5_run.weights(), tmp_path / "absent"), "There is no folder"),
+        (lambda: load_generator(tmp_path / "cut"), "cut off"),
+        (lambda: load_pack(tmp_path / "cut"), "cut off or is not a pack.*--system t5"),
+        (lambda: load_pack(tmp_path / "absent"), "There is no pack.*--system t5"),
         (lambda: load_pack(tmp_path / "newer"), "format version 99"),
     ):
         with pytest.raises(QgitError, match=message):
             call()
 
 
+def test_t5_is_neither_inspected_nor_tuned_on_a_users_file(t5_run, tiny_examples, tmp_path):
+    assert inspect(load_generator(t5_run.folder), tiny_examples[0]) is None
+    file = corpora.SAMPLE / squad.TRAIN_FILE
+    with pytest.raises(QgitError, match="t5 model can ask, but cannot be tuned"):
+        train_on_file(file, configure(preset="smoke"), "cpu", tmp_path, None, str(t5_run.folder))
+
+
 def test_an_adapter_that_does_not_name_its_bases_weights_is_checked_by_its_run(t5_run, make_base, tmp_path):
     header = json.dumps({"format": 1, "config": t5_run.record["config"]})
     save_file(load_file(t5_run.weights()), path := tmp_path / runs.WEIGHTS, {"t5_adapter": header})
     (tmp_path / "run.json").write_text(json.dumps(t5_run.record | {"weights_sha256": corpora.checksum(path)}))
-    assert load_adapter(path, make_base()).config.rank == t5_run.config.rank
+    assert load_model(path, make_base()).config.rank == t5_run.config.rank
     with pytest.raises(QgitError, match="does not have the weights"):
-        load_adapter(path, make_base(seed=1))
+        load_model(path, make_base(seed=1))
 
 
-def test_any_t5_can_be_trained_on_a_split_and_asked(make_base, tmp_path):
+def test_any_t5_can_be_trained_on_a_split_and_asked(make_base, tmp_path, on_sample):
     base = make_base(feed_forward_proj="gated-gelu", tie_word_embeddings=False)
-    run = train_t5("du", "smoke", 0, "cpu", tmp_path, str(base), sample=True)
-    assert run.predictions("dev")["id"].tolist() == splits.load_split("du", "dev", True)["id"].tolist()
+    config = configure("t5", "smoke", base=str(base))
+    run = recording.record_run(config, load_pack(split_pack("du", config)), "cpu", tmp_path)
+    assert run.predictions("dev")["id"].tolist() == splits.load_split("du", "dev")["id"].tolist()
     moved = base.rename(tmp_path / "moved")
     (asked,) = qgit_lib.ask("Ana Kovač opened it in 1998.", "1998", model=run.folder, base=moved)
     assert asked.question.endswith("?") and 0 < asked.score <= 1

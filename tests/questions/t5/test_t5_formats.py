@@ -7,14 +7,14 @@ The checkpoint is from step 195 of the adapter's 200.
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
-from qgit_lib.questions import devices
-from qgit_lib.questions.t5 import training
-from qgit_lib.questions.t5.decoding import predict
-from qgit_lib.questions.t5.model import TunedT5, load_adapter
-from qgit_lib.questions.t5.pack import Row, load_pack
-from qgit_lib.questions.t5.prompts import Prompt
+from qgit_lib.questions import training
+from qgit_lib.questions.models.t5 import Prompt, TunedT5
+from qgit_lib.questions.pack import load_pack
+from qgit_lib.questions.systems import load_model
 
 STORED = Path(__file__).parents[1] / "version_1" / "t5"
 QUESTIONS = ["When was it?", "Who sang?"]
@@ -27,16 +27,17 @@ def pack():
 
 @pytest.fixture
 def model():
-    return load_adapter(STORED / "adapter.safetensors", STORED / "base")
+    return load_model(STORED / "adapter.safetensors", STORED / "base")
 
 
 def best(model, pack):
-    return [beam[0] for beam in predict(model, [row.prompt for row in pack.test])]
+    return [beam[0] for beam in model.predict(pack.test)]
 
 
 def test_a_version_1_pack_opens(pack):
     assert (pack.split, len(pack.train), len(pack.dev), len(pack.test)) == ("du", 1600, 2, 2)
-    assert pack.dev[0] == Row("a", Prompt("Ada left in", "1901", ".", "Ada; left"), QUESTIONS[0])
+    assert (pack.dev.ids[0], pack.dev.questions[0]) == ("a", QUESTIONS[0])
+    assert pack.dev.prompts[0] == Prompt("Ada left in", "1901", ".", "Ada; left")
 
 
 def test_a_version_1_adapter_asks_what_it_asked(model, pack):
@@ -45,12 +46,21 @@ def test_a_version_1_adapter_asks_what_it_asked(model, pack):
     assert [one.log_probability for one in found] == pytest.approx([-8.178, -6.135], abs=0.01)
 
 
-def test_a_version_1_checkpoint_resumes(model, pack, tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "precision", lambda device: "float32")
+def test_a_version_1_checkpoint_resumes(model, pack, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(training, "precision", lambda device: "float32")
     fresh = TunedT5(model.config)
     checkpoint = Path(shutil.copy(STORED / "checkpoint.pt", tmp_path))
-    before = training.read_checkpoint(checkpoint)["losses"]
-    curve, _ = training.train(fresh, pack.train, checkpoint)
-    assert len(before) == 195 and training.read_checkpoint(checkpoint)["losses"][:195] == before
-    assert curve[-1]["train_perplexity"] == pytest.approx(1.76, abs=0.05)
+    stored, pairs = torch.load(checkpoint), fresh.training_data(pack.train)
+    before = training.read_checkpoint(checkpoint, pairs)["history"]
+    assert (stored["format"], before.step, before.epochs, before.seconds) == (1, 195, 0, stored["seconds"])
+    tokens = [pairs.targets[rows].sum() for rows in pairs.plan(1)[:195]]
+    assert np.divide(before.losses, tokens) == pytest.approx(stored["losses"])
+
+    with caplog.at_level("INFO", "qgit_lib"):
+        history = training.train(fresh, pack.train, pack.dev, torch.device("cpu"), checkpoint)
+    assert "Resuming after step 195" in caplog.text and history.step == 200
+    first_steps = np.exp(np.average(stored["losses"][:10], weights=tokens[:10]))
+    assert history.curve[0] == {"pairs": 80, "train_perplexity": pytest.approx(first_steps)}
+    assert history.curve[-1]["train_perplexity"] == pytest.approx(1.76, abs=0.05)
+    assert training.read_checkpoint(checkpoint, pairs)["history"].curve == history.curve
     assert [one.text for one in best(fresh, pack)] == QUESTIONS

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from qgit_lib import corpora, hub
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, squad
-from qgit_lib.questions.asking.choosing import find_weights, find_writer
-from qgit_lib.report.execution import execute
+from qgit_lib.questions.systems import find_weights, load_generator
+from qgit_lib.report.notebooks import execute
 
 RUN = "du-t5-compact-s0"
 
@@ -19,7 +19,7 @@ RUN = "du-t5-compact-s0"
 def writer():
     find_weights("t5")  # a missing adapter is a failure, and a missing hub is not
     try:
-        return find_writer("t5")
+        return load_generator("t5")
     except QgitError as error:
         if "the model hub cannot be reached" not in str(error):
             raise
@@ -40,14 +40,16 @@ def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer
 
 
 def test_the_shipped_adapter_takes_a_copy_of_its_base_and_no_other_t5(writer, tmp_path):
-    network = hub.pretrained(type(writer.network), writer.config.base)
+    network = store.pretrained(type(writer.network), writer.config.base)
     for name in ("copy", "other"):
         writer.tokeniser.save_pretrained(tmp_path / name)
         network.save_pretrained(tmp_path / name)
         network.shared.weight.data[5, 0] += 1
-    assert hub.checksum(find_writer("t5", tmp_path / "copy").network) == hub.checksum(writer.network)
+    assert store.weights_checksum(load_generator("t5", tmp_path / "copy").network) == store.weights_checksum(
+        writer.network
+    )
     with pytest.raises(QgitError, match="unchanged copy of google-t5/t5-small"):
-        find_writer("t5", tmp_path / "other")
+        load_generator("t5", tmp_path / "other")
 
 
 def test_the_command_asks_with_the_shipped_adapter(writer, qgit):
@@ -60,4 +62,4 @@ def test_the_readers_notebook_runs_to_its_end_with_t5(writer, tmp_path):
     path = Path(__file__).resolve().parents[3] / "notebooks" / "11_your_own_text.ipynb"
     cells = execute(path, {"sample": True, "model": "t5"}, tmp_path).cells
     printed = [output.get("text") for cell in cells for output in cell.get("outputs", [])]
-    assert "T5 has no such maps or gates.\n" in printed
+    assert "This model has no such maps or gates.\n" in printed

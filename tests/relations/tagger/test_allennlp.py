@@ -7,37 +7,35 @@ import pytest
 
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import extractors, splits
+from qgit_lib.questions import recording, splits
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.pack import load_pack
-from qgit_lib.questions.packing import split_pack
+from qgit_lib.questions.pack import load_pack, split_pack
 from qgit_lib.questions.recording import record_run
-from qgit_lib.relations import carb
-from qgit_lib.relations.tagger import extraction, training
-from qgit_lib.relations.tagger.extraction import Sentence, open_tagger
-from qgit_lib.relations.tagger.process import Worker
+from qgit_lib.relations import carb, tagger_training
+from qgit_lib.relations import tagger as extraction
+from qgit_lib.relations.tagger import TaggedSentence, Worker, open_tagger, recorded_tuples
 
 pytestmark = pytest.mark.usefixtures("allennlp_python")
 SENTENCES = corpora.SAMPLE / "carb/dev.txt"
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory):
+def archive(tmp_path_factory, sampled):
     """A tagger that has the sample by heart, by a margin that no processor's rounding can undo.
 
     It trains for long, and its training rows choose the epoch: one held-out sentence picks an early one.
     """
-    path, config = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz", training._config
+    path, config = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz", tagger_training._config
 
     def by_heart(*arguments):
         settings = config(*arguments)
         return settings | {"validation_data_path": settings["train_data_path"]}
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "BATCH", 2)
-        patch.setattr(training, "EPOCHS", 40)
-        patch.setattr(training, "_config", by_heart)
-        training.train_tagger(path, sample=True)
+    with pytest.MonkeyPatch.context() as patch, sampled():
+        patch.setattr(tagger_training, "BATCH", 2)
+        patch.setattr(tagger_training, "EPOCHS", 40)
+        patch.setattr(tagger_training, "_config", by_heart)
+        tagger_training.train_tagger(path)
     return path
 
 
@@ -52,30 +50,33 @@ def test_the_command_gives_back_a_tuple_that_was_trained_on(qgit, archive):
     assert [relation["predicate"] for relation in last["relations"]] == ["sold"]
 
 
+@pytest.mark.usefixtures("on_sample")
 def test_recording_serves_the_notebooks_and_batches_change_nothing(archive, tmp_path, monkeypatch):
     config = configure(preset="smoke")
-    run = record_run(config, load_pack(split_pack("du", config.vocabulary, sample=True)), "cpu", tmp_path)
-    assert extractors.tagger_examples(tmp_path, sample=True) is None and not extractors.has_variant(run)
-    extractors.record_tagger(archive, tmp_path, sample=True)
+    run = record_run(config, load_pack(split_pack("du", config)), "cpu", tmp_path)
+    assert splits.tagger_examples(tmp_path) is None and not run.has("allennlp")
+    recording.record_tagger(archive, tmp_path)
 
     texts = [text.split() for text in carb.sentences(SENTENCES)]
-    examples = extractors.tagger_examples(tmp_path, sample=True)
+    examples = splits.tagger_examples(tmp_path)
     monkeypatch.setattr(extraction, "BATCH", 1)
     with open_tagger(archive) as tagger:
-        found = tagger(list(map(Sentence.of, parsing.parse_tokens(texts, one_sentence=True))))
+        found = tagger(list(map(TaggedSentence.of, parsing.parse_tokens(texts, one_sentence=True))))
         for example in examples:
-            phrases = [relation.phrases for relation in tagger([Sentence(example.words, example.pos)])[0]]
+            phrases = [
+                relation.phrases for relation in tagger([TaggedSentence(example.words, example.pos)])[0]
+            ]
             assert example.relation.phrases in phrases or not (phrases or example.relation.predicate)
-    alone = [carb.Extraction.of(r, words) for words, rs in zip(texts, found, strict=True) for r in rs]
-    batched = extractors.tagger_benchmark(tmp_path, sample=True)
+    alone = [carb.CarbTuple.of(r, words) for words, rs in zip(texts, found, strict=True) for r in rs]
+    batched = recorded_tuples(tmp_path)
     assert len(alone) > 12 and [(t.predicate, t.arguments) for t in batched] == [
         (t.predicate, t.arguments) for t in alone
     ]
     assert [t.confidence for t in batched] == pytest.approx([t.confidence for t in alone], abs=0.002)
 
-    rules = splits.load_examples("du", "test", sample=True)
+    rules = splits.load_examples("du", "test")
     same = [a.relation.pieces == b.relation.pieces for a, b in zip(rules, examples, strict=True)]
-    before, after = run.predictions(), run.predictions(extractors.VARIANT)
+    before, after = run.predictions(), run.predictions("allennlp")
     assert before["id"].equals(after["id"]) and before[same].equals(after[same]) and not all(same)
 
 
@@ -105,7 +106,7 @@ def test_an_archive_laid_out_like_the_published_one(tmp_path):
         for name, stored in {"config.json": None, "vocabulary": None, "best.th": "weights.th"}.items():
             file.add(run / name, stored or name)
     with open_tagger(tmp_path / "published.tar.gz") as tagger:
-        [[relation]] = tagger([Sentence(tuple(row["words"]), tuple(row["pos"]))])
+        [[relation]] = tagger([TaggedSentence(tuple(row["words"]), tuple(row["pos"]))])
     assert relation.render(row["words"]) == "(Birds; eat; seed)"
 
 

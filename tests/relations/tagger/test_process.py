@@ -6,7 +6,7 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.relations.tagger import extraction, process
+from qgit_lib.relations import tagger
 
 
 @pytest.fixture
@@ -46,15 +46,15 @@ def test_a_missing_environment_names_its_command(qgit, tmp_path, arguments):
 def test_a_worker_that_dies_or_hangs(environment, monkeypatch, program, message, size):
     environment(program)
     if "sleep" in program:
-        monkeypatch.setattr(process, "PATIENCE", 0.5)
-    with pytest.raises(QgitError, match=message), process.Worker() as worker:
+        monkeypatch.setattr(tagger, "PATIENCE", 0.5)
+    with pytest.raises(QgitError, match=message), tagger.Worker() as worker:
         worker.ask(tag="x" * size)
     assert worker.process.returncode is not None
 
 
 def test_a_worker_that_dies_after_a_reply(environment):
     environment("print(input(), flush=True)")
-    with process.Worker() as worker:
+    with tagger.Worker() as worker:
         assert worker.ask(tag="é\n") == {"tag": "é\n"}
         with pytest.raises(QgitError, match="stopped"):
             worker.ask(tag="more")
@@ -66,17 +66,17 @@ def test_the_published_archive_is_preferred_and_a_named_one_is_never_replaced(
     environment()
     monkeypatch.setenv("QGIT_CACHE", str(tmp_path))
     with pytest.raises(QgitError, match="qgit tagger train"):
-        extraction.find_archive()
-    extraction.archive_folder().mkdir()
-    for name in (extraction.TRAINED, extraction.PUBLISHED):
-        (extraction.archive_folder() / name).touch()
-        assert extraction.find_archive().name == name
+        tagger.find_archive()
+    tagger.archive_folder().mkdir()
+    for name in (tagger.TRAINED, tagger.PUBLISHED):
+        (tagger.archive_folder() / name).touch()
+        assert tagger.find_archive().name == name
     with pytest.raises(QgitError, match="no archive .*gone"):
-        extraction.find_archive(tmp_path / "gone")
+        tagger.find_archive(tmp_path / "gone")
 
 
 def test_an_archive_of_another_model_is_refused(environment, tmp_path):
     environment("input(); print('\"srl_bert\"')")
     (tmp_path / "other").touch()
-    with pytest.raises(QgitError, match="type srl_bert"), extraction.open_tagger(tmp_path / "other"):
+    with pytest.raises(QgitError, match="type srl_bert"), tagger.open_tagger(tmp_path / "other"):
         pass

@@ -7,11 +7,9 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import carb
-from qgit_lib.relations.relation import Relation
-from qgit_lib.relations.tagger import recorded
-from qgit_lib.relations.tagger.extraction import Sentence, read_tags, verbs
-from qgit_lib.relations.tagger.training import COMMON_WORDS, Frame, _write_vectors, read_frames, without
+from qgit_lib.relations import Relation, carb, tagger
+from qgit_lib.relations.tagger import TaggedSentence, read_tags, verbs
+from qgit_lib.relations.tagger_training import COMMON_WORDS, Frame, _write_vectors, read_frames, without
 
 
 @pytest.mark.parametrize(
@@ -26,7 +24,7 @@ from qgit_lib.relations.tagger.training import COMMON_WORDS, Frame, _write_vecto
     ],
 )
 def test_auxiliaries_join_their_verb(text, wanted):
-    assert verbs(Sentence(*zip(*(token.split("/") for token in text.split()), strict=True))) == wanted
+    assert verbs(TaggedSentence(*zip(*(token.split("/") for token in text.split()), strict=True))) == wanted
 
 
 def test_tags_become_a_relation():
@@ -39,7 +37,7 @@ def test_tags_become_a_relation():
 
 
 def test_frames_are_labelled_by_position_however_the_file_is_saved(tmp_path):
-    path = corpora.locate(corpora.OIE2016[0], sample=True)
+    path = corpora.SAMPLE / corpora.OIE2016[0]
     frames = list(read_frames(path))
     assert len(frames) == 7
     assert frames[-1] == Frame(
@@ -47,7 +45,7 @@ def test_frames_are_labelled_by_position_however_the_file_is_saved(tmp_path):
         4,
         ["B-ARG0", "I-ARG0", "B-BV", "I-BV", "B-V", "B-ARG1", "I-ARG1", "O"],
     )
-    fronted = list(read_frames(corpora.locate(corpora.OIE2016[1], sample=True)))[5]
+    fronted = list(read_frames(corpora.SAMPLE / corpora.OIE2016[1]))[5]
     assert " ".join(fronted.tags) == "B-ARG2 I-ARG2 O B-ARG0 I-ARG0 B-V B-ARG1 I-ARG1 O"
     (tmp_path / "saved").write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert list(read_frames(tmp_path / "saved")) == frames
@@ -97,26 +95,26 @@ def test_a_record_reads_back_unless_it_is_stale_or_damaged(tmp_path):
         return Relation(subject, predicate, tuple(rest), round(chance.random(), 3))
 
     table = {str(n): (12, [relation() for _ in range(n % 4)]) for n in range(60)}
-    assert recorded.read(tmp_path, "t", "a") is None
-    record, folder = {"archive": {"sha256": "1"}, "sources": {"t": "a"}}, tmp_path / recorded.RUN
-    recorded.finish(recorded.begin(tmp_path, record), {}, {"t": table})
+    assert tagger.read_table(tmp_path, "t", "a") is None
+    record, folder = {"archive": {"sha256": "1"}, "sources": {"t": "a"}}, tmp_path / tagger.RUN
+    tagger.begin_run(tmp_path, record).finish({}, {"t": tagger.as_frame(table)})
     with pytest.raises(QgitError, match="what differs: tagger"):
-        recorded.begin(tmp_path, record | {"archive": {"sha256": "2"}})
-    assert recorded.read(tmp_path, "t", "a") == table
-    assert recorded.read(tmp_path, "t", "b") is None
+        tagger.begin_run(tmp_path, record | {"archive": {"sha256": "2"}})
+    assert tagger.read_table(tmp_path, "t", "a") == table
+    assert tagger.read_table(tmp_path, "t", "b") is None
     (folder / "t.tsv.gz").write_bytes((folder / "t.tsv.gz").read_bytes()[:-20])
     with pytest.raises(QgitError, match="damaged"):
-        recorded.read(tmp_path, "t", "a")
+        tagger.read_table(tmp_path, "t", "a")
 
 
 def test_format_1_is_still_read_and_a_later_one_is_refused(tmp_path):
-    (folder := tmp_path / recorded.RUN).mkdir()
+    (folder := tmp_path / tagger.RUN).mkdir()
     (folder / "t.tsv.gz").write_bytes(
         gzip.compress(b"id\ttokens\trelations\n7\t9\t0.9;0-2;3,5;6-8\n8\t2\t\n")
     )
     (folder / "run.json").write_text('{"format": 1, "sources": {"t": "a"}}')
     wanted = {"7": (9, [Relation((0, 1, 2), (3, 5), ((6, 7, 8),), 0.9)]), "8": (2, [])}
-    assert recorded.read(tmp_path, "t", "a") == wanted
+    assert tagger.read_table(tmp_path, "t", "a") == wanted
     (folder / "run.json").write_text('{"format": 2}')
     with pytest.raises(QgitError, match="Upgrade"):
-        recorded.read(tmp_path, "t", "a")
+        tagger.read_table(tmp_path, "t", "a")

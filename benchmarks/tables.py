@@ -1,0 +1,79 @@
+"""The measurements as Markdown."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from measuring import OURS, PEERS, Measured
+from qgit_lib.questions.training import hardware
+
+TASKS = ("training", "decoding")
+STEPS = {
+    "parsing": ("Parsing", "tokens"),
+    "extraction": ("Extraction by the rules", "sentences"),
+    "overlap": ("Scoring: BLEU and ROUGE-L", "questions"),
+    "meteor": ("Scoring: with METEOR", "questions"),
+}
+
+
+def report(job: dict[str, Any], found: dict[str, Measured]) -> str:
+    """`found` has "pipeline" and each of `OURS` and `PEERS`."""
+    setting = f"{hardware(torch.device('cpu'))}, float32, the `{job['config']['preset']}` preset."
+    tables = [_systems(job, found), _ratios(found), _products(found), _steps(found["pipeline"])]
+    notes = [f"{name}: {one.why_not}" for name, one in found.items() if one.why_not]
+    return "\n\n".join([setting, *filter(None, map(_markdown, tables)), *notes])
+
+
+def _systems(job: dict[str, Any], found: dict[str, Measured]) -> Iterator[list[str]]:
+    decoding = f"Beam-{job['config']['search']['beam']} questions/s"
+    yield ["System", "Torch", "Training pairs/s", decoding, "Peak MiB", "Cores busy"]
+    for name in (*OURS, *PEERS):
+        if tasks := (one := found[name]).tasks:
+            yield [
+                f"`{name}`" if name in OURS else f"{name} {one.version}",
+                one.torch,
+                *(f"{sum(map(len, job[task])) / tasks[task]['seconds']:,.1f}" for task in TASKS),
+                _mib(one),
+                ", ".join(f"{tasks[task]['cores']:.1f}" for task in TASKS),
+            ]
+
+
+def _ratios(found: dict[str, Measured]) -> Iterator[list[str]]:
+    yield ["Times as fast", "Training", "Decoding"]
+    for name in OURS:
+        for peer in PEERS:
+            if (ours := found[name].tasks) and (theirs := found[peer].tasks):
+                ratios = (theirs[task]["seconds"] / ours[task]["seconds"] for task in TASKS)
+                yield [f"`{name}` against {peer}", *(f"{ratio:.1f}" for ratio in ratios)]
+
+
+def _products(found: dict[str, Measured]) -> Iterator[list[str]]:
+    yield ["GFLOP/s", "One large matrix product", "Training", "Decoding"]
+    for name in (*OURS, *PEERS):
+        if (one := found[name]).tasks:
+            reached = (one.operations.get(task, 0) / one.tasks[task]["seconds"] for task in TASKS)
+            shares = (f"{rate / 1e9:,.0f} ({rate / one.rate:.0%})" if rate else "" for rate in reached)
+            yield [f"`{name}`" if name in OURS else name, f"{one.rate / 1e9:,.0f}", *shares]
+
+
+def _steps(pipeline: Measured) -> Iterator[list[str]]:
+    yield ["Step", "Rate"]
+    for task, timed in pipeline.tasks.items():
+        (label, unit), done = STEPS[task], sum(timed["last"])
+        yield [label, f"{done / timed['seconds']:,.0f} {unit}/s" if done else "METEOR is unavailable"]
+    if pipeline.tasks:
+        yield ["Peak memory of these, without Java", f"{_mib(pipeline)} MiB"]
+
+
+def _mib(one: Measured) -> str:
+    return "unknown" if one.mib is None else f"{one.mib:,.0f}"
+
+
+def _markdown(table: Iterator[list[str]]) -> str:
+    """Padded, so that it also reads in a terminal. A table with no rows is nothing."""
+    rows = list(table)
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    lines = [" | ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    return "\n".join(f"| {line} |" for line in lines) if len(rows) > 2 else ""

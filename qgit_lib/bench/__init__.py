@@ -1,1 +1,0 @@
-"""`qgit bench`: how fast each step runs here, beside the toolkits that are installed."""

@@ -1,1 +1,0 @@
-"""What runs in the processes that are timed. The toolkits' files run under their own, older, Python."""

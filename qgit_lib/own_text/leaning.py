@@ -1,0 +1,139 @@
+"""Where the papers meet: a question that leans on an "it" which only its passage explains.
+
+The classifier says whether an "it" refers, and the parse whether the question holds what it refers to.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from spacy.tokens import Token
+
+from qgit_lib import parsing, store
+from qgit_lib.it.classifier import classify_all
+from qgit_lib.questions.examples import Example
+
+_MAYBE = re.compile(r"(?<![a-z])it(?![a-z])", re.IGNORECASE)
+# What follows an "it" that stands for a later clause, as in "How long does it take to ...?".
+_SET_PHRASE = re.compile(
+    r"""(\w+ly\ )? (
+        (comes?|came)\ to | that | about | (been\ )?since
+      | (called|mean|known\ as)\b.*\ (when|if|to) | (take|took|cost)s?\b.*\ to
+      | (is\ |was\ )? (announced|argued|assumed|believed|decided|estimated|proposed|said|thought)
+        \ (?!to\ be)\w+
+    )\b""",
+    re.VERBOSE,
+)
+_SUBJECTS = ("nsubj", "nsubjpass")
+
+
+class It(NamedTuple):
+    """The evidence on one "it", at the offset `start`."""
+
+    start: int
+    referential: bool  # by the classifier
+    set_phrase: bool
+    antecedent: bool
+
+    @property
+    def unresolved(self) -> bool:
+        return self.referential and not (self.set_phrase or self.antecedent)
+
+
+def leans(questions: Sequence[str], model: str | Path = "features") -> list[bool]:
+    """Whether each question has an unresolved "it", as "When was it built?" does."""
+    return [any(it.unresolved for it in its) for its in examine(questions, model)]
+
+
+def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[It]]:
+    """The evidence on each pronoun "it" of each text. `model` is a classifier, as in `qgit it`."""
+    distinct = list(dict.fromkeys(filter(_MAYBE.search, texts)))
+    found = {}
+    for text, doc, its in zip(distinct, parsing.parse(distinct), classify_all(distinct, model), strict=True):
+        tokens = dict(zip(parsing.offsets(text, doc), doc, strict=True))
+        found[text] = [
+            It(
+                it.start,
+                it.label in ("nominal", "other"),
+                _in_set_phrase(token),
+                any(_may_be_antecedent(noun, token) for noun in doc),
+            )
+            for it in its
+            if (token := tokens.get(it.start)) is not None and token.text in ("it", "It")
+        ]
+    return [found.get(text, []) for text in texts]
+
+
+def subjects(examples: Sequence[Example], model: str | Path = "features") -> list[bool]:
+    """Whether the subject of each example's relation is just an "it" that refers to something."""
+
+    def offset(example: Example) -> int | None:
+        match example.relation.subject:
+            case (int(at),) if example.words[at].lower() == "it":
+                return sum(len(word) + 1 for word in example.words[:at])
+        return None
+
+    starts = list(map(offset, examples))
+    texts = ["" if start is None else " ".join(e.words) for e, start in zip(examples, starts, strict=True)]
+    return [
+        any(it.start == start and it.referential and not it.set_phrase for it in its)
+        for start, its in zip(starts, examine(texts, model), strict=True)
+    ]
+
+
+def labels(source: str, ids: pd.Series, questions: pd.Series) -> pd.Series:
+    """Whether each of a source's Du test questions leans, for those in the model-labelled sample.
+
+    `leaning.tsv` has a fingerprint of the `text` that was labelled, so a retrained system loses its labels.
+    """
+    table = pd.read_csv(Path(__file__).with_suffix(".tsv"), sep="\t", dtype={"id": str, "text": str})
+    asked = pd.DataFrame({"source": source, "id": ids, "text": questions.map(store.fingerprint)})
+    return asked.reset_index(names="row").merge(table).set_index("row")["leans"].astype(bool)
+
+
+def _in_set_phrase(it: Token) -> bool:
+    """Whether "it" stands for a later clause, or for "its". The classifier misses many in questions."""
+    after = it.doc[it.i + 1 :]
+    text, verb = after.text.lower(), it.head
+    if _SET_PHRASE.match(text) or (verb.lemma_ == "call" and re.match(r"(when|if)\b", text)):
+        return True
+    if it.dep_ == "poss" or (text.startswith(("'s", "’s")) and it.nbor().pos_ != "AUX"):
+        return True
+    clauses = (word for word in after if word.dep_ in ("ccomp", "xcomp") and word.head.i > it.i)
+    return it.dep_ in _SUBJECTS and any(
+        word.head.pos_ == "ADJ"
+        or (word.head == verb and (verb.pos_ != "VERB" or (word.dep_, it.dep_) == ("ccomp", "nsubjpass")))
+        for word in clauses
+    )
+
+
+def _may_be_antecedent(noun: Token, it: Token) -> bool:
+    subject = noun.dep_ in _SUBJECTS
+    if (
+        noun.tag_ not in ("NN", "NNP", "NNPS")
+        or noun.dep_ == "compound"
+        or noun.ent_type_ in ("DATE", "TIME")
+    ):
+        return False
+    if noun.lower_ in ("year", "date", "time") or (subject and noun.ent_type_ == "PERSON"):
+        return False
+    if noun.i > it.i:  # "When it opened, how long was the bridge?"
+        return subject and _clause(it).dep_ == "advcl" and _clause(it).head == _clause(noun)
+    if _clause(noun) != _clause(it) or any(word.text == "," for word in it.doc[noun.i : it.i]):
+        return True
+    # Within a clause, "it" is neither its own subject nor what is asked for, and as the subject it is new.
+    asked_for = any(child.tag_ in ("WDT", "WP") for child in noun.children)
+    return not (subject or asked_for or (it.dep_ in _SUBJECTS and it.head == _clause(it)))
+
+
+def _clause(word: Token) -> Token:
+    """The verb above `word`. An infinitive counts as part of the clause that governs it."""
+    verbs = (above for above in word.ancestors if above.pos_ in ("VERB", "AUX") and above.dep_ != "xcomp")
+    return next(verbs, word.sent.root)
+
+
+def first_alone(beam: Sequence[str]) -> int:
+    """The place of the best question that does not lean on an "it", or 0 if all do."""
+    return next((place for place, flag in enumerate(leans(beam)) if not flag), 0)

@@ -1,0 +1,175 @@
+"""Scoring a user's predictions, which are matched to references by id or, when asked, by line."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qgit_lib import stats
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.files import named_format, read_rows
+from qgit_lib.questions import runs, splits, squad
+from qgit_lib.questions.scoring.bootstrap import paired
+from qgit_lib.questions.scoring.scores import References, Statistics, match, measure
+from qgit_lib.store import open_text
+
+_NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
+_HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
+_RECORD = re.compile(
+    r"""[\[{]\s*["'{] | [\[\]{}],?$ | "[^"]*"\s*:  # JSON
+      | .*\t | \|.*\|$ | .*[,;|]"?[A-Za-z]        # cells, with no space after their separator
+      | ([-*•] | [\w-]*\d[\w-]*[.):,]?)\s           # a bullet, a number or an id
+      | ".*\?",?$                                  # a question in a cell's quotes
+    """,
+    re.VERBOSE,
+)
+
+PROTOCOLS = {"per_question": "per question", "grouped": "grouped"}
+
+
+def read_predictions(path: Path | str) -> list[tuple[str, str]]:
+    """The (id, question) pairs of a row file. An empty question is a prediction, and scores nothing."""
+    pairs = []
+    rows = read_rows(path, required=("id", "question"), ignored=("text", "answer", "answer_start"))
+    for number, row in enumerate(rows, 1):
+        if row.error:
+            raise QgitError(f"{path}, row {number:,}: {row.error}")
+        # Zhou's ids are line numbers, which spreadsheets may save as 12.0.
+        pairs.append((re.sub(r"^(\d+)[.,]0+$", r"\1", row.id), row.question or ""))
+    return pairs
+
+
+def read_aligned(
+    predictions: Path, references: Sequence[Path], sources: Path | None = None
+) -> tuple[list[str], list[list[str]], list[str] | None]:
+    """The predictions, the references of each and their sources, from files in which line n is item n.
+
+    No line is ever moved. An empty prediction counts, and a line that is empty in every file is no item.
+    """
+    paths = [predictions, *references, *([sources] if sources else [])]
+    files = list(map(_lines, paths))
+    length = max((n for lines in files for n, line in enumerate(lines, 1) if line), default=0)
+    for path, lines in zip(references, files[1:], strict=False):
+        if not any(lines):
+            raise QgitError(f"{path} has no references.")
+    if min(map(len, files)) < length:
+        counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in zip(paths, files, strict=True))
+        raise QgitError(f"The files need the same number of lines, empty ones included: {counts}.")
+    items = {n: row for n, row in enumerate(zip(*files, strict=False), 1) if any(row)}
+    for number, row in items.items():
+        lacking = references[0] if not any(row[1 : 1 + len(references)]) else None if row[-1] else sources
+        if lacking:
+            raise QgitError(
+                f"Line {number:,} of {lacking} is empty, but not that of every other file. Line n of each "
+                "file must be item n, and only a prediction may be empty."
+            )
+    rows = items.values()
+    wanted = [list(filter(None, row[1 : 1 + len(references)])) for row in rows]
+    return [row[0] for row in rows], wanted, [row[-1] for row in rows] if sources else None
+
+
+def _lines(path: Path) -> list[str]:
+    advice = "--references compares plain text, one question a line. For a table of ids, use --split."
+    if kind := named_format(path):
+        raise QgitError(f"By its name, {path} is {kind}. {advice}")
+    with open_text(path) as file:
+        lines = [line.strip() for line in file]
+    filled = list(filter(None, lines))
+    if filled and (
+        _HEADER.fullmatch(filled[0]) or 2 * sum(map(bool, map(_RECORD.match, filled))) > len(filled)
+    ):
+        raise QgitError(f"{path} is a table or a list, whose ids and punctuation would be scored. {advice}")
+    return lines
+
+
+def score_aligned(
+    predictions: Sequence[str], references: Sequence[References], sources: Iterable[str] | None = None
+) -> dict[str, Any]:
+    """The scores of aligned texts, as `qgit score --json` prints them. `sources` add the grouped protocol."""
+    return _summary(_measured(predictions, references, sources))
+
+
+def score_on_split(
+    predictions: str | Path | Mapping[str, str], split: str, against: str | None = None
+) -> dict[str, Any]:
+    """The scores of a file, or of questions by id, on a split's test set. `against` names a recorded run."""
+    # All that can be refused is refused before the test set is parsed, which is slow the first time.
+    questions = {"ours": questions_in_order(predictions, split)}
+    if against is not None:
+        recorded = runs.load_run(against).predictions()
+        pairs = zip(recorded["id"], recorded["question"], strict=True)
+        name = f"The run {against}, to be compared on the {split} split,"
+        questions["theirs"] = match(pairs, [item.id for item in squad.items(split, "test")], name)
+    test = splits.load_split(split, "test").assign(**questions)
+    kept = test[test["kept"]]
+    ours = _measured(test["ours"], test["question"], test["sentence"])
+    result = _summary(ours)
+    result["filtered"] = score_aligned(kept["ours"], kept["question"], kept["sentence"])
+    result["signature"] += f"|split:{split}"
+    del result["filtered"]["signature"]
+    if against is not None:
+        result["against"] = {"run": against, "draws": stats.DRAWS, "articles": test["article"].nunique()}
+        for protocol, theirs in _measured(test["theirs"], test["question"], test["sentence"]).items():
+            comparison = paired(ours[protocol], theirs, test["article"]).assign(score=theirs.scores())
+            result["against"][protocol] = comparison.to_dict("index")
+    return result
+
+
+def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) -> list[str]:
+    """A file's questions, or a dictionary's, in the order of a split's test items."""
+    squad.files(split)  # refuses an unknown split
+    if isinstance(predictions, Mapping):
+        pairs, name = [(str(key), value) for key, value in predictions.items()], "The dictionary"
+    else:
+        pairs, name = read_predictions(predictions), str(predictions)
+    return match(pairs, [item.id for item in squad.items(split, "test")], name)
+
+
+def _measured(
+    predictions: Iterable[str], references: Iterable[References], sources: Iterable[str] | None
+) -> dict[str, Statistics]:
+    measured = {"per_question": measure(predictions, references)}
+    return measured if sources is None else measured | {"grouped": measure(predictions, references, sources)}
+
+
+def _summary(measured: dict[str, Statistics]) -> dict[str, Any]:
+    scores = {name: measured[name].scores() if name in measured else None for name in PROTOCOLS}
+    items = {protocol: len(statistics) for protocol, statistics in measured.items()}
+    return scores | {"items": items, "signature": measured["per_question"].signature}
+
+
+def without_nan(value: Any) -> Any:
+    """A result with None for each NaN, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: without_nan(inner) for key, inner in value.items()}
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def as_text(result: dict[str, Any]) -> str:
+    """A result as a table for the terminal."""
+    metrics = list(result["per_question"])
+
+    def line(label: str, items: str, values: Sequence[Any], form: str) -> str:
+        cells = ("n/a" if value != value else format(value, form) for value in values)
+        return f"{label:<24}{items:>7}" + "".join(f"{cell:>9}" for cell in cells)
+
+    lines = [line("", "items", metrics, "")]
+    for suffix, part in (("", result), (", filtered", result.get("filtered", {}))):
+        for protocol, items in part.get("items", {}).items():
+            lines.append(
+                line(PROTOCOLS[protocol] + suffix, f"{items:,}", list(part[protocol].values()), ".2f")
+            )
+    if against := result.get("against"):
+        method = f"paired bootstrap, {against['draws']:,} draws of {against['articles']} articles, unfiltered"
+        lines += ["", f"Against {against['run']} ({method})"]
+        for protocol, name in PROTOCOLS.items():
+            for key, label, form in (
+                ("score", f"{name}, that run", ".2f"),
+                ("difference", "  yours less that run", "+.2f"),
+                ("low", "  95% interval from", "+.2f"),
+                ("high", "  95% interval to", "+.2f"),
+                ("p", "  p, two-sided", ".3f"),
+            ):
+                lines.append(line(label, "", [against[protocol][metric][key] for metric in metrics], form))
+    return "\n".join([*lines, "", result["signature"]])

@@ -1,0 +1,173 @@
+"""Training or fine-tuning on a user's own contexts, answers and questions."""
+
+import dataclasses
+import logging
+import math
+import random
+import re
+import shlex
+import warnings
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from qgit_lib import store
+from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.own_text.answers import locate
+from qgit_lib.own_text.asking import OwnPassage, naming, parse_contexts
+from qgit_lib.own_text.files import analysed, read_rows
+from qgit_lib.own_text.records import Row
+from qgit_lib.parsing import straight_quotes
+from qgit_lib.questions.batching import encode
+from qgit_lib.questions.config import PRESETS, Config
+from qgit_lib.questions.examples import PIPELINE_VERSION, Example
+from qgit_lib.questions.models.base import QuestionModel
+from qgit_lib.questions.pack import Pack
+from qgit_lib.questions.recording import record_run
+from qgit_lib.questions.runs import OWN_SPLIT, QuestionRun, run_name
+from qgit_lib.questions.splits import openie5_origin, with_openie5
+from qgit_lib.questions.systems import ADAPTER, find_weights, load_generator
+from qgit_lib.questions.training import perplexity
+from qgit_lib.questions.vocabulary import SPECIAL, build_vocabulary
+
+FEWEST_ROWS = 10
+SMALL_FILE = 10_000  # rows; with fewer, a new model is far behind a fine-tuned one
+DEV_SHARE, MOST_DEV_ROWS = 0.1, 2_000
+LONGEST_QUESTION = 1_000  # characters
+STEPS_AN_EPOCH, FEWEST_STEPS, MOST_EPOCHS = 50, 500, 30
+TUNING_RATE, TUNING_EPOCHS = 0.2, 4  # the rate is a share of the preset's
+
+log = logging.getLogger(__name__)
+
+
+def train_on_file(
+    data: Path,
+    config: Config,
+    device: str,
+    out: Path,
+    vectors: Path | None,
+    start_from: str | None,
+    openie5: Path | None = None,
+    replace: bool = False,
+) -> tuple[QuestionRun, int]:
+    """Record a run on `data` under `out`, and count the rows that were skipped.
+
+    With `start_from`, only the system and the seed of `config` count: the rest is that model's.
+    """
+    start = None if start_from is None else find_weights(start_from)
+    model = _tunable(start) if start else None
+    name = OWN_SPLIT + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
+    if start and model:
+        name, config = f"{name}-tuned", _tuning(model.config, config)
+        if (out / run_name(name, config)).resolve() == start.resolve().parent:
+            raise QgitError("The result would replace the model that it starts from. Give another --out.")
+
+    groups, skipped = _read(data)
+    train, dev = with_openie5(openie5, *_held_out(groups, data))
+    log.info("%d rows to train on, %d held out, %d skipped", len(train), len(dev), skipped)
+    config = _fitted(config, train, new=not start)
+    vocabulary = model.vocabulary if model else build_vocabulary(train, config.vocabulary, vectors)
+    fingerprint = store.fingerprint([[example.to_json() for example in part] for part in (train, dev)])
+    origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name} | openie5_origin(openie5)
+    pack = Pack(name, origin, vocabulary, *(encode(part, vocabulary) for part in (train, dev, [])))
+    if not start and len(train) < SMALL_FILE:
+        advice = (
+            "Fine-tune the shipped model instead: qgit train to-the-point --start-from to-the-point --data"
+        )
+        log.warning("%d rows are too few to learn good questions from nothing. %s FILE", len(train), advice)
+
+    run = record_run(config, pack, device, out, start, replace)
+    if model:
+        before = perplexity(model, pack.dev)
+        _compare(before, run.curve["dev_perplexity"].min(), start_from)
+    log.info("Ask with it: qgit ask --model %s TEXT", shlex.quote(str(run.folder)))
+    return run, skipped
+
+
+def _tunable(weights: Path) -> QuestionModel:
+    with store.open_weights(weights, "question model") as (headers, _):
+        if ADAPTER in headers:  # refused unloaded, because loading it may download T5
+            raise QgitError("A t5 model can ask, but cannot be tuned on your own data.")
+    return load_generator(weights)
+
+
+def _read(data: Path) -> tuple[list[list[Example]], int]:
+    """The examples of each context, and the number of rows that gave none."""
+    groups: dict[str, list[Example]] = defaultdict(list)
+    skipped = 0
+    rows = progress(read_rows(data, ("text", "answer", "question")), "Parsing", unit="row")
+    for row, context in analysed(rows, parse_contexts):
+        try:
+            example = _example(row, context)
+        except QgitError as error:
+            log.error("Row %s is skipped: %s", row.id, error)
+            skipped += 1
+        else:
+            groups[store.fingerprint(row.text.split())].append(example)
+    return list(groups.values()), skipped
+
+
+def _example(row: Row, context: OwnPassage | None) -> Example:
+    if context is None or not row.answer or not row.question:
+        raise QgitError(row.error or f"It has no {'question' if row.answer else 'answer'}.")
+    if len(row.question) > LONGEST_QUESTION:
+        raise QgitError(
+            f"The question has {len(row.question):,} characters; the limit is {LONGEST_QUESTION:,}."
+        )
+    with naming(row):
+        return context.example(
+            *locate(row.text, row.answer, row.answer_start), straight_quotes(row.question)
+        )[1]
+
+
+def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], list[Example]]:
+    """Training and development examples that share no context. The choice is the same for every seed."""
+    total = sum(map(len, groups))
+    if total < FEWEST_ROWS:
+        raise QgitError(f"{data} has {total} usable rows, and training needs at least {FEWEST_ROWS}.")
+    if len(groups) == 1:
+        raise QgitError(f"{data} has one context, and training needs a second to hold out. Split it up.")
+    wanted = min(DEV_SHARE * total, MOST_DEV_ROWS)
+    train: list[Example] = []
+    dev: list[Example] = []
+    shuffled = random.Random(0).sample(groups, len(groups))
+    # A context with a large share of the rows is held out only if there is no smaller one.
+    for group in sorted(shuffled, key=lambda group: max(len(group), wanted)):
+        (dev if len(dev) < wanted and (not dev or len(group) <= wanted) else train).extend(group)
+    return train, dev
+
+
+def _tuning(start: Config, asked: Config) -> Config:
+    if start.system != asked.system:
+        raise QgitError(
+            f"The model to start from is a {start.system}, so it cannot be tuned as {asked.system}."
+        )
+    preset = PRESETS.get(start.preset, start)  # and not `start`, whose rate may be gentle already
+    rate = round(TUNING_RATE * preset.rate, 10)
+    return dataclasses.replace(
+        start, seed=asked.seed, rate=rate, epochs=TUNING_EPOCHS, batch_size=preset.batch_size
+    )
+
+
+def _fitted(config: Config, train: list[Example], new: bool) -> Config:
+    """The presets suit 70,000 rows. Fewer need smaller batches and more epochs to take enough steps."""
+    size = min(config.batch_size, max(8, len(train) // STEPS_AN_EPOCH))
+    if not new:
+        return dataclasses.replace(config, batch_size=size)
+    epochs = max(config.epochs, min(math.ceil(FEWEST_STEPS / math.ceil(len(train) / size)), MOST_EPOCHS))
+    # A model that can generate every word of a small file learns its questions by heart, and not to copy.
+    counts = Counter(word.lower() for example in train for word in example.question)
+    common = len(SPECIAL) + max(sum(count >= 5 for count in counts.values()), min(len(counts), 20))
+    return dataclasses.replace(
+        config,
+        batch_size=size,
+        epochs=epochs,
+        steady_epochs=config.steady_epochs * epochs // config.epochs,
+        output_words=min(config.output_words, common),
+    )
+
+
+def _compare(before: float, after: float, start_from: str | None) -> None:
+    log.info("Perplexity on the held-out rows: %.2f before fine-tuning, %.2f after", before, after)
+    if after >= before:
+        message = f"Fine-tuning made the model no better on the held-out rows. Keep using {start_from}."
+        warnings.warn(message, QgitWarning, stacklevel=3)

@@ -1,0 +1,196 @@
+"""From a model's lower-cased tokens to a question as a person would type it.
+
+`capitals.txt` has the usual spelling of names that a model writes from memory. It is what `tally` finds in
+the Du split's training questions (SQuAD 1.1, Rajpurkar et al. 2016).
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from spacy.lang.en.stop_words import STOP_WORDS
+from spacy.tokens import Doc, Span, Token
+
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_QUOTES = {'"': '"”', "“": '”"', "'": "'’", "‘": "’'", "«": "»"}  # each opener's closers, its own first
+_CLOSERS = {*_BRACKETS.values(), *"".join(_QUOTES.values())}
+_NO_SPACE_BEFORE = re.compile(r"[.,;:!?%…°/–—]+|--|n['’]t|['’](s|re|ve|ll|d|m)", re.IGNORECASE)
+_NO_SPACE_AFTER = re.compile(r"[A-Z]{0,2}\$|[£€¥₹#/–—~]|--")
+_NAME_TYPES = {"PERSON", "NORP", "FAC", "ORG", "GPE", "LOC", "PRODUCT", "EVENT", "WORK_OF_ART", "LANGUAGE"}
+
+CAPITALS_FILE = Path(__file__).with_name("capitals.txt")
+FEWEST, SHARE = 10, 0.7
+
+
+@dataclass
+class _Word:
+    text: str
+    spaced: bool | None = None  # whether a space goes before it; None leaves that to the rules
+
+
+def typeset(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -> str:
+    """Stretches of `sentence` keep its spelling and spacing. `spellings` is the whole text's `names`."""
+    typed = _cased(words, sentence, spellings)
+    while typed and re.fullmatch(r"[.,;:!?–—-]+", typed[-1].text):
+        typed.pop()
+    text, previous = "", ""
+    for word in _paired(typed):
+        spaced = _spaced(previous, word.text) if word.spaced is None else word.spaced
+        text += " " * spaced + word.text
+        previous = word.text
+    text = text.lstrip(" ,;:.") or "What"
+    starts_as_a_name = not text.split()[0][1:].islower() and text[1:2].isupper()  # as "iPhone" does
+    return (text if starts_as_a_name else text[0].upper() + text[1:]) + "?"
+
+
+def quoted_as(sentence: str, question: str) -> str:
+    """`question` with curly quotes and apostrophes, if those are what `sentence` has."""
+    for straight, opening, closing in (("'", "‘", "’"), ('"', "“", "”")):
+        if closing in sentence and straight not in sentence:
+            question = re.sub(rf"(?<![^\s(\[]){straight}", opening, question).replace(straight, closing)
+    return question
+
+
+def names(doc: Doc) -> dict[str, str]:
+    """A text's capitalised words and pairs of words, by their lower case.
+
+    A word is left out if the text also has it in lower case, or only as the "Storm" of "Tropical Storm".
+    """
+    spelt = list(map(_spelling, doc))
+    found: dict[str, str] = {}
+    for token, before, word in zip(doc, ["", *spelt], spelt, strict=False):
+        if word == word.lower():
+            continue
+        if continues := before != before.lower():
+            found.setdefault(f"{before} {word}".lower(), f"{before} {word}")
+        if not (continues and word.istitle()) or token.ent_type_ == "PERSON":
+            found.setdefault(word.lower(), word)
+    plain = set(spelt)
+    return {words: spelling for words, spelling in found.items() if words not in plain}
+
+
+def _cased(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -> list[_Word]:
+    tokens = list(sentence)
+    source = [token.text.lower() for token in tokens]
+    typed: list[_Word] = []
+    while (at := len(typed)) < len(words):
+        runs = [
+            tokens[i : i + _shared(words[at:], source[i:])] for i, w in enumerate(source) if w == words[at]
+        ]
+        # Of equal stretches, a function word takes the lower-cased one, and any other word the name.
+        run = max(runs, key=lambda r: (len(r), _spelling(r[0]).islower() == r[0].is_stop), default=[])
+        if len(run) > 1:
+            typed.append(_Word(_spelling(run[0])))
+            typed += [_Word(_spelling(b), bool(a.whitespace_)) for a, b in pairwise(run)]
+        else:
+            spelling = _spelling(run[0]) if run else spellings.get(words[at])
+            typed.append(_Word(_alone(words[at], spelling, run[0] if run else None, words[:at])))
+    for first, second in pairwise(typed):
+        pair = f"{first.text} {second.text}".lower()
+        if second.spaced is None and (name := spellings.get(pair, usual(pair))) != pair:
+            first.text, second.text = name.split()  # "United States", though "states" alone is no name
+    return typed
+
+
+def _shared(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many words the two start with in common."""
+    pairs = list(zip(first, second, strict=False))
+    return next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def _spelling(token: Token) -> str:
+    """The token's text, less a capital that it owes only to starting a sentence."""
+    opens = token.is_sent_start or (token.nbor(-1).is_sent_start and token.nbor(-1).is_punct)
+    if not opens or token.text[1:] != token.text[1:].lower() or token.text == "I":
+        return token.text
+    is_name = token.tag_.startswith("NNP") or (token.ent_type_ in _NAME_TYPES and not token.is_stop)
+    return token.text if is_name or usual(token.lower_) != token.lower_ else token.lower_
+
+
+def _alone(word: str, spelling: str | None, token: Token | None, before: Sequence[str]) -> str:
+    """A word that is in no stretch of the sentence, given the text's `spelling` of it, if it has one."""
+    if word in STOP_WORDS:
+        is_name = token is not None and token.tag_.startswith("NNP") and before  # "in May", "the US"
+        return spelling if is_name and spelling else "I" if word == "i" else word
+    # "What river" asks for a kind of thing, even if the text has "the Hudson River".
+    asks_for_a_kind = before[-1:] and before[-1] in ("what", "which") and spelling == word.capitalize()
+    if asks_for_a_kind and (token is None or token.ent_iob_ == "I") and usual(word) == word:
+        return word
+    return spelling or usual(word)
+
+
+def _paired(words: list[_Word]) -> list[_Word]:
+    """Hug quotes and brackets to what they hold. An open bracket is closed; other lone marks go."""
+    kept: list[_Word] = []
+    opened: list[int] = []
+    closers = _QUOTES | _BRACKETS
+
+    def close(opener: int) -> None:
+        kept[opener + 1].spaced = False
+        kept.append(_Word(closers[kept[opener].text][0], False))
+
+    for word in words:
+        previous = kept[-1].text if kept else ""
+        if opened and word.text in _CLOSERS and word.text in closers[kept[opened[-1]].text]:
+            opener = opened.pop()
+            if opener == len(kept) - 1:
+                kept.pop()
+            else:
+                close(opener)
+        elif word.text in ("'", "’") and previous.endswith(("s", "S")) and not word.spaced:
+            kept.append(_Word(word.text, False))  # a plural's possessive
+        elif word.text in ("'", '"') and previous[-1:].isdigit() and word.spaced is False:
+            kept.append(word)  # feet or inches
+        elif word.text in closers:
+            opened.append(len(kept))
+            kept.append(word)
+        elif word.text not in _CLOSERS:
+            kept.append(word)
+    for opener in reversed(opened):
+        if kept[opener].text in _BRACKETS and opener < len(kept) - 1:
+            close(opener)
+        else:
+            lone = kept.pop(opener)
+            if opener < len(kept) and kept[opener].spaced is False:
+                kept[opener].spaced = lone.spaced
+    return kept
+
+
+def _spaced(previous: str, word: str) -> bool:
+    if previous == "°" and word.upper() in ("C", "F", "N", "S", "E", "W"):
+        return False
+    if not previous or unicodedata.combining(word[0]):
+        return False
+    return not (_NO_SPACE_BEFORE.fullmatch(word) or _NO_SPACE_AFTER.fullmatch(previous))
+
+
+def tally(questions: Iterable[str]) -> list[str]:
+    """The words and pairs of words that questions mostly capitalise, not counting their first word."""
+    counts: Counter[str] = Counter()
+    for question in questions:
+        words = re.findall(r"(?:\w\.){2,}|[\w-]+|\S", question)[1:]
+        counts.update([*words, *map(" ".join, pairwise(words))])
+    totals: Counter[str] = Counter()
+    for form, count in counts.items():
+        totals[form.lower()] += count
+    usual = {
+        form
+        for form, count in counts.items()
+        if count >= max(FEWEST, SHARE * totals[form.lower()]) and all(w[0].isupper() for w in form.split())
+    }
+    return sorted(form for form in usual if " " not in form or not usual.issuperset(form.split()))
+
+
+def usual(words: str) -> str:
+    """The usual spelling of one or two lower-cased words."""
+    return _forms().get(words, words)
+
+
+@cache
+def _forms() -> dict[str, str]:
+    return {form.lower(): form for form in CAPITALS_FILE.read_text("utf-8").splitlines()}

@@ -1,1 +1,0 @@
-"""Questions about anyone's text: finding or proposing the answer, and typing the question out."""

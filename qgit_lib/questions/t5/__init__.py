@@ -1,1 +1,0 @@
-"""A pretrained T5, tuned with LoRA to write questions."""

@@ -1,0 +1,264 @@
+"""AllenNLP's neural OpenIE tagger: running it in an environment of its own, and recording its relations.
+
+The tagger labels a sentence once for each of its verbs. A recorded table has a row for each id, with its
+sentence's length in tokens and its relations, which spaces separate. `0.93;0-2;3,5;6-9` is a confidence,
+then the token positions of the subject, the predicate and each argument.
+"""
+
+import json
+import logging
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import batched, groupby
+from pathlib import Path
+from statistics import geometric_mean
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import pandas as pd
+
+from qgit_lib import corpora, store
+from qgit_lib.errors import QgitError
+from qgit_lib.relations import Phrase, Relation, carb
+from qgit_lib.store import environment
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+PATIENCE = 180.0  # seconds for one reply; the first also waits for AllenNLP's imports
+SCRIPT = Path(__file__).with_name("tagger_worker.py")
+
+PUBLISHED, TRAINED = "openie-model.2020.03.26.tar.gz", "tagger.tar.gz"
+BATCH = 64  # verbs a request
+PREDICATE = ("BV", "V", "AV")  # before the verb, the verb, after it
+AUXILIARIES = frozenset(
+    "am is are was were be been being 'm 's 're has have had having 've 'd do does did".split()  # noqa: SIM905
+)
+
+log = logging.getLogger(__name__)
+
+RUN = "allennlp-tagger"
+COMMAND = "make allennlp && qgit tagger train && qgit tagger record"
+
+type Table = Mapping[str, tuple[int, Sequence[Relation]]]
+
+
+class WorkerStopped(QgitError):
+    """The worker ended before it replied."""
+
+
+def find_python() -> Path:
+    """The interpreter of the environment that `QGIT_ALLENNLP` names, or else of the checkout's."""
+    folder = environment("allennlp")
+    if not (python := folder / "bin" / "python").is_file():
+        raise QgitError(
+            f"AllenNLP's environment is not at {folder}. Build it in a checkout with: make allennlp "
+            "(QGIT_ALLENNLP names one that is elsewhere)."
+        )
+    return python
+
+
+class Worker:
+    """One process, which lasts as long as the `with` block."""
+
+    def __enter__(self) -> Self:
+        command = [str(find_python()), "-I", str(SCRIPT)]  # -I, or PYTHONPATH could mix the two environments
+        self.messages = tempfile.TemporaryFile()  # a pipe would fill up and block it
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.messages
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.messages, suppress(BrokenPipeError), self.process:
+            self.process.kill()
+
+    def ask(self, **request: object) -> Any:
+        """Send `request`, if there is one, and return the next reply."""
+        assert self.process.stdin and self.process.stdout
+        hung = threading.Event()
+
+        def give_up() -> None:
+            hung.set()
+            self.process.kill()  # which ends a blocked write or read
+
+        watchdog = threading.Timer(PATIENCE, give_up)
+        watchdog.start()
+        try:
+            with suppress(BrokenPipeError):
+                self.process.stdin.write(f"{json.dumps(request)}\n".encode() if request else b"")
+                self.process.stdin.flush()
+            if (line := self.process.stdout.readline()).endswith(b"\n"):
+                return json.loads(line)
+            status = self.process.wait()
+        finally:
+            watchdog.cancel()
+        if hung.is_set():
+            raise QgitError(f"AllenNLP's worker gave no reply for {PATIENCE:g} seconds, and was stopped.")
+        if status < 0:
+            raise QgitError(f"AllenNLP's worker was killed by signal {-status}. Is memory short?")
+        self.messages.seek(0)
+        last = self.messages.read().decode(errors="replace").strip().rpartition("\n")[2][-300:]
+        if last.startswith(("ModuleNotFoundError", "ImportError")):
+            raise QgitError(f"AllenNLP's environment is broken ({last}). Delete it, and run: make allennlp")
+        raise WorkerStopped(f"AllenNLP's worker stopped with status {status} ({last or 'no message'}).")
+
+
+class TaggedSentence(NamedTuple):
+    """What the tagger reads."""
+
+    words: tuple[str, ...]
+    pos: tuple[str, ...]  # Penn tags
+
+    @classmethod
+    def of(cls, doc: "Doc") -> "TaggedSentence":
+        return cls(tuple(token.text for token in doc), tuple(token.tag_ for token in doc))
+
+
+type Tagger = Callable[[Sequence[TaggedSentence]], list[list[Relation]]]
+
+
+def archive_folder() -> Path:
+    """Where the cache keeps taggers."""
+    return store.cache_folder() / "allennlp"
+
+
+def find_archive(named: Path | None = None) -> Path:
+    """`named`; or else, from the cache, AllenNLP's published archive before the one trained here."""
+    find_python()  # without it no archive is of use, so its message comes first
+    folder = archive_folder()
+    for path in [named] if named else [folder / PUBLISHED, folder / TRAINED]:
+        if path.is_file():
+            return path
+    raise QgitError(
+        f"There is no archive {named}."
+        if named
+        else f"AllenNLP has no tagger. Save its {PUBLISHED} in {folder}, or train one with: qgit tagger train"
+    )
+
+
+@contextmanager
+def open_tagger(archive: Path | None = None) -> Iterator[Tagger]:
+    """A function that gives each of some sentences its relations, most confident first."""
+    path = find_archive(archive)
+    log.info("Loading %s", path)
+    with Worker() as worker:
+        try:
+            kind = worker.ask(load=str(path.resolve()))
+        except WorkerStopped as error:
+            raise QgitError(f"{path} is cut off or is not a tagger's archive. {error}") from error
+        if kind != "srl":
+            raise QgitError(f"{path} holds a model of type {kind}, and an OpenIE tagger's type is srl.")
+        yield partial(_extract, worker)
+
+
+def verbs(sentence: TaggedSentence) -> dict[int, list[int]]:
+    """Each verb that is no auxiliary, with the modals, auxiliaries and negation that stand before it."""
+    found: dict[int, list[int]] = {}
+    chain: list[int] = []
+    for i, (text, tag) in enumerate(zip(*sentence, strict=True)):
+        word = text.lower().replace("’", "'")
+        if tag.startswith("VB"):
+            found = {verb: before for verb, before in found.items() if verb not in chain} | {i: chain}
+            chain = [*chain, i] if word in AUXILIARIES else []
+        elif tag == "MD" or word in ("not", "n't", "never"):
+            chain = [*chain, i]
+        elif not tag.startswith("RB"):
+            chain = []
+    return found
+
+
+def read_tags(
+    tags: Sequence[str], probabilities: Sequence[float], verb: int, auxiliaries: Sequence[int] = ()
+) -> Relation | None:
+    """The relation that one verb's BIO tags stand for. It needs a subject and another argument."""
+    predicate = {verb, *auxiliaries, *(i for i, tag in enumerate(tags) if tag[2:] in PREDICATE)}
+    spans: list[tuple[int, ...]] = []
+    for i, tag in enumerate(tags):
+        if tag != "O" and i not in predicate:
+            spans.append((*spans.pop(), i) if tag[0] == "I" and spans and spans[-1][-1] == i - 1 else (i,))
+    if len(spans) < 2:
+        return None
+    subject = min(spans, key=lambda span: (span[0] > verb, tags[span[0]][2:], abs(span[0] - verb)))
+    arguments = [span for span in spans if span != subject]
+    confidence = geometric_mean(p for p, tag in zip(probabilities, tags, strict=True) if tag != "O")
+    return Relation(subject, tuple(sorted(predicate)), tuple(arguments), round(confidence, 3))
+
+
+def _extract(worker: Worker, sentences: Sequence[TaggedSentence]) -> list[list[Relation]]:
+    found: dict[TaggedSentence, list[Relation]] = {sentence: [] for sentence in sentences}
+    jobs = [(s, *verb) for s in sorted(found, key=lambda s: len(s.words)) for verb in verbs(s).items()]
+    for batch in batched(jobs, BATCH):
+        replies = worker.ask(tag=[sentence._asdict() | {"verb": verb} for sentence, verb, _ in batch])
+        for (sentence, verb, auxiliaries), (tags, probabilities) in zip(batch, replies, strict=True):
+            if relation := read_tags(tags, probabilities, verb, auxiliaries):
+                found[sentence].append(relation)
+    return [sorted(found[sentence], key=lambda relation: -relation.confidence) for sentence in sentences]
+
+
+def begin_run(runs: Path, record: store.Record, replace: bool = False) -> store.Recording:
+    """Claim the run's folder. `record` has the tagger's `archive`, and the `sources`.
+
+    Those are, under each table's name, a fingerprint of the sentences that the table indexes.
+    """
+
+    def identity(record: store.Record) -> dict[str, object]:
+        return {"tagger": record["archive"]["sha256"], "sentences": record["sources"]}
+
+    return store.Recording(
+        runs / RUN, record, identity, list(map(store.table_file, record["sources"])), replace
+    )
+
+
+def as_frame(table: Table) -> pd.DataFrame:
+    """`table` as a run records it."""
+    rows = [(id, tokens, " ".join(map(_spell, found))) for id, (tokens, found) in table.items()]
+    return pd.DataFrame(rows, columns=["id", "tokens", "relations"])
+
+
+def read_table(runs: Path | str | None, name: str, source: str) -> Table | None:
+    """The table `name`, or None if it is not recorded or its sentences were other than `source`."""
+    folder = Path(runs or store.default_runs()) / RUN
+    run = store.Run.read(folder)
+    with store.reading(folder / store.RECORD):
+        run = run if run and run.record["sources"][name] == source else None
+    store.note_missing(RUN, COMMAND, run is None)
+    if run is None:
+        return None
+    with store.reading(folder / store.table_file(name)):
+        rows = run.table(name).itertuples(index=False)
+        return {id: (int(tokens), list(map(_relation, found.split()))) for id, tokens, found in rows}
+
+
+def _spell(relation: Relation) -> str:
+    def ranges(phrase: Phrase) -> str:
+        runs = ([p for _, p in run] for _, run in groupby(enumerate(phrase), lambda at: int(at[1]) - at[0]))
+        return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+    return ";".join([str(relation.confidence), *map(ranges, relation.phrases)])
+
+
+def _relation(text: str) -> Relation:
+    def positions(phrase: str) -> Phrase:
+        ends = (part.split("-") for part in phrase.split(","))
+        return tuple(i for end in ends for i in range(int(end[0]), int(end[-1]) + 1))
+
+    confidence, *phrases = text.split(";")
+    subject, predicate, *arguments = map(positions, phrases)
+    return Relation(subject, predicate, tuple(arguments), float(confidence))
+
+
+def recorded_tuples(runs: Path | str | None = None) -> list[carb.CarbTuple]:
+    """The tagger's tuples for CaRB's sentences, from the folder `runs`. There are none if it lacks them."""
+    benchmark = benchmark_sentences()
+    if (table := read_table(runs, "carb", store.fingerprint(benchmark))) is None:
+        return []
+    return [carb.CarbTuple.of(r, text.split()) for id, text in benchmark.items() for r in table[id][1]]
+
+
+def benchmark_sentences() -> dict[str, str]:
+    """CaRB's sentences, by their line from 1."""
+    return {str(n): text for n, text in enumerate(carb.sentences(corpora.locate("carb/dev.txt")), 1)}

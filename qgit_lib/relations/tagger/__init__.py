@@ -1,1 +1,0 @@
-"""AllenNLP's neural OpenIE tagger, which runs in an environment of its own."""
