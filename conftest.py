@@ -17,7 +17,9 @@ COUNTS_WITHIN, MEANS_WITHIN = 20, 0.1
 NUMBER = re.compile(r"([-+]?(?:\d{1,3}(?:,\d{3})+(?![\d.])|\d+(?:\.\d+)?))")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if config.getoption("nbval"):
+        os.environ["QGIT_PROGRESS"] = "0"  # a bar would count as a cell's output
     # nbval starts each kernel in the notebook's folder, where a relative path would mean something else.
     for name in ("QGIT_DATA", "QGIT_CACHE"):
         if os.environ.get(name):

@@ -17,6 +17,7 @@ dependencies:
   - seaborn-base
   - jupyterlab
   - ipykernel
+  - ipywidgets
   - papermill
   - nbconvert
   - jinja2
@@ -37,3 +38,4 @@ dependencies:
   - pip:
       - pycocoevalcap==1.2  # ships the METEOR 1.5 jar
       - latex2mathml
+      - playwright  # drives your Chromium, if you have one, in the tests of the pages

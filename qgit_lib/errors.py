@@ -4,8 +4,6 @@ import os
 import sys
 from collections.abc import Iterable
 
-from tqdm import tqdm
-
 
 class QgitError(Exception):
     """The call or the file is unusable. The message names the cause and, where there is one, the cure."""
@@ -16,6 +14,12 @@ class QgitWarning(UserWarning):
 
 
 def progress[T](items: Iterable[T], label: str, total: int | None = None, unit: str = "it") -> Iterable[T]:
-    """Draw a bar over `items` on a terminal, or wherever `QGIT_PROGRESS=1` asks for one."""
-    shown = os.environ.get("QGIT_PROGRESS", "1" if sys.stderr.isatty() else "0") == "1"
-    return tqdm(items, desc=label, total=total, unit=unit, leave=False, disable=not shown, mininterval=0.5)
+    """Draw a bar over `items` on a terminal or in a notebook. `QGIT_PROGRESS`, as 1 or 0, overrules that."""
+    watched = sys.stderr.isatty() or (
+        "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
+    )
+    if os.environ.get("QGIT_PROGRESS", str(int(watched))) != "1":
+        return items
+    from tqdm.auto import tqdm
+
+    return tqdm(items, desc=label, total=total, unit=unit, leave=False, mininterval=0.5, delay=1)

@@ -112,11 +112,6 @@ def largest(estimates: Iterable[Estimate]) -> Estimate:
     return Estimate(np.fmax.reduce(np.broadcast_arrays(*(estimate.figures for estimate in estimates))))
 
 
-def smallest(estimates: Iterable[Estimate]) -> Estimate:
-    """The smallest of some estimates, chosen anew in each draw."""
-    return -1 * largest(-1 * estimate for estimate in estimates)
-
-
 def summary(estimates: Any, p: bool = False) -> pd.DataFrame:
     """A dictionary or Series of estimates as a table of `value`, `low`, `high` and, if asked for, `p`."""
     rows = {name: (one.value, one.low, one.high, one.p) for name, one in estimates.items()}

@@ -95,16 +95,14 @@ def test_a_percentage_counts_only_the_rows_it_is_among():
     assert is_not_run(stats.percent(marked, among & False, list("abbbc")))
 
 
-def test_the_largest_and_the_smallest_are_chosen_anew_in_each_draw():
+def test_the_largest_is_chosen_anew_in_each_draw():
     a, b = of(1, 5, -2), of(2, 3, 0)
     assert stats.largest(iter([a, b])).figures.tolist() == [2, 5, 0]
-    assert stats.smallest(iter([a, b])).figures.tolist() == [1, 3, -2]
 
 
-@pytest.mark.parametrize("choose", [stats.largest, stats.smallest])
-def test_the_largest_and_the_smallest_are_of_the_runs_that_there_are(choose):
-    assert choose([NOT_RUN, of(1, 5, -2)]).figures.tolist() == [1, 5, -2]
-    assert is_not_run(choose([NOT_RUN, NOT_RUN]))
+def test_the_largest_is_of_the_runs_that_there_are():
+    assert stats.largest([NOT_RUN, of(1, 5, -2)]).figures.tolist() == [1, 5, -2]
+    assert is_not_run(stats.largest([NOT_RUN, NOT_RUN]))
 
 
 def test_no_rows_give_not_run():

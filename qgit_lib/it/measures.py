@@ -3,6 +3,7 @@
 The instances of one document often share a referent, and so a label.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,25 @@ def gain(new: pd.DataFrame, old: pd.DataFrame) -> Gain:
     """The points of accuracy by which `new` beats `old`, under a paired bootstrap."""
     first, second = accuracies(new, old)
     return Gain((first - second).figures)
+
+
+def over_seeds(predictions: pd.DataFrame, measure: Callable[[pd.DataFrame], Estimate] = accuracy) -> Estimate:
+    """A score on these very instances, with an interval that allows for the seed of training alone."""
+    return measure(predictions).value + _seed_noise(_by_seed(predictions, measure))
+
+
+def with_seeds(new: pd.DataFrame, old: pd.DataFrame) -> Estimate:
+    """The `gain`, with an interval that allows for seeds as well as for documents."""
+    return gain(new, old) + _seed_noise(_by_seed(new, accuracy) - _by_seed(old, accuracy))
+
+
+def _by_seed(predictions: pd.DataFrame, measure: Callable[[pd.DataFrame], Estimate]) -> pd.Series:
+    return pd.Series({seed: measure(part).value for seed, part in predictions.groupby("seed")}, dtype=float)
+
+
+def _seed_noise(scores: pd.Series) -> Estimate:
+    repeated = pd.concat({"model": scores.to_frame("score")})
+    return stats.seed_noise(repeated, "model", len(scores))["score"]
 
 
 def cramers_v(tables: np.ndarray) -> np.ndarray:

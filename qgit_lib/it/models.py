@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, progress
 from qgit_lib.it import adagrad, corpus, features
 from qgit_lib.it.adagrad import Learner
 from qgit_lib.it.corpus import LABELS, Document
@@ -35,8 +35,8 @@ class Model:
     template: tuple[str, ...] = (BIAS, *TABLE_5, *POSITIONS)
     trained_on: Classes = FOUR
     scored_on: Classes = FOUR
-    feed: str = "tokens"
-    edges: bool = False
+    feed: str = "tokens"  # how the corpus is given to the parser: one of `features.FEEDS`
+    edges: bool = False  # whether a feature that reaches outside the sentence says so, or is left out
     min_count: int = 1  # of a feature, in the training data
     learner: Learner = Learner()
 
@@ -72,7 +72,7 @@ def family(m1: Model) -> dict[str, Model]:
     }
 
 
-_sites = lru_cache(maxsize=4)(features.corpus_sites)
+_sites = lru_cache(maxsize=4)(features.corpus_sites)  # each "it" in its parsed sentence
 
 
 @lru_cache(maxsize=8)
@@ -150,10 +150,29 @@ def cross_validated(model: Model, documents: Sequence[Document], seeds: int) -> 
     """
 
     def run(experiment: Experiment) -> pd.DataFrame:
-        fits = (experiment.fit([other for other in SEEN if other != fold], seeds) for fold in SEEN)
+        folds = progress(SEEN, "Cross-validating", unit="fold")
+        fits = (experiment.fit([other for other in SEEN if other != fold], seeds) for fold in folds)
         return pd.concat(experiment.predict(weights, [fold]) for fold, weights in enumerate(fits))
 
     return _cached(run, model, documents, seeds, "cross-validated")
+
+
+def repeatedly_cross_validated(model: Model, documents: Sequence[Document], repeats: int) -> pd.DataFrame:
+    """Ten-fold cross-validation over the whole corpus, with the documents dealt anew for each `seed`.
+
+    It uses the evaluation set, so it measures a difference that was fixed beforehand and must choose nothing.
+    """
+
+    def run(experiment: Experiment) -> pd.DataFrame:
+        every, parts = range(len(corpus.SPLIT_OF_FOLD)), []
+        for repeat in progress(range(repeats), "Cross-validating", unit="repeat"):
+            rows = np.random.default_rng(repeat).permutation([document.row for document in documents])
+            for held in np.array_split(rows, len(every)):
+                found = experiment.predict(experiment.fit(every, 1, held.tolist()), every)
+                parts.append(found[found.document.isin(held)].assign(seed=repeat))
+        return pd.concat(parts)
+
+    return _cached(run, model, documents, repeats, "repeatedly cross-validated")
 
 
 def _cached(

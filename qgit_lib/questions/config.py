@@ -26,9 +26,9 @@ class Config:
     preset: str = "paper"
     seed: int = 0
 
-    vocabulary: int = 20_000
+    vocabulary: int = 20_000  # the words that the encoder knows
     output_words: int = 20_000  # the decoder generates these commonest question words, and copies the rest
-    output_words_without_copying: int = 20_000
+    output_words_without_copying: int = 20_000  # the same, for a system that cannot copy
     tuned_words: int = 20_000  # the other words keep their pretrained vectors
     feature_width: int = 20
     case_feature: bool = False

@@ -4,13 +4,14 @@ A score is a Series with an `Estimate` for each metric. All on one split share t
 their differences are paired. A run that is missing or stale scores `NOT_RUN`.
 """
 
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from qgit_lib import stats, store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import runs, splits
+from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.config import PARTIAL, AnyConfig, configure
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
@@ -77,7 +78,13 @@ class Evaluation:
 
     def __init__(self, split: str, preset: str, runs: Path | str | None = None, part: str = "test") -> None:
         self.split, self.preset, self.runs, self.part = split, preset, runs, part
-        self.test = splits.load_split(split, part)
+        squad.files(split)  # refuses an unknown split
+        self._scores: dict[object, pd.Series] = {}
+
+    @cached_property
+    def test(self) -> pd.DataFrame:
+        """The items, as `splits.load_split` gives them. With an empty cache, SQuAD is parsed first."""
+        return splits.load_split(self.split, self.part)
 
     def name(self, system: str, seed: int = 0) -> str:
         """The name of a system's run."""
@@ -140,10 +147,13 @@ class Evaluation:
         rows: pd.Series | None = None,
         grouped: bool = False,
     ) -> pd.Series:
-        """The `score` of a run, under the run's name."""
-        return self.score(self.questions(system, seed, variant), rows, grouped).rename(
-            self.name(system, seed)
-        )
+        """The `score` of a run, under the run's name. It is remembered until the run's folder changes."""
+        run, name = self.run(system, seed), self.name(system, seed)
+        changed = run and run.folder.stat().st_mtime_ns
+        key = name, variant, grouped, changed, None if rows is None else rows.to_numpy().tobytes()
+        if key not in self._scores:
+            self._scores[key] = self.score(self.questions(system, seed, variant), rows, grouped)
+        return self._scores[key].rename(name).copy()
 
     def score(
         self,
@@ -173,10 +183,18 @@ class Evaluation:
         ours, wanted = stats.totals(words, kept["article"])
         return ours / wanted
 
-    def mean_of_seeds(self, system: str, rows: pd.Series | None = None) -> pd.Series:
-        """The mean score of a system's recorded seeds. Its draws vary only the articles."""
-        seeds = self.seeds(system)
-        return sum(self.estimate(system, seed, rows=rows) for seed in seeds) / len(seeds)
+    def mean_of_seeds(
+        self, system: str, rows: pd.Series | None = None, grouped: bool = False, variant: str = ""
+    ) -> pd.Series:
+        """The mean score of a system's recorded seeds, under their names. Its draws vary the articles."""
+        first, *others = seeds = self.seeds(system)
+        mean = sum(self.estimate(system, seed, variant, rows, grouped) for seed in seeds) / len(seeds)
+        return pd.Series(mean).rename("+s".join([self.name(system, first), *map(str, others)]))
+
+    def dev_bleu(self, system: str) -> float:
+        """The BLEU-4 that a system's runs recorded on the development set, as a mean over seeds."""
+        found = [run.record["dev"]["B4"] for seed in self.seeds(system) if (run := self.run(system, seed))]
+        return pd.Series(found, dtype=float).mean()
 
     @property
     def has_repeats(self) -> bool:

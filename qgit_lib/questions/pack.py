@@ -28,7 +28,7 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Pack[Data: (Encoded, Prompts)]:
-    """Only the pairs that pass the paper's filter have their questions, and no test item does."""
+    """The pairs that pass the paper's filter, to train on, and every test item without its question."""
 
     split: str
     origin: dict[str, Any]  # the fingerprints of the data and the pipeline, which each run records

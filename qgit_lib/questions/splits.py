@@ -30,9 +30,10 @@ def load_split(split: str, part: str) -> pd.DataFrame:
     return pd.read_parquet(_table(split, part), columns=SHOWN)
 
 
-def load_examples(split: str, part: str) -> pd.Series:
-    """The `Example` for each row of `load_split`."""
-    return pd.read_parquet(_table(split, part), columns=["example"])["example"].map(Example.from_json)
+def load_examples(split: str, part: str, rows: pd.Index | None = None) -> pd.Series:
+    """The `Example` for each row of `load_split`, or for some of its `rows`."""
+    stored = pd.read_parquet(_table(split, part), columns=["example"])["example"]
+    return (stored if rows is None else stored[rows]).map(Example.from_json)
 
 
 def origin(split: str) -> dict[str, Any]:

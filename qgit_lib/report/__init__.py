@@ -12,10 +12,20 @@ import pandas as pd
 
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import Claim, claim, claims
+from qgit_lib.report.claims import Claim, claim, claims, worst
 from qgit_lib.report.comparison import compare, published
 
-__all__ = ["Claim", "check_parameters", "claim", "claims", "compare", "not_run", "published", "set_up"]
+__all__ = [
+    "Claim",
+    "check_parameters",
+    "claim",
+    "claims",
+    "compare",
+    "not_run",
+    "published",
+    "set_up",
+    "worst",
+]
 
 ACCEPTED: dict[type, tuple[type, ...]] = {float: (float, int), list: (list, tuple), tuple: (list, tuple)}
 

@@ -1,12 +1,14 @@
 """The papers' claims, and the one rule that gives each its verdict. Their wording is in `claims.toml`."""
 
 import io
+import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from html import escape
-from math import inf, isnan, nan, nextafter
+from math import isnan, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
@@ -15,49 +17,59 @@ from qgit_lib.report import comparison
 from qgit_lib.report.comparison import PAPERS
 from qgit_lib.stats import Estimate
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
-VERDICTS = {"holds": "✓", "does not hold": "✗", "cannot tell": "?", "not testable": "–"}
-RULE = (
-    "Each claim names a range of values. It holds if our whole 95% interval lies inside that range, and does "
-    "not hold if the whole interval lies outside. If the interval straddles an edge, or the run is missing, "
-    "we cannot tell. A figure with no interval, such as a count over a whole corpus, is its own interval."
-)
-MARGIN = 0.05  # "about" allows this share of the published figure either way, unless a claim names a margin
+# Each verdict, from the best for a claim to the worst, with its mark and its colour.
+VERDICTS = {
+    "holds": ("✓", "#00639B"),
+    "holds, but smaller": ("≈", "#00735A"),
+    "not testable": ("–", "#666666"),
+    "not run": ("…", "#666666"),
+    "cannot tell": ("?", "#7A6000"),
+    "claimed size ruled out": ("<", "#9C3D78"),
+    "does not hold": ("✗", "#B04700"),
+}
+MARGIN = 0.05  # the share of a published figure that a level or a count may be off by
+# The claimed size of an effect for which the paper gives none, by its unit.
+SIZES = {"BLEU": 0.5, "relative BLEU": 2, "accuracy": 1, "share": 5, "Cramér's V": 0.05}
 BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
-_LEFT = '<div style="text-align: left">{}</div>'  # JupyterLab sets a table's cells to the right
 
-Kind = Literal["positive", "at least", "at most", "about", "exactly", "not testable"]
+Kind = Literal["exactly", "about", "at least", "at most", "positive", "no effect", "not testable"]
 
 
 @dataclass(frozen=True)
 class Claim:
     """One empirical claim, with our evidence. `claim` makes one from the wording in `claims.toml`.
 
-    `kind` names the range of values that would bear the claim out:
+    `kind` says how `ours`, with its 95% interval from `low` to `high`, is held against the `target`:
 
-    - "positive": above zero. `ours` is an effect, and `published`, if there is one, is only shown.
-    - "at least", "at most": that side of `published`, itself included. "It does not help" is at most 0.
-    - "about": `published`, give or take `margin` (by default 5% of it). Fix a margin before seeing ours.
-    - "exactly": `published` alone, for counts.
-    - "not testable": none; `note` says why.
+    - "exactly", "about": a count, which must equal it or lie within the margin of it.
+    - "at least", "at most": a level, such as a score on the paper's own test set.
+    - "positive": an effect, such as a lead over a baseline.
+    - "no effect": that an effect is under the target.
+    - "not testable": not at all, and `note` says why.
 
-    A NaN `ours` means that the run is missing. `note` may also hold a caveat on any other claim.
+    A NaN `ours` means that the run is missing. Notebook 12 states the rule in full.
     """
 
     paper: str
     section: str
     claim: str
     kind: Kind
-    published: float = nan
+    published: float = nan  # only what the paper prints, or the difference between two such figures
     ours: float = nan
     low: float = nan
     high: float = nan
     measure: str = ""
-    margin: float = nan
+    margin: float = nan  # in place of `MARGIN`, in the figure's own unit
     note: str = ""
+    claimed: float = nan  # the target where the paper prints none
+    low_without_seeds: float = nan  # the interval if seeds made no difference
+    high_without_seeds: float = nan
+    doubt: str = ""  # why a win would say nothing
+    rests_on: str = ""  # the runs and tools behind our figure
+    question: str = ""  # the main question that the claim belongs under
+    answer: str = ""  # if the claim answers that question: the words that follow "Yes" or "No"
+    link: str = ""  # the notebook and the table that decide it, as NOTEBOOK#ANCHOR
 
     def __post_init__(self) -> None:
         for name in FIGURES:  # judged as stored, so that claims.csv gives the same verdict
@@ -66,77 +78,168 @@ class Claim:
             (self.paper not in PAPERS, f"`paper` is one of {', '.join(PAPERS)}"),
             (self.kind not in get_args(Kind), f"`kind` is one of {', '.join(get_args(Kind))}"),
             (self.kind == "not testable" and not self.note, "`note` must say why it is not testable"),
-            (
-                self.kind not in ("positive", "not testable") and isnan(self.published),
-                "`published` is needed",
-            ),
+            (self.kind not in ("positive", "not testable") and isnan(self.target), "`published` is needed"),
             (isnan(self.low) != isnan(self.high) or self.low > self.high, "`low` to `high` is no interval"),
         ):
             if wrong:
                 raise QgitError(f"In the claim {self.claim!r}, {cause}.")
 
     @property
-    def claimed(self) -> tuple[float, float]:
-        """The least and the greatest value that bear the claim out."""
-        margin = MARGIN * abs(self.published) if isnan(self.margin) else self.margin
-        return {
-            "positive": (nextafter(0, 1), inf),
-            "at least": (self.published, inf),
-            "at most": (-inf, self.published),
-            "about": (self.published - margin, self.published + margin),
-            "exactly": (self.published, self.published),
-            "not testable": (nan, nan),
-        }[self.kind]
+    def target(self) -> float:
+        """The published figure, or else `claimed`. For an effect it is the claimed size, above zero."""
+        unusable = isnan(self.published) or (self.kind in ("positive", "no effect") and self.published <= 0)
+        return self.claimed if unusable else self.published
 
     @property
     def verdict(self) -> str:
-        """The verdict under `RULE`."""
-        if self.kind == "not testable":
-            return "not testable"
-        if isnan(self.ours):
-            return "cannot tell"
-        least, greatest = self.claimed
-        low, high = (self.ours, self.ours) if isnan(self.low) else (self.low, self.high)
-        if least <= low and high <= greatest:
-            return "holds"
-        return "does not hold" if high < least or low > greatest else "cannot tell"
+        """One of `VERDICTS`."""
+        if self.kind == "not testable" or isnan(self.ours):
+            return "not testable" if self.kind == "not testable" else "not run"
+        found = self._judge(self.ours, self.ours) if isnan(self.low) else self._judge(self.low, self.high)
+        return "cannot tell" if self.doubt and found.startswith("holds") else found
+
+    def _judge(self, low: float, high: float) -> str:
+        target = self.target
+        margin = MARGIN * abs(target) if isnan(self.margin) else self.margin
+        if self.kind == "at most":  # the mirror image of "at least"
+            low, high, target = -high, -low, -target
+        match self.kind:  # the first verdict whose condition is met
+            case "exactly" | "about":
+                margin *= self.kind == "about"
+                rules = {
+                    "holds": target - margin <= low and high <= target + margin,
+                    "does not hold": high < target - margin or low > target + margin,
+                }
+            case "at least" | "at most":
+                rules = {
+                    "holds": high >= target,
+                    "holds, but smaller": low >= target - margin,
+                    "does not hold": high < target - margin,
+                }
+            case "positive":
+                rules = {
+                    "holds, but smaller": low > 0 and high < self.published,
+                    "holds": low > 0,
+                    "does not hold": high < 0 or (high == 0 and isnan(self.low)),
+                    "claimed size ruled out": high < target,
+                }
+            case _:
+                rules = {"holds": high < target, "does not hold": low > target}
+        return next((verdict for verdict, met in rules.items() if met), "cannot tell")
+
+    @property
+    def reason(self) -> str:
+        """Why we cannot tell, if that is the verdict."""
+        if self.verdict != "cannot tell":
+            return ""
+        if self.doubt and replace(self, doubt="").verdict != "cannot tell":
+            return self.doubt
+        bounds = self.low_without_seeds, self.high_without_seeds
+        if self.kind in ("at least", "at most") or self._judge(*bounds) != "cannot tell":
+            return "More seeds should decide it."
+        return (
+            "The test set is too small: even with no allowance for seeds, the interval would leave it open."
+        )
 
     def loosened(self, share: float) -> "Claim":
-        """The claim if "about" allowed `share` of the published figure. One with its own margin keeps it."""
-        return replace(self, margin=share * abs(self.published)) if isnan(self.margin) else self
+        """The claim if `MARGIN` were `share`. One with its own margin keeps it."""
+        return replace(self, margin=share * abs(self.target)) if isnan(self.margin) else self
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether the claim is our own, and not a paper's."""
+        return self.section == BEYOND
 
     @property
     def source(self) -> str:
         """Where the claim is made, such as "Li §4.1"."""
         author = PAPERS[self.paper].split()[0]
-        if self.section == BEYOND:
-            return f"Beyond {author}"
-        return f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
+        return (
+            f"Beyond {author}"
+            if self.is_ours
+            else f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
+        )
+
+    @property
+    def evidence(self) -> str:
+        """Our figure, with its interval if it has one."""
+        interval = "" if isnan(self.low) else f" ({number(self.low)} to {number(self.high)})"
+        return "not run" if isnan(self.ours) else number(self.ours) + interval
+
+    def html(self, brief: bool = False) -> str:
+        """The verdict and the claim, linked to its table. Unless `brief`, the figures and caveats follow."""
+        mark, colour = VERDICTS[self.verdict]
+        text = f'<a href="{escape(self.href)}">{escape(self.claim)}</a>' if self.link else escape(self.claim)
+        line = f'<b class="verdict" style="color:{colour}">{escape(mark)} {self.verdict}</b> {text} '
+        line += f"<small>{escape(self.source)}</small>"
+        if brief:
+            return line
+        figures = [
+            f"ours {self.evidence}" * (not isnan(self.ours)),
+            f"published {number(self.published)}" * (not isnan(self.published)),
+            f"held against {number(self.target)}" * (self.target == self.claimed),
+        ]
+        shown = ", ".join(filter(None, figures))
+        rests_on = self.rests_on and f"Rests on {self.rests_on}"
+        remarks = (
+            f"{self.measure}: {shown}" if self.measure and shown else shown,
+            self.reason,
+            self.note,
+            rests_on,
+        )
+        sentences = (text[0].upper() + text[1:].rstrip(".") + "." for text in remarks if text)
+        return f"{line}<br><small>{escape(' '.join(sentences))}</small>"
+
+    @property
+    def href(self) -> str:
+        """`link`, as an address from another notebook."""
+        return self.link.replace("#", ".ipynb#", 1)
 
 
-CLAIM_FIELDS = [field.name for field in fields(Claim)]
-FIGURES = ["published", "ours", "low", "high", "margin"]
+FIELDS = [field.name for field in fields(Claim)]
+FIGURES = [field.name for field in fields(Claim) if field.type is float]
+# The columns of claims.csv. The verdict and its reason are computed again on reading.
+CLAIM_FIELDS = [*FIELDS[: FIELDS.index("claimed")], "verdict", "reason", *FIELDS[FIELDS.index("claimed") :]]
 
 
-def claim(key: str, ours: Estimate | float = nan, published: float | None = None, **words: object) -> Claim:
+def wording() -> dict[str, Any]:
+    """The content of `claims.toml`."""
+    return tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
+
+
+def claim(
+    key: str,
+    ours: Estimate | float = nan,
+    without_seeds: Estimate | None = None,
+    answers: bool = True,
+    **words: object,
+) -> Claim:
     """The claim that `claims.toml` has under `key`, with our evidence. `words` fill the braces in its texts.
 
-    Give `published` only for a figure that the file cannot name, such as the least of several.
+    `without_seeds` is `ours` with no allowance for seeds, which tells whether more of them would help. If
+    `answers` is false, the claim is left out of the answer to its main question.
     """
-    wording = tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
-    if key not in wording:
-        raise QgitError(f"claims.toml has no claim {key!r}. It has: {', '.join(wording)}.")
-    entry = wording[key]
+    notebooks = {stem: entries for stem, entries in wording().items() if stem != "questions"}
+    known = {
+        name: stem
+        for stem, entries in notebooks.items()
+        for name, v in entries.items()
+        if isinstance(v, dict)
+    }
+    if key not in known:
+        raise QgitError(f"claims.toml has no claim {key!r}. It has: {', '.join(known)}.")
+    shared = {name: value for name, value in notebooks[known[key]].items() if name not in known}
+    entry = shared | notebooks[known[key]][key]
 
     def filled(text: str) -> str:
         try:
-            return text.format(published=published, **words)
+            return text.format(**words)
         except KeyError as error:
             raise QgitError(f"The claim {key!r} needs a value for {{{error.args[0]}}}.") from error
 
-    def figure(source: float | list[str]) -> float:
-        if not isinstance(source, list):
-            return source
+    def figure(source: list[str] | None) -> float:
+        if source is None:
+            return nan
         table, row, column = map(filled, source)
         figures = comparison.published(entry["paper"], table)
         if (
@@ -147,108 +250,94 @@ def claim(key: str, ours: Estimate | float = nan, published: float | None = None
             raise QgitError(f"The claim {key!r} names {row!r}, {column!r}, which table {table} lacks.")
         return figures.loc[row, column]
 
-    if published is None:
-        published = figure(entry.get("published", nan)) - figure(entry.get("minus", 0))
-    given: dict[str, Any] = {
-        name: filled(v) if isinstance(v, str) else v for name, v in entry.items() if name != "minus"
-    }
-    value, low, high = (ours.value, ours.low, ours.high) if isinstance(ours, Estimate) else (ours, nan, nan)
-    given |= {"published": published, "ours": value, "low": low, "high": high}
-    return Claim(**given)
+    given: dict[str, Any] = {"published": figure(entry.pop("published", None)), "ours": ours}
+    if "minus" in entry:
+        given["published"] -= figure(entry.pop("minus"))
+    rival = entry.pop("rival", None)
+    if rival and filled(rival) not in comparison.published(entry["paper"], "4").index:
+        entry["section"] = BEYOND  # the paper claims nothing about a baseline that a reader has added
+    if "unit" in entry:
+        given["claimed"] = SIZES[entry.pop("unit")]
+    if "table" in entry:
+        given["link"] = f"{known[key]}#{comparison.anchor(entry['paper'], filled(entry.pop('table')))}"
+    if isinstance(ours, Estimate):
+        given |= {"ours": ours.value, "low": ours.low, "high": ours.high}
+    if without_seeds is not None:
+        given |= {"low_without_seeds": without_seeds.low, "high_without_seeds": without_seeds.high}
+    if unknown := entry.keys() - FIELDS:
+        raise QgitError(
+            f"The claim {key!r} has the unknown field {min(unknown)!r}. See the top of claims.toml."
+        )
+    if entry["kind"] == "not testable":
+        entry.pop("rests_on", None)
+    found = Claim(**entry | given)
+    words |= {"ours": found.evidence, "published": number(found.published) or "unstated figure"}
+    texts: dict[str, Any] = {name: filled(text) for name, text in entry.items() if isinstance(text, str)}
+    texts["answer"] = re.sub(r"( \(\S+ to \S+\))%", r"%\1", texts.get("answer", "")) * answers  # 5% (4 to 6)
+    return replace(found, **texts)
+
+
+def worst(steps: Iterable[Claim]) -> Claim:
+    """A claim of several steps takes the verdict of its worst step. Of equals, the least figure is shown."""
+    return max(steps, key=lambda step: (list(VERDICTS).index(step.verdict), -step.ours))
 
 
 def claims(*listed: Claim) -> "Claims":
-    """As a notebook's closing output, show each claim with its verdict and carry it to `12_verdicts`."""
+    """As a notebook's closing output, show each claim with its verdict and carry it to the report."""
     return Claims(listed)
 
 
 def read_claims(source: Path | io.StringIO) -> "Claims":
     """The claims in a claims.csv. Their verdicts are computed again, never read."""
     try:
-        frame = pd.read_csv(source, dtype=str, keep_default_na=False)[CLAIM_FIELDS]
+        frame = pd.read_csv(source, dtype=str, keep_default_na=False).reindex(columns=FIELDS, fill_value="")
         frame[FIGURES] = frame[FIGURES].replace("", "nan").astype(float)
-    except (OSError, KeyError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise QgitError(f"The claims cannot be read ({error}). `qgit reproduce` writes them.") from error
     return Claims(tuple(Claim(**row) for row in frame.to_dict("records")))
 
 
 @dataclass(frozen=True, repr=False)
 class Claims:
-    """Some claims, which show as a table of verdicts."""
+    """Some claims, which show as a list of verdicts."""
 
     listed: tuple[Claim, ...]
 
     @property
     def frame(self) -> pd.DataFrame:
         """One row a claim, with its verdict."""
-        rows = [asdict(claim) | {"verdict": claim.verdict} for claim in self.listed]
-        return pd.DataFrame(rows, columns=[*CLAIM_FIELDS, "verdict"]).astype(dict.fromkeys(FIGURES, float))
+        rows = [asdict(one) | {"verdict": one.verdict, "reason": one.reason} for one in self.listed]
+        return pd.DataFrame(rows, columns=CLAIM_FIELDS).astype(dict.fromkeys(FIGURES, float))
 
-    def plot(self) -> "Figure":
-        """Every claim's interval against the range that it names, each on a scale of its own."""
-        from qgit_lib.report.plots import plot_claims
+    @property
+    def tally(self) -> pd.DataFrame:
+        """How many claims have each verdict: a column for each paper, and one for our own."""
+        whose = ["Our own claims" if one.is_ours else PAPERS[one.paper] for one in self.listed]
+        counts = pd.crosstab(self.frame["verdict"], pd.Series(whose)).rename_axis(index=None, columns=None)
+        return counts.reindex(
+            index=list(VERDICTS), columns=[*PAPERS.values(), "Our own claims"], fill_value=0
+        )
 
-        return plot_claims(self.listed)
-
-    def picture(self) -> bytes:
-        """The plot as a PNG of few colours, a third of the usual size."""
-        from PIL import Image
-
-        full, small = io.BytesIO(), io.BytesIO()
-        self.plot().savefig(full, format="png", dpi=100)
-        Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(small, "png")
-        return small.getvalue()
+    def html(self, brief: bool = False) -> str:
+        """The claims as a list."""
+        return '<ul class="claims">' + "".join(f"<li>{one.html(brief)}</li>" for one in self.listed) + "</ul>"
 
     def __repr__(self) -> str:
-        return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {_ours(c, ', ')}" for c in self.listed)
+        return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {c.evidence}" for c in self.listed)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         rows = self.frame.to_csv(index=False, lineterminator="\n", float_format=_stored)
-        return {"text/plain": repr(self), "text/html": self._html(), CLAIMS_MIME: rows}
-
-    def _html(self) -> str:
-        names = ("Verdict", _LEFT.format("Claim"), "Published", "Ours (95% interval)", "Holds if")
-        lines = []
-        for claim in self.listed:
-            remarks = ". ".join(text.rstrip(".") for text in (claim.measure, claim.note) if text)
-            cells = (
-                f'<b class="{claim.verdict.replace(" ", "-")}">{VERDICTS[claim.verdict]} {claim.verdict}</b>',
-                _LEFT.format(
-                    f"{escape(claim.source)}: {escape(claim.claim)}<br><small>{escape(remarks)}</small>"
-                ),
-                number(claim.published),
-                _ours(claim, "<br>"),
-                _range(claim),
-            )
-            lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
-        head = "".join(f"<th>{name}</th>" for name in names)
-        return f'<table class="claims"><thead><tr>{head}</tr></thead><tbody>{"".join(lines)}</tbody></table>'
+        return {"text/plain": repr(self), "text/html": self.html(), CLAIMS_MIME: rows}
 
 
 def number(value: float) -> str:
     """A count as an integer, a small figure to two significant digits, and any other to two decimals."""
     if isnan(value):
         return ""
-    if value % 1 == 0:
-        return f"{value:z,.0f}"
-    return f"{value:.2g}" if abs(value) < 0.1 else f"{value:,.2f}"
+    text = f"{value:z,.0f}" if value % 1 == 0 else f"{value:.2g}" if abs(value) < 0.095 else f"{value:,.2f}"
+    return text.replace("-", "−")
 
 
 def _stored(value: float) -> str:
     # Significant digits keep the sign of a bound close to zero, on which a verdict turns.
     return f"{value:z.0f}" if value % 1 == 0 else f"{value:.4g}" if abs(value) < 1 else f"{value:.4f}"
-
-
-def _ours(claim: Claim, separator: str) -> str:
-    if isnan(claim.ours):
-        return "" if claim.kind == "not testable" else "not run"
-    interval = "" if isnan(claim.low) else f"{separator}{number(claim.low)} to {number(claim.high)}"
-    return number(claim.ours) + interval
-
-
-def _range(claim: Claim) -> str:
-    if claim.kind == "about":
-        return " to ".join(map(number, claim.claimed))
-    return {"positive": "above 0", "not testable": ""}.get(
-        claim.kind, f"{claim.kind} {number(claim.published)}"
-    )

@@ -7,8 +7,10 @@ of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence an
 """
 
 import re
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,6 +72,21 @@ def title(paper: str, table: str) -> str:
     return f"{PAPERS[paper]}, {'Table ' if table[:1].isdigit() else ''}{table}"
 
 
+def anchor(paper: str, table: str) -> str:
+    """The id of a table on its page, and the name of its CSV file."""
+    return re.sub(r"[^a-z0-9]+", "-", f"{paper} {table}".lower()).strip("-")
+
+
+def plain_label(label: str) -> str:
+    """A label as we show it. Li et al. call their model "Our model", which would mislead beside "ours"."""
+    return re.sub("Our [Mm]odel", "Li et al.'s model", label)
+
+
+@cache
+def _captions() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("tables.toml").read_text("utf-8"))
+
+
 def compare(paper: str, table: str | int, ours: Any, run: str | None = None) -> "Comparison":
     """Put `ours` beside the published table. Labels are the paper's; any other has no published figure.
 
@@ -100,7 +117,7 @@ def compare(paper: str, table: str | int, ours: Any, run: str | None = None) -> 
     fraction = text.isna() & (frame["ours"].abs().fillna(0).groupby(frame["column"]).transform("max") <= 1)
     frame["difference"] = frame["ours"] - frame["published"]
     frame["decimals"] = (2 + fraction).mask(count, 0)
-    return Comparison(title(paper, table), frame)
+    return Comparison(paper, table, frame)
 
 
 def _lines(rows: Any, run: str | None) -> Iterator[dict[str, object]]:
@@ -120,8 +137,13 @@ def _lines(rows: Any, run: str | None) -> Iterator[dict[str, object]]:
 class Comparison:
     """`frame` has the fields of results.csv, with the `difference` and the `decimals` to show."""
 
-    title: str
+    paper: str
+    table: str
     frame: pd.DataFrame
+
+    @property
+    def title(self) -> str:
+        return title(self.paper, self.table)
 
     def plot(self, *columns: str) -> "Figure":
         """Ours with intervals against the published marks: a panel for each of `columns`, or for all."""
@@ -130,7 +152,9 @@ class Comparison:
         if unknown := set(columns) - set(self.frame["column"]):
             known = ", ".join(self.frame["column"].unique())
             raise QgitError(f"{self.title} has no column {min(unknown)!r}. It has: {known}.")
-        return plot_comparison(self.frame[self.frame["column"].isin(columns or self.frame["column"])])
+        frame = self.frame[self.frame["column"].isin(columns or self.frame["column"])]
+        labels = {name: frame[name].map(plain_label) for name in ("row", "column")}
+        return plot_comparison(frame.assign(**labels), self.title)
 
     def __repr__(self) -> str:
         shown = self._shown()
@@ -160,6 +184,7 @@ class Comparison:
 
     def _html(self) -> str:
         shown = self._shown()
+        shown[["row", "column"]] = shown[["row", "column"]].map(plain_label)
         remarks = {
             "Ours is in bold.": True,
             "In brackets: ours minus the paper's (✓ where equal).": shown["difference"].any(),
@@ -169,10 +194,28 @@ class Comparison:
         note = " ".join(remark for remark, applies in remarks.items() if applies)
         if runs := [run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run]:
             note += f" From: {', '.join(runs)}."
-        grids = "".join(_grid(block) for block in _blocks(shown))
-        return (
-            f'<div class="comparison"><p><b>{escape(self.title)}</b></p>{grids}'
-            f"<p><small>{escape(note, quote=False)}</small></p></div>"
+        about = _captions()[self.paper].get(self.table, {})
+        labels = " ".join(shown[["row", "column", "variant"]].to_numpy().ravel())
+        terms = (_captions()["key"] | about.get("key", {})).items()
+        key = [
+            f"{term}: {meaning}."
+            for term, meaning in terms
+            if re.search(rf"(?<![\w+-]){re.escape(term)}(?![\w+-])", labels)
+        ]
+        departures = [_captions()["departures"][name] for name in about.get("departures", ())]
+        notes = {"Key": " ".join([*key, note]), "Departures from the paper": " ".join(departures)}
+        return "".join(
+            [
+                f'<div class="comparison" id="{anchor(self.paper, self.table)}">',
+                f'<p class="caption"><b>{escape(self.title)}.</b> {escape(about.get("caption", ""))}</p>',
+                *(f'<div class="scroll">{_grid(block)}</div>' for block in _blocks(shown)),
+                *(
+                    f"<p><small><b>{name}.</b> {escape(text)}</small></p>"
+                    for name, text in notes.items()
+                    if text
+                ),
+                "</div>",
+            ]
         )
 
 
@@ -205,12 +248,16 @@ def _grid(shown: pd.DataFrame) -> str:
             lines.append(
                 (str(variant) or "ours", {c.column: _cell(c, not varied) for c in line.itertuples()})
             )
-        head = f'<th rowspan="{len(lines)}">{escape(str(row))}</th>'
+        head = f'<th scope="row" rowspan="{len(lines)}">{escape(str(row))}</th>'
         for label, by_column in lines:
             head += f"<th><small>{escape(label)}</small></th>" * varied
             body += f"<tr>{head}{''.join(f'<td>{by_column.get(column, "")}</td>' for column in columns)}</tr>"
             head = ""
-    heading = "<th></th>" * (1 + varied) + "".join(f"<th>{escape(column)}</th>" for column in columns)
+    heading = (
+        '<th scope="row"></th>'
+        + "<th></th>" * varied
+        + "".join(f"<th>{escape(column)}</th>" for column in columns)
+    )
     return f"<table><thead><tr>{heading}</tr></thead><tbody>{body}</tbody></table>"
 
 

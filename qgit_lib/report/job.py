@@ -9,9 +9,10 @@ from typing import Literal
 
 from qgit_lib import corpora, store
 from qgit_lib.questions.config import configure
-from qgit_lib.report import notebooks, report_folder
+from qgit_lib.report import answers, notebooks, report_folder
+from qgit_lib.report.claims import read_claims
 from qgit_lib.report.notebooks import NotebookFailed, execute
-from qgit_lib.report.pages import VERDICTS_PAGE, Report
+from qgit_lib.report.pages import SUMMARY_PAGES, Report
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +39,15 @@ def reproduce(
         corpora.use_sample()
         preset = preset or "smoke"
     folder = (out or report_folder()).resolve()
-    report = Report(folder, [path.stem for path in notebooks.numbered()], sample)
+    titles = {path.stem: notebooks.title(path) for path in notebooks.numbered()}
+    report = Report(folder, list(titles), sample, titles)
     report.check()
 
     root = store.checkout()
     in_place = root is not None and not sample and folder == report_folder().resolve()
     executed = chosen[0].parent if in_place else folder / "notebooks"
     if not in_place:
-        notebooks.check_copies(_with_verdicts(chosen), executed)
+        notebooks.check_copies(sorted({*chosen, *_summaries(chosen)}), executed)
     store.check_writable(executed)
     executed.mkdir(parents=True, exist_ok=True)
     runs = folder / "runs" if sample else store.default_runs().resolve()
@@ -61,6 +63,8 @@ def reproduce(
     if not in_place:
         offered["reports"] = ".."
     failed = run_notebooks(chosen, offered, executed, report)
+    if root and in_place:
+        answers.update_readme(root / "README.md", read_claims(folder / "claims.csv"))
     return folder / "index.html", failed
 
 
@@ -85,22 +89,22 @@ def run_notebooks(
             )
         log.info("%s took %.0f s", path.stem, time.monotonic() - start)
 
-    *others, verdicts = _with_verdicts(chosen)
     log.info("Running %s", ", ".join(path.stem for path in chosen))
     if (report.folder / "index.html").exists():
         report.write_index(failed)  # one of version 1 gains the checksums that the next check goes by
-    for path in others:
-        run(path)
+    for path in chosen:
+        if path.stem not in SUMMARY_PAGES:
+            run(path)
     report.check()
-    changed = report.write_index(failed)
-    if verdicts in chosen or (changed and verdicts.is_file()):
-        run(verdicts)
-        if verdicts.stem in failed:
-            report.write_index(failed)
+    changed, before = report.write_index(failed), len(failed)
+    for path in _summaries(chosen):
+        if changed or path in chosen:
+            run(path)
+    if len(failed) > before:
+        report.write_index(failed)
     return failed
 
 
-def _with_verdicts(chosen: Sequence[Path]) -> list[Path]:
-    """The chosen notebooks and, last, that of the verdicts, which reads the others' claims."""
-    verdicts = chosen[0].with_name(f"{VERDICTS_PAGE}.ipynb")
-    return [*(path for path in chosen if path != verdicts), verdicts]
+def _summaries(chosen: Sequence[Path]) -> list[Path]:
+    """The notebooks that read the others' claims, and so run last."""
+    return [path for stem in SUMMARY_PAGES if (path := chosen[0].with_name(f"{stem}.ipynb")).is_file()]

@@ -1,6 +1,7 @@
 """Finding the notebooks, running one with papermill, and saving it without losing what a user has typed."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,13 @@ STAMP = "qgit_cells"  # in a copy's metadata: the fingerprint of its cells as qg
 def numbered() -> list[Path]:
     """The notebooks in their order, from the checkout or else from the copy in the wheel."""
     return sorted(((store.checkout() or store.PACKAGE) / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+
+
+def title(path: Path) -> str:
+    """A notebook's first heading, or else its file's name."""
+    notebook = _read(path)
+    prose = "\n".join(c.source for c in notebook.cells if c.cell_type == "markdown") if notebook else ""
+    return found[1].strip() if (found := re.search(r"(?m)^# (.+)", prose)) else path.stem.replace("_", " ")
 
 
 def select(names: Sequence[str]) -> list[Path]:
@@ -84,14 +92,15 @@ def _tagged(cell: NotebookNode, tag: str) -> bool:
 
 
 def _without_times_and_paths(notebook: NotebookNode) -> NotebookNode:
-    notebook.metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-    }
+    # JupyterLab writes these two as its kernel gives them, and calls the notebook changed if they differed.
+    spec = {"display_name": get_kernel_dict()["display_name"], "language": "python", "name": "python3"}
+    notebook.metadata = {"kernelspec": spec, "language_info": notebook.metadata["language_info"]}
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
         if _tagged(cell, "injected-parameters"):
             cell.id = "injected-parameters"
+        for output in cell.get("outputs", ()):  # a widget is dead without its kernel
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     return notebook
 
 

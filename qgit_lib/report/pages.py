@@ -6,13 +6,12 @@ The pages need no script and no network.
 import base64
 import io
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from hashlib import sha256
 from html import escape
-from math import isnan
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import jinja2
 import pandas as pd
@@ -21,17 +20,18 @@ from latex2mathml.converter import convert
 from nbconvert.filters.ansi import strip_ansi
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
+from PIL import Image
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.report import comparison
-from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, RULE, VERDICTS, read_claims
-from qgit_lib.report.comparison import PAPERS, title
+from qgit_lib.report import answers, comparison, plots
+from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, Claims, read_claims
+from qgit_lib.report.comparison import PAPERS
 
-VERDICTS_PAGE = "12_verdicts"  # shows the others' claims again, so it adds none
+SUMMARY_PAGES = ("00_start_here", "12_verdicts")  # they show the others' claims again, so they add none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
 SAMPLE_MARK = '<p class="banner" id="sample">'
 PAGE_MARK, SEAL = b"<title>qgit: ", b"<!-- qgit checksum "
@@ -39,6 +39,7 @@ DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("qgit_lib.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+TEMPLATES.globals |= {"anchor": comparison.anchor, "title": comparison.title}
 
 CARRIED = "text/vnd.qgit."
 # TeX that Jupyter draws but latex2mathml or a browser does not, and the same thing in other words.
@@ -67,6 +68,7 @@ class Report:
     folder: Path
     stems: Sequence[str]
     sample: bool
+    titles: Mapping[str, str] = field(default_factory=dict)  # by stem
 
     def check(self) -> None:
         """Refuse a folder where a user's file would be lost, or sample pages would mix with real ones."""
@@ -106,22 +108,27 @@ class Report:
     def _tables(self) -> dict[str, bytes]:
         """results.csv and claims.csv, gathered from the pages."""
         carried = self._carried()
-        results = _joined(carried, comparison.MIME, comparison.FIELDS)
-        for label in ("table", "row", "column", "variant", "run"):
-            # A spreadsheet would run a label that starts like a formula.
-            results[label] = results[label].str.replace(r"^([=+@-])", r"'\1", regex=True)
         tables = {
-            "results.csv": results,
-            "claims.csv": _joined(carried, CLAIMS_MIME, [*CLAIM_FIELDS, "verdict"]),
+            "results.csv": _as_text(_joined(carried, comparison.MIME, comparison.FIELDS)),
+            "claims.csv": _joined(carried, CLAIMS_MIME, CLAIM_FIELDS),
         }
         return {
             name: table.to_csv(index=False, lineterminator="\n").encode() for name, table in tables.items()
         }
 
     def write_page(self, stem: str, notebook: NotebookNode) -> None:
-        """Write the page of an executed notebook."""
+        """Write the page of an executed notebook. Its findings go under its title."""
         files = {"index.html", "results.csv", "claims.csv", *(f"{other}.html" for other in self.stems)}
-        store.write(self._page(stem), self._render(stem, "page.html", body=cells_html(notebook, files)))
+        page = BeautifulSoup(cells_html(notebook, files), "html.parser")
+        shown = [rows for cell in notebook.cells for rows in _carried_by(cell, CLAIMS_MIME)]
+        listed = Claims(tuple(one for rows in shown for one in read_claims(io.StringIO(rows)).listed))
+        if listed.listed and stem not in SUMMARY_PAGES and (heading := page.find("h1")):
+            heading.insert_after(BeautifulSoup(_findings(listed), "html.parser"))
+        seen: set[object] = set()
+        for table in page.select(".comparison[id]"):  # a second table of one name gives up the anchor
+            table["id"] = f"{table['id']}-{len(seen)}" if table["id"] in seen else table["id"]
+            seen.add(table["id"])
+        store.write(self._page(stem), self._render(stem, "page.html", body=page.decode()))
 
     def write_index(self, failed: Collection[str]) -> bool:
         """Write index.html, the `DATA_FILES`, and a stand-in for each page never made.
@@ -132,11 +139,11 @@ class Report:
         old = self.folder / "claims.csv"
         changed = not old.is_file() or _checksum(old.read_bytes()) != _checksum(files["claims.csv"])
         listed = read_claims(io.StringIO(files["claims.csv"].decode()))
-        files["verdicts.png"] = picture = listed.picture()
+        results = _joined(carried, comparison.MIME, comparison.FIELDS)
+        files["verdicts.png"], description = plots.central_finding(results, listed)
         for stem in self.stems:
             if not self._page(stem).is_file():
                 store.write(self._page(stem), self._render(stem, "page.html", body=None))
-
         tables: dict[tuple[str, str], list[Carried]] = {}
         for item in carried:
             if item.mime == comparison.MIME and len(item.rows) and item.stem != OWN_TEXT_PAGE:
@@ -147,13 +154,14 @@ class Report:
             "index.html",
             checksums=[_checksum(content).decode() for content in files.values()],
             failed=failed,
-            rule=RULE,
-            marks=VERDICTS,
-            tally=listed.frame["verdict"].value_counts().to_dict(),
-            unrun=sum(claim.verdict == "cannot tell" and isnan(claim.ours) for claim in listed.listed),
-            picture=base64.b64encode(picture).decode() if listed.listed else None,
-            tables={title(*key): tables[key] for key in order if key[1][:1].isdigit()},
-            further={title(*key): tables[key][0].stem for key in order if not key[1][:1].isdigit()},
+            papers=PAPERS,
+            questions={paper: answers.questions(listed, paper) for paper in PAPERS},
+            claims={paper: answers.by_question(listed, paper) for paper in PAPERS},
+            tally=listed.tally.to_html(border=0),
+            picture=base64.b64encode(files["verdicts.png"]).decode(),
+            description=description,
+            tables={key: tables[key] for key in order if key[1][:1].isdigit()},
+            further={key: tables[key][0].stem for key in order if not key[1][:1].isdigit()},
         )
         store.write_together(self.folder, files | {"index.html": index})
         return changed
@@ -162,14 +170,20 @@ class Report:
         return self.folder / f"{stem}.html"
 
     def _render(self, stem: str, template: str, **values: object) -> bytes:
-        common = {"stem": stem, "stems": self.stems, "sample": self.sample, "code_style": code_style()}
-        page = TEMPLATES.get_template(template).render(**common, **values).encode() + b"\n"
+        common: dict[str, object] = {
+            "stem": stem,
+            "stems": self.stems,
+            "sample": self.sample,
+            "code_style": code_style(),
+        }
+        common["titles"] = {name: name.replace("_", " ") for name in self.stems} | dict(self.titles)
+        page = _to_pages(TEMPLATES.get_template(template).render(**common, **values)).encode() + b"\n"
         return page + SEAL + _checksum(page) + b" -->\n"
 
     def _carried(self) -> list[Carried]:
         found = []
         for stem in self.stems:
-            if stem == VERDICTS_PAGE or not self._page(stem).is_file():
+            if stem in SUMMARY_PAGES or not self._page(stem).is_file():
                 continue
             page = BeautifulSoup(self._page(stem).read_text("utf-8"), "html.parser")
             for output in page.select("main > .output[data-rows]"):
@@ -186,20 +200,45 @@ def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.Data
     return pd.concat(frames or [pd.DataFrame(columns=fields, dtype=str)]).drop_duplicates()
 
 
+def _as_text(results: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet would run a label that starts like a formula."""
+    labels = ("table", "row", "column", "variant", "run")
+    return results.assign(
+        **{name: results[name].str.replace(r"^([=+@-])", r"'\1", regex=True) for name in labels}
+    )
+
+
+def _carried_by(cell: NotebookNode, mime: str) -> list[str]:
+    return [output.data[mime] for output in cell.get("outputs", ()) if mime in output.get("data", ())]
+
+
+def _findings(listed: Claims) -> str:
+    """The answers that a page gives to the main questions, and the verdict of each claim that it tests."""
+    asked = (one for paper in PAPERS for one in answers.questions(listed, paper) if one.clauses())
+    tested = Claims(tuple(one for one in listed.listed if one.kind != "not testable"))
+    return f'<div class="findings">{"".join(one.html() for one in asked)}{tested.html(brief=True)}</div>'
+
+
+def _to_pages(html: str) -> str:
+    """An output's links lead to notebooks. In the report they lead to those notebooks' pages."""
+    return re.sub(r'(<a href="[\w-]+)\.ipynb#', r"\1.html#", html)
+
+
 def _checksum(content: bytes) -> bytes:
     """Of a file's content, whichever line endings git has given it."""
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()
 
 
 def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
-    """The body of a notebook's page. `pages` are the files in the report that a link may lead to."""
+    """The body of a notebook's page, with its code folded. `pages` are the files that a link may lead to."""
     markdown = MarkdownWithMath(renderer=_Renderer(pages))
     parts = []
     for cell in notebook.cells:
-        if cell.cell_type == "markdown":
+        if cell.cell_type == "markdown" and "navigation" not in cell.metadata.get("tags", ()):
             parts.append(f'<div class="prose">{markdown.render(cell.source)}</div>')
         elif cell.cell_type == "code":
-            parts.append(highlight(cell.source, PythonLexer(), HtmlFormatter(cssclass="highlight input")))
+            code = highlight(cell.source, PythonLexer(), HtmlFormatter(cssclass="highlight input"))
+            parts.append(f"<details><summary>Code</summary>{code}</details>")
             parts += [_output_html(output, markdown) for output in cell.outputs]
     return "\n".join(parts)
 
@@ -226,21 +265,33 @@ def mathml(tex: str, display: str = "block") -> str:
 
 def _output_html(output: NotebookNode, markdown: MarkdownWithMath) -> str:
     data = output.get("data", {"text/plain": output.get("text", "")})
+    plain = escape(strip_ansi(data.get("text/plain", "")))
     if "text/html" in data:
         html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
     elif "image/svg+xml" in data:
         html = data["image/svg+xml"]
     elif "image/png" in data:
-        source = f"data:image/png;base64,{data['image/png'].strip()}"
-        html = f'<img alt="A plot made by the code above" src="{source}">'
+        png = data["image/png"].strip()
+        least = 0.75 * Image.open(io.BytesIO(base64.b64decode(png))).width  # any narrower is illegible
+        html = f'<img alt="{plain}" style="min-width:{least:.0f}px" src="data:image/png;base64,{png}">'
     elif text := data.get("text/markdown", data.get("text/latex")):
         html = markdown.render(text)
     else:
-        html = f"<pre>{escape(strip_ansi(data.get('text/plain', '')))}</pre>"
+        html = f"<pre>{plain}</pre>"
+    if comparison.MIME in data:
+        html += _csv_link(pd.read_csv(io.StringIO(data[comparison.MIME]), dtype=str, keep_default_na=False))
     # A page keeps the rows that it shows, so they outlive a later run that fails or leaves it out.
     kind = next((kind for kind in data if kind.startswith(CARRIED)), None)
     carried = f' data-type="{escape(kind)}" data-rows="{escape(data[kind])}"' if kind else ""
     return f'<div class="output"{carried}>{html}</div>'
+
+
+def _csv_link(rows: pd.DataFrame) -> str:
+    """A table's own lines of results.csv. They are in the link itself, so a page needs no file beside it."""
+    name = comparison.anchor(*rows.iloc[0][["paper", "table"]]) if len(rows) else "table"
+    content = quote(_as_text(rows).to_csv(index=False, lineterminator="\n"), safe=",")
+    link = f'<a download="{name}.csv" href="data:text/csv;charset=utf-8,{content}">This table as CSV</a>'
+    return f"<p><small>{link}</small></p>"
 
 
 class _Renderer(IPythonRenderer):

@@ -1,8 +1,8 @@
 """Every picture that more than one notebook draws or that is too long for a cell, and one look for all."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
-from math import ceil, isfinite, isnan
+import io
+from collections.abc import Mapping
+from math import ceil, isnan
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
@@ -10,14 +10,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from cycler import cycler
+from IPython.core.getipython import get_ipython
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from PIL import Image
 
 from qgit_lib import stats
-from qgit_lib.report.claims import VERDICTS, Claim, number
-from qgit_lib.report.comparison import PAPERS
+from qgit_lib.report.claims import Claims
+from qgit_lib.report.comparison import plain_label
 from qgit_lib.stats import Estimate
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which readers with the common kinds of colour blindness can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666", "#F0E442", "#000000"]
 
-VERDICT_COLOURS = dict(zip(VERDICTS, ("#0072B2", "#C04F00", "#8A6D00", "#666666"), strict=True))
 PUBLISHED: dict = {
     "marker": "D",
     "color": "black",
@@ -34,7 +34,6 @@ PUBLISHED: dict = {
     "linestyle": "none",
     "zorder": 3,
 }
-CLAIMED = "#DCE9F3"
 
 GATES_WIDTH = 9  # in columns of a heat map
 
@@ -60,7 +59,7 @@ ARROWS = "S-hs W-u M-hm hs-as hm-am u-as u-am u-c as-c am-c as-PS c-PV am-PM PS-
 
 
 def use_style() -> None:
-    """Set matplotlib's defaults. Call it once in a notebook."""
+    """Set matplotlib's defaults, and let a figure's label be its text in a notebook."""
     mpl.rcParams.update(
         {
             "axes.prop_cycle": cycler(color=COLOURS),
@@ -77,6 +76,16 @@ def use_style() -> None:
             "legend.frameon": False,
         }
     )
+    if (shell := get_ipython()) and shell.display_formatter:
+        plt.close(plt.figure())  # the first figure resets how figures are shown
+        as_text = shell.display_formatter.formatters["text/plain"]
+        as_text.for_type(Figure, lambda figure, printer, _: printer.text(figure.get_label() or "A plot."))
+
+
+def show(description: str) -> None:
+    """Show the current figure. `description` stands for it wherever it cannot be seen, as its alt text."""
+    plt.gcf().set_label(description)
+    plt.show()
 
 
 def intervals(ax: Axes, estimates: Mapping[Any, Estimate], **style: Any) -> None:
@@ -105,7 +114,7 @@ def stacked_shares(counts: pd.DataFrame, decimals: int = 0, **labels: str) -> No
     ax.legend(ncols=counts.shape[1], loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def plot_comparison(frame: pd.DataFrame) -> Figure:
+def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     """A panel for each column of a comparison: our intervals against the published marks."""
     rows, columns, variants = (list(frame[name].unique()) for name in ("row", "column", "variant"))
     down = ceil(len(columns) / 4)
@@ -138,60 +147,70 @@ def plot_comparison(frame: pd.DataFrame) -> Figure:
     if frame["published"].notna().any():
         key.append(Line2D([], [], label="published", **PUBLISHED))
     figure.legend(handles=key, loc="outside upper center", ncols=min(3, len(key)))
+    values = ", ".join(
+        f"{cell.row} {cell.ours:.2f}" for cell in frame.dropna(subset="ours").head(8).itertuples()
+    )
+    figure.set_label(
+        f"{title}, as dots with 95% intervals, for {' and '.join(columns)}. It starts: {values}."
+    )
     plt.close(figure)  # a notebook shows the returned figure, and would otherwise show it twice
     return figure
 
 
-def plot_claims(claims: Sequence[Claim]) -> Figure:
-    """One row a claim, by paper, with the untestable last. The evidence lies between x = 0 and 1."""
-    figure, panel = plt.subplots(layout="constrained")
-    panel.axis("off")
-    top, paper = 0.0, None
-    for claim in sorted(claims, key=lambda c: (list(PAPERS).index(c.paper), c.kind == "not testable")):
-        if claim.paper != paper:
-            top, paper = top + 1.2, claim.paper
-            panel.text(-2.75, top - 0.25, PAPERS[paper], weight="bold", size=12)
-        tested = claim.kind != "not testable"
-        words = f"{claim.source}: {claim.claim}"
-        words = textwrap.fill(words, 76 if tested else 115, max_lines=2 if tested else 1, placeholder="…")
-        height = 1 if tested else 0.62
-        y, colour = top + height / 2, VERDICT_COLOURS[claim.verdict]
-        verdict = f"{VERDICTS[claim.verdict]} {claim.verdict}"
-        panel.axhline(top, color="#E5E5E5", linewidth=0.6)
-        panel.text(-2.75, y, verdict, color=colour, va="center", weight="bold", size=9)
-        panel.text(-2.2, y, words, va="center", size=8.5, parse_math=False)
-        if tested and isnan(claim.ours):
-            panel.text(0.5, y, "not run", ha="center", va="center", color="#666666", size=8.5)
-        elif tested:
-            _draw_evidence(panel, y, claim, colour)
-        top += height
-    panel.set(xlim=(-2.75, 1.02), ylim=(top + 0.1, 0))
-    figure.set_size_inches(9.5, 0.5 + 0.33 * top)
-    key = [
-        Line2D([], [], marker="o", color="#666666", label="ours, with its 95% interval"),
-        Line2D([], [], label="published", **PUBLISHED),
-        Patch(color=CLAIMED, label="the range claimed (each row has its own scale)"),
+def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:
+    """Table 4's BLEU-4 beside ours, over the gain from the relation: a PNG, and its description.
+
+    `results` has the lines of results.csv, as text.
+    """
+    scores = results.query("paper == 'li2019' and table == '4' and row != 's2s'")
+    scores = scores[scores["variant"].str.endswith("per question")].drop_duplicates(["row", "column"])
+    scores = scores.assign(**{name: pd.to_numeric(scores[name]) for name in ("ours", "published")})
+    gains = [
+        one for one in claims.listed if one.question == "relation" and one.answer and not isnan(one.ours)
     ]
-    figure.legend(handles=key, loc="outside upper right", ncols=3, frameon=False, fontsize=9)
-    plt.close(figure)
-    return figure
-
-
-def _draw_evidence(panel: Axes, y: float, claim: Claim, colour: str) -> None:
-    """Draw one claim between x = 0 and 1, scaled so that all its figures fit."""
-    marks = [v for v in (claim.ours, claim.low, claim.high, claim.published, *claim.claimed) if isfinite(v)]
-    middle, span = (min(marks) + max(marks)) / 2, (max(marks) - min(marks)) or 1
-
-    def x(*values: float) -> np.ndarray:
-        return np.clip(0.5 + 0.76 * (np.array(values) - middle) / span, 0, 1)
-
-    panel.fill_between(
-        x(*claim.claimed), y - 0.44, y + 0.44, color=CLAIMED, linewidth=4 * (claim.kind == "exactly")
+    with mpl.rc_context({"font.size": 10, "axes.spines.right": False, "axes.spines.top": False}):
+        figure = Figure((4.9, 4.3), layout="constrained")
+        rows_of_figure = figure.add_gridspec(2, height_ratios=[5, 3])
+        upper, lower = (figure.add_subfigure(rows_of_figure[i]) for i in range(2))
+        upper.suptitle("BLEU-4 when all systems are trained alike", weight="bold", size=10)
+        for ax, split in zip(upper.subplots(1, 2, sharey=True, sharex=True), ("Du", "Zhou"), strict=True):
+            cells = scores[scores["column"] == f"{split} B4"]
+            rows = cells["row"].map(plain_label).tolist()
+            ax.plot(cells["ours"], rows, "o", color=COLOURS[0], label="ours")
+            ax.plot(cells["published"], rows, label="published", **PUBLISHED)
+            ax.grid(axis="y", color="#E5E5E5")
+            ax.set(xlabel=f"{split} split", axisbelow=True)
+        upper.legend(
+            *ax.get_legend_handles_labels(), loc="lower left", fontsize=9, frameon=False, labelspacing=0.1
+        )
+        lower.suptitle("Gain in BLEU-4 from the relation, with 95% interval", weight="bold", size=10)
+        ax = lower.subplots()
+        for one in gains:
+            label = one.answer.partition(",")[0]
+            ax.errorbar(
+                one.ours,
+                label,
+                xerr=[[max(one.ours - one.low, 0)], [max(one.high - one.ours, 0)]],
+                fmt="o",
+                color=COLOURS[0],
+            )
+            ax.axvline(one.target, color=COLOURS[3], linestyle="--")
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: the claimed size")
+        full, small = io.BytesIO(), io.BytesIO()
+        figure.savefig(full, format="png", dpi=170)
+    Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(
+        small, "png"
+    )  # a third the size
+    ours = scores.dropna(subset="ours")
+    levels = ", ".join(
+        f"{plain_label(c.row)} {c.ours:.1f}" for c in ours[ours["column"] == "Du B4"].itertuples()
     )
-    panel.plot(x(claim.low, claim.high), [y + 0.15] * 2, color=colour)
-    panel.plot(x(claim.ours), y + 0.15, "o", color=colour, markersize=5)
-    panel.plot(x(claim.published), y + 0.15, **PUBLISHED)
-    panel.text(x(claim.ours)[0], y - 0.1, number(claim.ours), color=colour, ha="center", size=7.5)
+    answers = "; ".join(one.answer for one in gains)
+    return (
+        small.getvalue(),
+        f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's gain {answers}.",
+    )
 
 
 def plot_inspection(seen: "Inspection | None") -> None:
@@ -228,6 +247,7 @@ def plot_inspection(seen: "Inspection | None") -> None:
     if panels:
         figure.colorbar(image, ax=panels, location="top", shrink=0.4, aspect=30, label="attention")
     _gates(gates, seen)
+    figure.set_label(f"Heat maps of attention, and the gates, at each word of: {' '.join(seen.question)}")
     axes[0, 0].set_yticks(range(len(seen.steps)), seen.steps, parse_math=False)
     axes[0, 0].set(ylabel="question word", ylim=(len(seen.steps) - 0.5, -0.5))
 
@@ -257,5 +277,9 @@ def model_diagram() -> Figure:
     for start, end in (arrow.split("-") for arrow in ARROWS.split()):
         arrow = {"arrowstyle": "-|>", "color": SHARED, "patchA": frames[start], "patchB": frames[end]}
         ax.annotate("", BOXES[end][:2], BOXES[start][:2], arrowprops=arrow, zorder=4)
+    figure.set_label(
+        "A diagram of the model. The sentence and the relation each pass an encoder and an attention. One "
+        "gate mixes their contexts, and two more choose between generating a word and copying it."
+    )
     plt.close(figure)
     return figure

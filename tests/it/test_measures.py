@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from scipy.stats.contingency import association
 from sklearn.metrics import f1_score
 
@@ -58,3 +59,16 @@ def test_association_finds_a_real_one_and_is_not_fooled_by_long_documents():
     real, none = (measures.association(counts, groups) for groups in (frame.predicted, frame.document % 3))
     assert real.p < 0.001 and real.excess.low > 0
     assert none.p > 0.05 and none.excess.low < 0 < none.excess.high
+
+
+def test_a_level_has_the_t_interval_of_its_seeds_and_a_gain_allows_for_them_too():
+    def predictions(right):
+        rows = [(seed, i, i < count) for seed, count in enumerate(right) for i in range(100)]
+        return pd.DataFrame(rows, columns=["seed", "document", "correct"])
+
+    level = measures.over_seeds(predictions([68, 70, 72, 70, 70]))
+    half = scipy.stats.t.ppf(0.975, 4) * np.std([68, 70, 72, 70, 70], ddof=1) / 5**0.5
+    assert (level.value, level.low, level.high) == pytest.approx((70, 70 - half, 70 + half), abs=0.15)
+    old, steady, noisy = (predictions(right) for right in ([50] * 3, [60] * 3, [51, 60, 69]))
+    assert measures.with_seeds(steady, old).low == measures.gain(steady, old).low > 0
+    assert measures.with_seeds(noisy, old).low < 0 < measures.gain(noisy, old).low

@@ -79,3 +79,11 @@ def test_no_training_at_all_is_refused():
 def test_m1_clearly_beats_the_commonest_class_on_the_real_corpus(real_data):
     predictions = models.cross_validated(models.Model(), corpus.load(), 1)
     assert predictions.correct.mean() > (predictions.gold == "nominal").mean() + 0.04
+
+
+def test_repeated_cross_validation_predicts_every_instance_once_a_repeat_and_unseen():
+    found = models.repeatedly_cross_validated(models.Model(), DOCUMENTS, 2)
+    assert found.groupby("instance").seed.agg(sorted).tolist() == [[0, 1]] * len(corpus.instances(DOCUMENTS))
+    experiment = models.Experiment(models.Model(), DOCUMENTS)
+    seen = experiment.predict(experiment.fit(range(10), 1), range(10))
+    assert found.correct.mean() < seen.correct.mean() - 0.1

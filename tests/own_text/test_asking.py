@@ -15,6 +15,7 @@ from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.records import Row
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.batching import Batcher, encode
+from qgit_lib.questions.evaluation import ABLATIONS, TABLE_4
 from qgit_lib.questions.models import Prediction
 from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.systems import SYSTEMS, build, find_weights, inspect, load_generator, model_file
@@ -150,6 +151,8 @@ def test_every_recurrent_system_can_ask_and_be_inspected(system, own_run, tmp_pa
     assert asked.question.endswith("?") and "<unk>" not in asked.question and 0 < asked.score <= 1
     seen = inspect(load_generator(tmp_path / "model"), asked.example)
     assert tuple(seen.question) == asked.words
+    if seen.a_s is None and system not in (*TABLE_4.values(), *ABLATIONS):
+        return  # a reader's own system need not show its attention
     assert seen.a_s.shape == (len(seen.steps), len(asked.example.words))
     assert seen.a_m is None or seen.a_m.shape == (len(seen.steps), len(seen.relation))
     np.testing.assert_allclose(seen.a_s.sum(1), 1, rtol=1e-4)

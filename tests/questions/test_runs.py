@@ -88,11 +88,13 @@ def test_a_run_on_the_users_vectors_or_relations_never_passes_for_the_standard_o
 def test_the_grid_has_table_4_the_ablations_and_the_seeds():
     cells = [(split, config.system, config.seed) for split, config in evaluation.grid("compact")]
     assert len(set(cells)) == len(cells)
-    assert Counter(system for split, system, _ in cells if split == "du") == dict.fromkeys(
-        SYSTEMS.keys() - {"t5"}, 1
-    ) | dict.fromkeys(["to-the-point", "no-relation", "hybrid"], 3)
-    zhou = {"nqg-pp", "m2s-cp", "mp-gsa", "hybrid", "ass2s", "to-the-point", "no-relation"}
-    assert {system for split, system, _ in cells if split == "zhou"} == zhou
+    du = Counter(system for split, system, _ in cells if split == "du")
+    assert du.keys() == {*evaluation.TABLE_4.values(), *evaluation.ABLATIONS} <= SYSTEMS.keys()
+    assert {system: n for system, n in du.items() if n > 1} == dict.fromkeys(
+        ["to-the-point", "no-relation", "hybrid"], 3
+    )
+    zhou = {system for split, system, _ in cells if split == "zhou"}
+    assert zhou == {*evaluation.TABLE_4.values(), "no-relation"} - {"s2s"}
     assert cells[0] == ("du", "to-the-point", 0)
 
 

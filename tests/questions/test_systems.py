@@ -45,8 +45,8 @@ def forced(model, batch):
 
 
 def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path):
-    # "Quill" and "Bo" must be copied, or tagged. s2s can do neither.
-    examples = [tiny_examples[i] for i in ((1, 4) if system == "s2s" else (1, 3, 4))]
+    # Example 3 has names that the output layer lacks, which only a system that copies can write.
+    examples = [tiny_examples[i] for i in ((1, 3, 4) if SYSTEMS[system].copies else (1, 4))]
     data, repeated = encode(examples, tiny_vocabulary), encode(examples * 40, tiny_vocabulary)
     config = tiny_config(system, width=32, dropout=0.0, uniform_start=0.3, rate=0.015, epochs=2, batch_size=3)
     model = build(config, tiny_vocabulary)
@@ -174,10 +174,9 @@ def test_search_reports_the_probability_that_training_uses(system, tiny_model, b
 
 def test_it_never_writes_a_special_word(system, tiny_model, tiny_data):
     model = tiny_model(system)
-    weights = dict(model.named_parameters())
-    [bias] = [
-        weights[name] for name in ("W_V.bias", "output.bias", "output.2.bias", "bias") if name in weights
-    ]
+    biases = [weight for weight in model.parameters() if weight.shape == (model.output_words,)]
+    assert len(biases) == 1, "the output layer should have one bias for each of `output_words`"
+    (bias,) = biases
     bias.data[: UNKNOWN + 2] = 30  # padding, <unk> and <s> are now far the likeliest
     for beam in model.predict(tiny_data, Search(beam=4, max_words=5)):
         assert len(beam) == 4

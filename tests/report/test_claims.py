@@ -1,7 +1,6 @@
 import io
 import random
 import re
-import tomllib
 from math import nan
 from pathlib import Path
 
@@ -9,34 +8,78 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import CLAIMS_MIME, Claim, claim, claims, read_claims
+from qgit_lib.report.claims import CLAIMS_MIME, Claim, claim, claims, read_claims, wording, worst
 from qgit_lib.stats import NOT_RUN, Estimate
 
 
 @pytest.mark.parametrize(
     ("kind", "figures", "verdict"),
-    [  # published, ours, low, high
-        ("positive", (9, 1, 0.1, 2), "holds"),
-        ("positive", (9, 1, 0, 2), "cannot tell"),
-        ("positive", (9, -1, -2, 0), "does not hold"),
+    [  # published, ours, low, high. The claimed size, where none is published, is 0.5
+        ("positive", (1, 1, 0.1, 2), "holds"),
+        ("positive", (9, 1, 0.1, 2), "holds, but smaller"),
+        ("positive", (nan, 0.2, 0.1, 0.3), "holds"),
+        ("positive", (9, 1, 0, 2), "claimed size ruled out"),
+        ("positive", (2, 1, 0, 2), "cannot tell"),
+        ("positive", (nan, 0.1, -0.2, 0.4), "claimed size ruled out"),
+        ("positive", (nan, 0.1, -0.2, 0.6), "cannot tell"),
+        ("positive", (-1, 0.1, -0.2, 0.4), "claimed size ruled out"),
+        ("positive", (9, -1, -2, 0), "claimed size ruled out"),
+        ("positive", (9, -1, -2, -0.1), "does not hold"),
         ("positive", (9, 0), "does not hold"),
-        ("at least", (10, 11, 10, 12), "holds"),
-        ("at least", (10, 9, 8, 10), "cannot tell"),
-        ("at least", (10, 9, 8, 9.9), "does not hold"),
-        ("at most", (0, -1, -2, 0), "holds"),
+        ("no effect", (nan, 0.2, 0.1, 0.4), "holds"),
+        ("no effect", (nan, 0.2, -0.1, 0.6), "cannot tell"),
+        ("no effect", (nan, 0.7, 0.6, 0.8), "does not hold"),
+        ("at least", (100, 90, 80, 100), "holds"),
+        ("at least", (100, 97, 95, 99.9), "holds, but smaller"),
+        ("at least", (100, 97, 94.9, 99.9), "cannot tell"),
+        ("at least", (100, 93, 90, 95), "cannot tell"),
+        ("at least", (100, 93, 90, 94.9), "does not hold"),
+        ("at most", (100, 110, 100, 120), "holds"),
+        ("at most", (100, 103, 101, 105), "holds, but smaller"),
+        ("at most", (100, 103, 101, 106), "cannot tell"),
         ("at most", (0, 1, 0.5, 2), "does not hold"),
-        ("about", (100, 101, 96, 104), "holds"),
-        ("about", (100, 100, 90, 110), "cannot tell"),
-        ("about", (100, 90, 86, 94), "does not hold"),
+        ("about", (100, 104), "holds"),
+        ("about", (100, 94), "does not hold"),
         ("about", (-100, -101), "holds"),
         ("exactly", (300, 300), "holds"),
         ("exactly", (300, 301), "does not hold"),
-        ("exactly", (300, nan), "cannot tell"),
+        ("exactly", (300, nan), "not run"),
         ("not testable", (65.25,), "not testable"),
     ],
 )
 def test_the_rule(kind, figures, verdict):
-    assert Claim("li2019", "4.1", "words", kind, *figures, note="why").verdict == verdict
+    assert Claim("li2019", "4.1", "words", kind, *figures, note="why", claimed=0.5).verdict == verdict
+
+
+def effect(low, high, **fields):
+    return Claim(
+        "li2019", "4.1", "words", "positive", nan, (low + high) / 2, low, high, claimed=0.5, **fields
+    )
+
+
+def test_an_open_claim_says_why():
+    assert "More seeds" in effect(-0.2, 0.7, low_without_seeds=0.1, high_without_seeds=0.4).reason
+    assert "too small" in effect(-0.2, 0.7, low_without_seeds=-0.1, high_without_seeds=0.6).reason
+    assert "More seeds" in Claim("li2019", "4.1", "words", "at least", 100, 96, 93, 99).reason
+    assert effect(1, 2).reason == ""
+
+
+def test_a_doubt_undoes_a_win_and_no_other_verdict():
+    assert (effect(1, 2, doubt="A weak rival.").verdict, effect(1, 2, doubt="A weak rival.").reason) == (
+        "cannot tell",
+        "A weak rival.",
+    )
+    assert effect(-2, -1, doubt="A weak rival.").verdict == "does not hold"
+
+
+def test_several_steps_take_the_worst_verdict():
+    holds, open_, ruled_out, fails = effect(1, 2), effect(-1, 1), effect(-0.1, 0.1), effect(-2, -1)
+    assert worst([holds, holds]).verdict == "holds"
+    assert [worst([holds, *steps]) for steps in ([open_], [ruled_out, open_], [fails, ruled_out])] == [
+        open_,
+        ruled_out,
+        fails,
+    ]
 
 
 def test_a_named_margin_replaces_the_default():
@@ -46,13 +89,18 @@ def test_a_named_margin_replaces_the_default():
 def test_a_looser_reading_never_refutes_what_held():
     own_margin = Claim("li2019", "3.1", "words", "about", 0, 0.7, margin=5)
     assert own_margin.loosened(0.1).verdict == own_margin.verdict == "holds"
-    near_miss = Claim("li2019", "1", "words", "about", 100, 92)
-    assert (near_miss.verdict, near_miss.loosened(0.1).verdict) == ("does not hold", "holds")
+    near_miss = Claim("li2019", "1", "words", "at least", 100, 92)
+    assert (near_miss.verdict, near_miss.loosened(0.1).verdict) == ("does not hold", "holds, but smaller")
 
 
 def test_our_own_claims_are_not_credited_to_a_paper():
-    sources = [Claim("li2019", place, "words", "positive").source for place in ("4.1", "and beyond")]
-    assert sources == ["Li §4.1", "Beyond Li"]
+    both = claims(*(Claim("li2019", place, "words", "positive", ours=1) for place in ("4.1", "and beyond")))
+    assert [one.source for one in both.listed] == ["Li §4.1", "Beyond Li"]
+    assert both.tally.loc["holds"].to_dict() == {
+        "Li et al. 2019": 1,
+        "Lee et al. 2016": 0,
+        "Our own claims": 1,
+    }
 
 
 def test_verdicts_survive_the_csv_even_close_to_an_edge():
@@ -70,16 +118,14 @@ def test_verdicts_survive_the_csv_even_close_to_an_edge():
     assert again.frame["verdict"].nunique() == 3
 
 
-def test_the_picture_and_the_table_name_every_claim():
+def test_the_list_names_every_claim():
     shown = claims(
         Claim("li2019", "4.1", "<b>costs $5 or $6", "positive", ours=1, low=0.5, high=2),
         Claim("lee2016", "Table 1", "a count", "exactly", 900),
         Claim("lee2016", "5.2", "kappa", "not testable", note="one label each"),
     )
-    texts = {text.get_text() for text in shown.plot().axes[0].texts}
-    assert {"✓ holds", "Li §4.1: <b>costs $5 or $6", "Lee Table 1: a count", "not run"} <= texts
     html = shown._repr_mimebundle_()["text/html"]
-    assert "&lt;b&gt;costs" in html and "one label each" in html
+    assert "&lt;b&gt;costs" in html and "One label each" in html and "not run" in html
 
 
 @pytest.mark.parametrize(
@@ -104,21 +150,33 @@ def test_missing_claims_name_the_command(tmp_path):
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
     words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
+    words |= {"seeds": 1, "rival": 9.0, "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28
-    assert claim("beats-baseline", NOT_RUN, **words).verdict == "cannot tell"
+    assert claim("beats-baseline", NOT_RUN, **words).verdict == "not run"
+    assert found.link == "04_du_zhou_results#li2019-gains-over-the-baselines"
+    assert "the lead is 1 (0.53 to 1.48) against the paper's 3.99" in found.answer
+    assert not found.is_ours and claim("beats-baseline", lead, **words | {"row": "Mine"}).is_ours
+    assert claim("beats-baseline", lead, answers=False, **words).answer == ""
 
 
 def test_an_unknown_claim_or_a_missing_word_is_named():
     with pytest.raises(QgitError, match="no claim 'gate'.*gate-helps"):
         claim("gate")
-    with pytest.raises(QgitError, match="needs a value for {metric}"):
+    with pytest.raises(QgitError, match="needs a value for {"):
         claim("gate-helps", 1.0)
 
 
 def test_every_claim_in_the_file_is_tested_by_a_notebook():
     root = Path(__file__).resolve().parents[2]
-    keys = tomllib.loads((root / "qgit_lib/report/claims.toml").read_text("utf-8"))
+    notebooks = [entries for stem, entries in wording().items() if stem != "questions"]
+    keys = [key for entries in notebooks for key, entry in entries.items() if isinstance(entry, dict)]
     code = "".join(path.read_text("utf-8") for path in root.glob("notebooks/*.ipynb"))
-    assert set(keys) - set(re.findall(r'\(\\"([\w-]+)\\"', code)) == set()
+    assert set(keys) - set(re.findall(r'\\"([\w-]+)\\"', code)) == set()
+
+
+def test_a_claims_file_with_only_the_first_columns_is_read():
+    header = "paper,section,claim,kind,published,ours,low,high,measure,margin,note,verdict\n"
+    (found,) = read_claims(io.StringIO(header + "li2019,1,words,positive,,2,1,3,,,,cannot tell\n")).listed
+    assert found.verdict == "holds"

@@ -109,3 +109,31 @@ compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC",
     result = nbval(tmp_path)
     assert result.returncode == 1
     assert "1 failed, 3 passed" in result.stdout and "FAILED changed.ipynb" in result.stdout
+
+
+@pytest.mark.parametrize(("name", "parameter"), [("03_model", "sentence"), ("11_your_own_text", "text")])
+def test_changing_only_the_text_works_and_parses_no_corpus(name, parameter, real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("QGIT_CACHE", str(tmp_path))
+    executed = execute(
+        ROOT / "notebooks" / f"{name}.ipynb", {parameter: "The kiln reaches 900 degrees."}, tmp_path
+    )
+    assert "kiln" in json.dumps([cell.outputs for cell in executed.cells if cell.cell_type == "code"])
+    assert not [*tmp_path.glob("derived/parses-*"), *tmp_path.glob("derived/*.parquet")]
+
+
+def test_the_readers_system_gets_a_row_beside_table_4(tmp_path):
+    parameters = {"sample": True, "runs": str(tmp_path), "predictions": "template"}
+    cells = execute(ROOT / "notebooks" / "11_your_own_text.ipynb", parameters, tmp_path).cells
+    shown = [
+        output.get("data", {}).get("text/html", "") for cell in cells for output in cell.get("outputs", [])
+    ]
+    assert any(re.search(r"<th>yours</th>.*\d\.\d\d", html, re.DOTALL) and "16.27" in html for html in shown)
+
+
+def test_a_notebook_links_to_its_neighbours_and_wherever_it_names_another():
+    numbered = NOTEBOOKS[:-1]
+    for at, path in enumerate(numbered):
+        prose = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown"]
+        neighbours = [*numbered[max(at - 1, 0) : at], *numbered[at + 1 : at + 2]]
+        assert re.findall(r"\]\((.*?)\)", prose[-1]) == [other.name for other in neighbours]
+        assert not re.findall(r"(?<!\[)[Nn]otebook\s\d\d", "\n".join(prose))

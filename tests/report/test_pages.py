@@ -1,4 +1,5 @@
 from math import nan
+from urllib.parse import unquote
 
 import pandas as pd
 import pytest
@@ -44,7 +45,9 @@ def test_every_link_leads_somewhere(tmp_path):
     assert [a["href"] for a in pages["01_a"].select(".prose a")] == ["12_verdicts.html#A-b", "results.csv"]
     assert pages["12_verdicts"].find(id="A-b")
     for page in pages.values():
-        assert all((tmp_path / a["href"].partition("#")[0]).exists() for a in page.select("a"))
+        assert all(
+            (tmp_path / a["href"].partition("#")[0]).exists() for a in page.select("a:not([href^=https])")
+        )
     assert "qgit reproduce 00_start_here" in pages["00_start_here"].text
 
 
@@ -57,14 +60,43 @@ def test_text_stays_text_in_a_page_and_a_spreadsheet(tmp_path):
     assert pd.read_csv(tmp_path / "results.csv")[["row", "ours"]].values.tolist() == [["'=1+1\"><u>", -1.5]]
 
 
-def test_the_index_leads_with_the_verdicts_and_counts_each_once(tmp_path):
+def test_the_index_leads_with_the_answers_and_counts_each_claim_once(tmp_path):
     listed = claims(*(Claim("li2019", "1", f"effect {x}", "positive", ours=x) for x in (1, 2, -1, nan)))
     table = compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC", "ours": 70}))
     index = written(tmp_path, showing(table._repr_mimebundle_(), listed._repr_mimebundle_()))["index"]
-    assert [count.text for count in index.select(".tally b")] == ["2", "1", "1", "0"]
-    assert index.select_one(".unrun").text.startswith("For 1 of those")
-    assert [tag.name for tag in index.select("img, table")] == ["img", "table"]
-    assert index.select_one("section a")["href"] == "01_a.html"
+    tally = {row.th.text: row.td.text for row in index.select(".tally tbody tr") if row.td.text != "0"}
+    assert tally == {"holds": "2", "not run": "1", "does not hold": "1"}
+    assert len(index.select(".first-screen .answer")) == 9 and len(index.select(".claims li")) == 4
+    assert index.select("section a")[-1]["href"] == "01_a.html"
+
+
+def test_a_page_leads_with_its_findings_and_folds_its_code(tmp_path):
+    found = Claim(
+        "li2019", "1", "It helps", "positive", ours=1, question="relation", answer="on Du", link="01_a#x"
+    )
+    cells = new_markdown_cell("# Title\nProse"), showing(claims(found)._repr_mimebundle_())
+    page = written(tmp_path, *cells)["01_a"]
+    findings = page.h1.find_next_sibling()
+    assert "Is the relation what helps?Yes on Du." in findings.text and findings.a["href"] == "01_a.html#x"
+    assert page.select_one("details:not([open]) .input").text.strip() == "x < 1"
+    assert [page.select_one(f"[rel={way}]")["href"] for way in ("prev", "next")] == [
+        f"{s}.html" for s in STEMS[::2]
+    ]
+
+
+def test_a_table_can_be_read_alone(tmp_path):
+    frame = pd.DataFrame({"row": ["Our model", "=1"], "column": "Du B4", "ours": 15.5})
+    output = written(tmp_path, showing(compare("li2019", "4", frame)._repr_mimebundle_()))["01_a"].select_one(
+        ".output"
+    )
+    assert all(
+        words in output.text for words in ("Li et al.'s model", "B4: BLEU-4", "OpenIE 5", "in percent")
+    )
+    assert "Our model" not in output.text and "METEOR" not in output.text
+    saved = unquote(output.select_one("a[download]")["href"].partition(",")[2])
+    assert saved == (tmp_path / "results.csv").read_text()
+    sizes = compare("lee2016", "2", pd.DataFrame({"row": ["0-20"], "column": "C1", "ours": 21}))
+    assert "C1: non-referential" in sizes._repr_mimebundle_()["text/html"]
 
 
 @pytest.mark.parametrize("sample", [True, False])

@@ -37,7 +37,7 @@ def entity_tags(sentence: Tokens, common: int) -> tuple[Tensor, Tensor]:
 
 
 class AnswerSeparated(StepwiseModel):
-    copies = False
+    large_output = True  # it can copy only entity words, by way of their tags
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)

@@ -51,7 +51,7 @@ def by_example(x: Tensor, memory: Memory) -> Tensor:
 
 
 def add_probability(scores: Tensor, columns: Tensor, p: Tensor) -> Tensor:
-    """Add `p` to the `columns`, which may repeat, of log-probabilities. Only they leave the logarithm."""
+    """Add `p` to some `columns` of log-probabilities, which may repeat. Only those are exponentiated."""
     scores.scatter_(2, columns, scores.gather(2, columns).exp()).scatter_add_(2, columns, p)
     return scores.scatter_(2, columns, scores.gather(2, columns).clamp(min=FLOOR).log())
 
@@ -59,16 +59,21 @@ def add_probability(scores: Tensor, columns: Tensor, p: Tensor) -> Tensor:
 class QuestionModel(System[Encoded]):
     """A system implements `encode` and `decode`. Training and beam search need nothing else."""
 
-    copies = True
+    copies = True  # if false, the system generates every word, and `Mixture.copy` is zero
+    large_output = False  # if true, or if it never copies, it can generate `output_words_without_copying`
     # If true, `decode` also takes one step of K beams for each row of memory, and gives them as its T axis.
     beams_share_memory = False
-    least_padding = 1  # positions that a second call of `decode` must skip to be worth making
+    least_padding = 1  # a batch is decoded in two chunks if that skips this many positions of padding
     config: Config
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.config, self.vocabulary = config, vocabulary
-        wanted = config.output_words if self.copies else config.output_words_without_copying
+        wanted = (
+            config.output_words_without_copying
+            if self.large_output or not self.copies
+            else config.output_words
+        )
         self.output_words = min(wanted, len(vocabulary.words))
         self.words = Words(vocabulary, config.tuned_words)
         self.dropout = Dropout(config.dropout)
@@ -98,6 +103,8 @@ class QuestionModel(System[Encoded]):
 
     def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
         """P(target), without building the whole distribution. A word out of all reach counts as <unk>."""
+        if not self.copies:
+            return self.generated(mixture, target)
         holds = source[:, None, :] == target[:, :, None]  # (B, T, L)
         only_copied = (target >= self.output_words) & holds.any(-1)
         return self.generated(mixture, target) * ~only_copied + (mixture.copy * holds).sum(-1)
@@ -245,7 +252,7 @@ class Tags(nn.Module):
 
 
 class Dropout(nn.Dropout):
-    """Takes four choices from each random 64-bit number. One a number costs a twelfth of a training step."""
+    """Decides four units from each random number. One number a unit would cost a twelfth of a step."""
 
     def forward(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu" or not self.training:

@@ -43,9 +43,6 @@ class S2S(StepwiseModel):
         logits = self.output(self.dropout(steps["o"]))
         return Mixture(logits, torch.ones_like(a[..., :1]), torch.zeros_like(a), {"a_s": a})
 
-    def probability(self, mixture: Mixture, source: Tensor, target: Tensor) -> Tensor:
-        return self.generated(mixture, target)
-
     def log_distribution(self, mixture: Mixture, columns: Tensor) -> Tensor:
         scores = super().log_distribution(mixture, columns)
         unknown = scores[..., UNKNOWN, None].exp()

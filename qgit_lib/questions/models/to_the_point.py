@@ -96,8 +96,8 @@ def dual_copy(g_v: Tensor, g_c: Tensor, a_s: Tensor, a_m: Tensor) -> tuple[Tenso
     """Equation 7: P(w) = (1 - g_v) P_V(w) + g_v g_c P_S(w) + g_v (1 - g_c) P_M(w).
 
     P_S(w) is the attention `a_s` on the sentence's positions that hold w, and P_M(w) is `a_m` on the
-    relation's. So this gives the weight of P_V, and the probability of copying each position. A `Mixture`
-    adds them up for any w, which spares training from spreading P over the whole vocabulary.
+    relation's. So this gives the weight of P_V, and the probability of copying each position. `probability`
+    in base.py adds them up for one w, which spares training from spreading P over the whole vocabulary.
     """
     from_vocabulary = 1 - g_v  # (B, T, 1)
     from_sentence = g_v * (g_c * a_s)  # (B, T, S)
@@ -106,7 +106,10 @@ def dual_copy(g_v: Tensor, g_c: Tensor, a_s: Tensor, a_m: Tensor) -> tuple[Tenso
 
 
 def negative_log_likelihood(P: Tensor) -> Tensor:
-    """Equation 8, which trains every system here. `P` (B, T) is Equation 7 at each word of the references."""
+    """Equation 8, which `training.train_step` minimises for every system.
+
+    `P` (B, T) is Equation 7 at each word of the reference questions, as a model's `forward` gives it.
+    """
     return -(P + TINY).log().sum()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.questions.scoring import meteor as meteor_metric
 from qgit_lib.questions.scoring.meteor import Unavailable
 from qgit_lib.questions.scoring.metrics import BLEU_COUNTS, ROUGE_BETA, bleu, bleu_counts, normalise, rouge
@@ -109,7 +109,8 @@ def measure(
         ]
 
     def overlaps() -> np.ndarray:
-        table = [[*bleu_counts(*item), rouge(*item), 1] for item in zip(*items(), strict=True)]
+        pairs = progress(zip(*items(), strict=True), "BLEU and ROUGE-L", len(groups), "question")
+        table = [[*bleu_counts(*item), rouge(*item), 1] for item in pairs]
         return np.array(table, float).reshape(len(groups), _ITEMS + 1)
 
     table = np.load(store.derived("bleu-rouge.npy", key, lambda path: np.save(path, overlaps())))

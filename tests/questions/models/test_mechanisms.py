@@ -10,13 +10,14 @@ from torch.testing import assert_close
 
 from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, encode
 from qgit_lib.questions.config import Search, configure
+from qgit_lib.questions.evaluation import ABLATIONS
 from qgit_lib.questions.models import ass2s, hybrid, m2s_cp, mp_gsa
-from qgit_lib.questions.models.base import QuestionModel, Words
-from qgit_lib.questions.systems import SYSTEMS
+from qgit_lib.questions.models.base import Words
 from qgit_lib.questions.vocabulary import PAD, UNKNOWN
 from qgit_lib.relations import Relation
 
-RECURRENT = [name for name, kind in SYSTEMS.items() if issubclass(kind, QuestionModel)]
+# The systems that come with qgit, whose mechanisms are known. test_systems.py holds what any system must do.
+RECURRENT = ["to-the-point", *ABLATIONS, "s2s", "nqg-pp", "m2s-cp", "mp-gsa", "hybrid", "ass2s"]
 READ_THE_RELATION = {"to-the-point", "no-gate", "no-relation-copy", "hybrid-relation"}
 COPY_THE_RELATION = READ_THE_RELATION - {"no-relation-copy"}
 
@@ -53,7 +54,7 @@ def test_where_each_system_can_copy_from(system, tiny_model, example_of, batch_o
     batch = batch_of([example_of("*Ada sold zinc", (0, "supplied"), "zinc supplied")])
     memory, mixture = decode(model, batch)
     zinc, supplied = batch.question.word[0, 1:3]
-    assert bool(mixture.copy[0][:, memory["source"][0] == zinc].any()) == model.copies
+    assert bool(mixture.copy[0][:, memory["source"][0] == zinc].any()) == (system not in ("s2s", "ass2s"))
     assert bool(mixture.copy[0][:, memory["source"][0] == supplied].any()) == (system in COPY_THE_RELATION)
     assert model(batch)[0].all()  # a word that it cannot copy counts as <unk>
 

@@ -1,0 +1,106 @@
+"""The answers to the main questions, put together from the claims so that no wording outlives its verdict."""
+
+import re
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+from qgit_lib import store
+from qgit_lib.report.claims import VERDICTS, Claim, Claims, wording
+from qgit_lib.report.comparison import PAPERS
+
+REPLIES = {
+    "holds": "yes",
+    "holds, but smaller": "yes, but by less",
+    "not testable": "not testable",
+    "not run": "not run",
+    "cannot tell": "cannot tell",
+    "claimed size ruled out": "not by as much as {size}",
+    "does not hold": "no",
+}
+_README_BLOCK = re.compile(r"(?<=<!-- answers -->\n).*(?=<!-- end of answers -->)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A main question about a paper, with the claims that belong under it."""
+
+    key: str
+    paper: str
+    text: str
+    claims: Claims
+
+    def clauses(self) -> list[tuple[str, Claim]]:
+        """The parts of the answer: each claim that answers the question, after its "yes" or "no"."""
+        found: list[tuple[str, Claim]] = []
+        for one in (one for one in self.claims.listed if one.answer):
+            size = "published" if one.target == one.published else f"{one.target:g}"
+            nearly = one.verdict == "holds, but smaller" and one.kind != "positive"
+            reply = "nearly" if nearly else REPLIES[one.verdict].format(size=size)
+            found.append((reply if found else reply.capitalize(), one))
+        return found
+
+    def markdown(self) -> str:
+        """The answer, as one sentence."""
+        return ("; ".join(f"**{reply}** {one.answer}" for reply, one in self.clauses()) or "Not run") + "."
+
+    def html(self) -> str:
+        """The question and its answer, in which each "yes" or "no" links to the table that decides it."""
+        clauses = (
+            f'<a href="{escape(one.href)}" style="color:{VERDICTS[one.verdict][1]}"><b>{reply}</b></a> '
+            + escape(one.answer)
+            for reply, one in self.clauses()
+        )
+        return f'<p class="answer"><b>{escape(self.text)}</b><br>{"; ".join(clauses) or "Not run"}.</p>'
+
+
+def questions(claims: Claims, paper: str) -> list[Question]:
+    """The main questions about `paper`, each with its share of `claims`."""
+    return [
+        Question(
+            key, paper, text, Claims(tuple(c for c in claims.listed if (c.paper, c.question) == (paper, key)))
+        )
+        for key, text in wording()["questions"][paper].items()
+    ]
+
+
+def by_question(claims: Claims, paper: str) -> list[Question]:
+    """The `questions` that have claims, and then any claims that name none of them."""
+    main = questions(claims, paper)
+    rest = tuple(c for c in claims.listed if c.paper == paper and c.question not in [q.key for q in main])
+    return [
+        one for one in (*main, Question("other", paper, "Other claims", Claims(rest))) if one.claims.listed
+    ]
+
+
+@dataclass(frozen=True, repr=False)
+class Answers:
+    """The answers to all the main questions. With `listed`, every claim follows under its question."""
+
+    claims: Claims
+    listed: bool = False
+
+    def __repr__(self) -> str:
+        """As Markdown."""
+        return "\n".join(
+            f"**{name}**\n\n"
+            + "".join(f"- *{q.text}* {q.markdown()}\n" for q in questions(self.claims, paper))
+            for paper, name in PAPERS.items()
+        )
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for paper, name in PAPERS.items():
+            parts.append(f"<h3>{name}</h3>")
+            for one in (by_question if self.listed else questions)(self.claims, paper):
+                parts.append(one.html() if one.clauses() or not self.listed else f"<p><b>{one.text}</b></p>")
+                parts.append(one.claims.html() * self.listed)
+        return "".join(parts)
+
+
+def update_readme(readme: Path, claims: Claims) -> None:
+    """Rewrite the answers between the README's two markers, and nothing else."""
+    if readme.is_file():
+        old = readme.read_text("utf-8")
+        if (new := _README_BLOCK.sub(lambda _: repr(Answers(claims)), old)) != old:
+            store.write(readme, new.encode())

@@ -1,0 +1,70 @@
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+from qgit_lib.errors import QgitError
+from qgit_lib.questions.evaluation import Evaluation
+from qgit_lib.report.explorer import Explorer, cards, side_by_side
+
+
+@pytest.fixture
+def du(on_sample, tmp_path):
+    return Evaluation("du", "smoke", tmp_path / "runs")
+
+
+@pytest.fixture
+def files(du, tmp_path):
+    """Two systems that ask the reference's question, but for the second's fourth and sixth."""
+    test = du.test[["id", "question"]]
+    other = test["question"].copy()
+    other[3], other[5] = "<b>Zebra</b> $1 $2", f"{other[5]} okapi"
+    test.to_csv(tmp_path / "same.csv", index=False)
+    test.assign(question=other).iloc[::-1].to_csv(tmp_path / "other.csv", index=False)
+    return [tmp_path / "same.csv", tmp_path / "other.csv"]
+
+
+def test_the_items_where_systems_differ_most_come_first(du, files):
+    table = side_by_side(du, files)
+    assert list(table.index[:2]) == [3, 5] and len(table) == len(du.test)
+    assert table["difference"].iloc[0] == 1 and (table["difference"].iloc[2:] == 0).all()
+
+
+def test_each_filter_keeps_just_its_items(du, files):
+    test = du.test
+    assert set(side_by_side(du, files, "near").index) == set(test.index[test["distance"] <= 10])
+    assert set(side_by_side(du, files, "far").index) == set(test.index[test["distance"] > 10])
+    who = test.index[test["question"].str.contains(r"(?i)\bwho\b")]
+    assert len(who) and set(side_by_side(du, files, question_word="who").index) == set(who)
+    assert list(side_by_side(du, files, text="OKAPI").index) == [5]
+    assert side_by_side(du, files, "far", "why", "(nowhere").empty
+
+
+def test_a_card_marks_the_answer_and_keeps_a_question_as_text(du, files):
+    page = BeautifulSoup(cards(du, side_by_side(du, files).head(1)).data, "html.parser")
+    assert "<b>Zebra</b> $1 $2" in page.text and du.test["sentence"][3] in page.text and not page.select("b")
+    marked = "".join(span.text for span in page.select("span[title*=answer]")[1:])
+    assert marked == du.test["answer"][3] and page.select("span[title*=predicate]")[1:]
+
+
+@pytest.mark.parametrize(
+    ("systems", "cause"), [(["hybrid"], "at least two"), (["hybrid", "hibrid"], "Unknown system")]
+)
+def test_an_unusable_choice_is_named(du, systems, cause):
+    with pytest.raises(QgitError, match=cause):
+        side_by_side(du, systems)
+
+
+def test_the_controls_drive_the_table_and_show_a_fault(du, files):
+    explorer = Explorer(du)
+    explorer.systems.options, explorer.systems.value = ["hybrid"], ["hybrid"]
+    assert "at least two" in explorer.result.value
+    explorer.file.value = str(files[1])
+    assert f"{len(du.test)} items" in explorer.result.value and "not run" in explorer.result.value
+    explorer.page.value = 2
+    explorer.text.value = "okapi"
+    assert (
+        explorer.page.value == 1 and "okapi" in explorer.result.value and "Zebra" not in explorer.result.value
+    )
+    pd.read_csv(files[0]).head(3).to_csv(files[0], index=False)
+    explorer.file.value = str(files[0])
+    assert "missing" in explorer.result.value

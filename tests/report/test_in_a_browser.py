@@ -1,0 +1,87 @@
+"""The committed report and notebooks, as Chromium shows them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted(ROOT.glob("reports/*.html"))
+CLIPPED = """[...document.querySelectorAll("html, main, main *")]
+    .filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth + 1 && e.clientWidth)
+    .filter(e => e.tagName == "HTML" || getComputedStyle(e).overflowX != "visible")
+    .map(e => e.innerText.slice(0, 60))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def opened(browser):
+    """Open a page at a width. It must ask for nothing but its own file."""
+    pages, requests = [], []
+
+    def open_page(path, width):
+        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert all(url.startswith(("file:", "data:")) for url in requests)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+def test_nothing_is_clipped_on_a_laptop(opened, path):
+    page = opened(path, 1280)
+    assert page.evaluate(CLIPPED) == []
+    assert "_" not in page.title() and not page.locator(".input").first.is_visible()
+    for image in page.locator("img").all():
+        assert len(image.get_attribute("alt")) > 40 and not image.get_attribute("alt").startswith("<Figure")
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+def test_a_phone_can_read_the_verdicts_plots_and_tables(opened, path):
+    page = opened(path, 390)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    for edge, size in page.eval_on_selector_all(
+        ".claims li, .claims small, .answer",
+        "all => all.map(e => [e.getBoundingClientRect().right, parseFloat(getComputedStyle(e).fontSize)])",
+    ):
+        assert edge <= 390 and size >= 12
+    for shown, natural in page.eval_on_selector_all(
+        ".output img", "all => all.map(e => [e.width, e.naturalWidth])"
+    ):
+        assert shown >= 0.7 * natural  # a wider plot scrolls, and its lettering does not shrink
+    labels = page.eval_on_selector_all(
+        "table.dataframe, .comparison table",
+        """tables => tables.map(table => {
+            table.closest(".scroll, .output").scrollLeft = 1e4;
+            const box = table.querySelector("tbody th")?.getBoundingClientRect();
+            return box ? [box.left, box.right] : [0, 0];
+        })""",
+    )
+    assert all(left >= 0 and right < 260 for left, right in labels)
+
+
+def test_the_first_screen_answers_every_main_question(opened):
+    page = opened(ROOT / "reports/index.html", 1280)
+    boxes = [one.bounding_box() for one in page.locator(".first-screen .answer, .first-screen img").all()]
+    assert len(boxes) == 10 and max(box["y"] + box["height"] for box in boxes) <= 800
+    page.get_by_text("Is the relation what helps?").first.locator("..").get_by_role("link").first.click()
+    assert "no-relation" in page.locator(":target").inner_text()
+    assert 0 <= page.locator(":target").bounding_box()["y"] + 1 < 800
+    with page.expect_download() as saved:
+        page.locator(":target").locator("..").get_by_text("This table as CSV").click()
+    assert "li2019,gains over the ablations,over no-relation" in Path(saved.value.path()).read_text("utf-8")
