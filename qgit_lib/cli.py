@@ -44,6 +44,7 @@ Preset = Annotated[
     str,
     typer.Option(
         help="compact, paper (Li §3.3), paper-partial (its best epoch so far) or smoke (for tests). "
+        "Notebook 13's experiments: compact-openie, compact-oracle or compact-tenth. "
         "For t5: compact, compact-no-relation or smoke."
     ),
 ]
@@ -386,6 +387,33 @@ def tagger(
         from qgit_lib.questions.runs import recording_folder
 
         print(record_tagger(archive, out or recording_folder(), replace))
+
+
+class Tool(StrEnum):
+    NLP4J = "nlp4j"
+    SPACY_SM = "spacy-sm"
+    SPACY_TRF = "spacy-trf"
+    OPENIE = "openie"
+    QA = "qa"
+
+
+@command
+def record(
+    tool: Annotated[
+        Tool, typer.Argument(help="A parser for QA-It, Open IE 4 for Du, or the QA check for Zhou.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
+    ] = None,
+    replace: Replace = False,
+    sample: Sample = False,
+) -> None:
+    """Run an outside tool over a corpus, and record its output for the notebooks. Run it again to resume."""
+    from qgit_lib.questions.runs import recording_folder
+    from qgit_lib.report.job import record_tool
+
+    corpora.use_sample(sample)
+    print(record_tool(tool, out or recording_folder(), replace))
 
 
 @command

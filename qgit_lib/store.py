@@ -305,13 +305,17 @@ def derived(name: str, key: object, write: Callable[[Path], object]) -> Path:
 
 
 class Pin(NamedTuple):
-    """The revision of a hub model that the shipped weights were trained on, and its `checksum`."""
+    """The revision of a hub model that our weights and runs were made with, and its `weights_checksum`."""
 
     revision: str
     checksum: str
 
 
 PINNED = {
+    "distilbert/distilbert-base-cased-distilled-squad": Pin(
+        "564e9b582944a57a3e586bbb98fd6f0a4118db7f",
+        "fdd27d262a1bd74633c82f1bd9d630f5c46dd9ac5a38cedf734fde03363fc06b",
+    ),
     "google-t5/t5-small": Pin(
         "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
         "2c4b501261417019930d1e8b6818ff97c5b2fd36191093a02a12983921fa34e8",
@@ -388,12 +392,6 @@ def check_copy(network: Any, source: str | Path, original: str, wanted: str | No
 
 def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
-
-
-def environment(name: str) -> Path:
-    """The folder that `QGIT_<NAME>` gives, or else the one that `make <name>` builds in the checkout."""
-    built = PACKAGE.parent / f".conda-{name}"
-    return Path(os.environ.get(f"QGIT_{name.upper()}") or built).expanduser().absolute()
 
 
 @contextmanager

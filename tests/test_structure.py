@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ORDER = [
     {"errors"},
     {"store"},
-    {"corpora"},
+    {"corpora", "workers"},
     {"parsing"},
     {"stats"},
     {"relations"},

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -75,13 +75,16 @@ def _tidied(words: Sequence[str]) -> list[str]:
     return result
 
 
-def parse(passages: Iterable[Sequence[str]], feed: str) -> Iterator[list[Parse]]:
-    """The sentences of each passage. Every feed keeps the words one for one, so positions stay true."""
+def parse(passages: Iterable[Sequence[str]], feed: str, nlp: Any = None) -> Iterator[list[Parse]]:
+    """The sentences of each passage. Every feed keeps the words one for one, so positions stay true.
+
+    `nlp` is another spaCy pipeline than the usual one.
+    """
     from spacy.tokens import Doc
 
     from qgit_lib.parsing import pipeline
 
-    nlp = pipeline()
+    nlp = nlp or pipeline()
 
     def document(words: Sequence[str]) -> Doc:
         if feed == "tidied":
@@ -107,10 +110,8 @@ def provenance(documents: Sequence[Document]) -> list[object]:
     return [texts, Path(__file__).read_text("utf-8"), versions]
 
 
-def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Parse]]:
-    """The sentences of each document, cached."""
-    if feed not in FEEDS:
-        raise QgitError(f"There is no feed {feed!r}. Choose from: {', '.join(FEEDS)}.")
+def parse_corpus(documents: Sequence[Document], feed: str, nlp: Any = None) -> list[list[Parse]]:
+    """The sentences of each document."""
 
     def passages(document: Document) -> list[Sequence[str]]:
         parts = document.words[: document.answer_start], document.words[document.answer_start :]
@@ -118,11 +119,20 @@ def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Par
             return [sentence for part in parts for sentence in split_at_stops(part)]
         return [part for part in parts if part]
 
+    groups = [passages(document) for document in documents]
+    parses = parse((passage for group in groups for passage in group), feed, nlp)
+    return [sum(islice(parses, len(group)), []) for group in progress(groups, "Parsing", unit="doc")]
+
+
+def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Parse]]:
+    """`parse_corpus`, cached."""
+    if feed not in FEEDS:
+        raise QgitError(
+            f"There is no feed {feed!r}. Choose from: {', '.join(FEEDS)}, nlp4j, spacy-sm, spacy-trf."
+        )
+
     def write(path: Path) -> None:
-        groups = [passages(document) for document in documents]
-        parses = parse((passage for group in groups for passage in group), feed)
-        found = [sum(islice(parses, len(group)), []) for group in progress(groups, "Parsing", unit="doc")]
-        path.write_text(json.dumps(found), "utf-8")
+        path.write_text(json.dumps(parse_corpus(documents, feed)), "utf-8")
 
     stored = json.loads(
         store.derived("it-parse.json", [provenance(documents), feed], write).read_text("utf-8")
@@ -153,10 +163,9 @@ def sites(sentences: Sequence[Parse], positions: Iterable[int]) -> Iterator[Site
         yield Site(sentences[k], position - starts[k], k, len(sentences))
 
 
-def corpus_sites(documents: Sequence[Document], feed: str = "tokens") -> list[Site]:
-    """The site of every "it" of `documents`, in order."""
-    pairs = zip(parsed(documents, feed), documents, strict=True)
-    return [site for parse, document in pairs for site in sites(parse, document.positions)]
+def corpus_sites(documents: Sequence[Document], parses: Sequence[Sequence[Parse]]) -> list[Site]:
+    """The site of every "it" of `documents`, in order, given the sentences of each."""
+    return [site for d, parse in zip(documents, parses, strict=True) for site in sites(parse, d.positions)]
 
 
 def check_slot(slot: str) -> None:

@@ -77,8 +77,8 @@ def cramers_v(tables: np.ndarray) -> np.ndarray:
 class Association(NamedTuple):
     """How far the labels depend on a grouping of the documents."""
 
-    v: Estimate  # Cramér's V, under the bootstrap
-    excess: Estimate  # of V over that of a random deal: its mean, and its range over 95% of the deals
+    v: Estimate  # Cramér's V, under a bootstrap that is corrected for its bias
+    excess: Estimate  # of V over its mean in the random deals
     p: float  # the share of deals whose V is as large
 
 
@@ -89,8 +89,11 @@ def association(counts: pd.DataFrame, groups: pd.Series) -> Association:
     """
     members = pd.get_dummies(groups.loc[counts.index].astype(object)).to_numpy(float).T  # (groups, documents)
     generator, values = np.random.default_rng(0), counts.to_numpy(float)
-    v = Estimate(cramers_v(np.stack([stats.resampled_sums(row[:, None] * values) for row in members], 1)))
+    found = cramers_v(np.stack([stats.resampled_sums(row[:, None] * values) for row in members], 1))
+    v = Estimate(
+        np.r_[found[0], found[1:] - found[1:].mean() + found[0]]
+    )  # resampling adds to V: take that off
     deals = (generator.permutation(len(values)) for _ in range(stats.DRAWS))
     dealt = cramers_v(np.array([members @ values[order] for order in deals]))
     p = float((dealt >= v.value - 1e-12).sum() + 1) / (stats.DRAWS + 1)
-    return Association(v, v.value - Estimate(np.r_[dealt.mean(), dealt]), p)
+    return Association(v, v - dealt.mean(), p)

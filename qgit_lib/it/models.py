@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from qgit_lib import store
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.it import adagrad, corpus, features
+from qgit_lib.it import adagrad, corpus, features, parsers
 from qgit_lib.it.adagrad import Learner
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.features import BIAS, POSITIONS, TABLE_5
@@ -35,7 +35,8 @@ class Model:
     template: tuple[str, ...] = (BIAS, *TABLE_5, *POSITIONS)
     trained_on: Classes = FOUR
     scored_on: Classes = FOUR
-    feed: str = "tokens"  # how the corpus is given to the parser: one of `features.FEEDS`
+    feed: str = "tokens"  # how the corpus is parsed: one of `features.FEEDS` or of `parsers.RECORDED`
+    runs: str | None = None  # the folder of recorded parses; None for reports/runs
     edges: bool = False  # whether a feature that reaches outside the sentence says so, or is left out
     min_count: int = 1  # of a feature, in the training data
     learner: Learner = Learner()
@@ -72,14 +73,19 @@ def family(m1: Model) -> dict[str, Model]:
     }
 
 
-_sites = lru_cache(maxsize=4)(features.corpus_sites)  # each "it" in its parsed sentence
+@lru_cache(maxsize=4)
+def _sites(documents: tuple[Document, ...], feed: str, runs: str | None) -> list[features.Site]:
+    """Each "it" in its parsed sentence."""
+    if (parses := parsers.parsed(documents, feed, runs)) is None:
+        raise QgitError(f"The parses of {feed} are not recorded. Make them with: qgit record {feed}")
+    return features.corpus_sites(documents, parses)
 
 
 @lru_cache(maxsize=8)
 def _features(
-    documents: tuple[Document, ...], feed: str, template: tuple[str, ...], edges: bool
+    documents: tuple[Document, ...], feed: str, runs: str | None, template: tuple[str, ...], edges: bool
 ) -> tuple[list[str], csr_array]:
-    rows = [features.extract(site, template, edges) for site in _sites(documents, feed)]
+    rows = [features.extract(site, template, edges) for site in _sites(documents, feed, runs)]
     names = list(dict.fromkeys(name for row in rows for name in row))
     return names, features.matrix(rows, {name: column for column, name in enumerate(names)})
 
@@ -93,7 +99,7 @@ class Experiment:
         table = corpus.instances(documents)
         self.table = table[[model.trained_on[code] is not None for code in table.label.cat.codes]]
         self.y = np.array([self.classes.index(model.trained_on[c] or "") for c in self.table.label.cat.codes])
-        self.names, x = _features(tuple(documents), model.feed, model.template, model.edges)
+        self.names, x = _features(tuple(documents), model.feed, model.runs, model.template, model.edges)
         self.x = x[self.table.index.to_numpy()]
 
     def epochs(self, folds: Sequence[int], seeds: int, without: Sequence[int] = ()) -> Iterator[np.ndarray]:
@@ -184,11 +190,18 @@ def _cached(
 ) -> pd.DataFrame:
     if seeds < 1 or model.learner.epochs < 1:
         raise QgitError("Training needs at least one seed and one epoch.")
+    recorded = None
+    if model.feed in parsers.RECORDED:
+        if (found := parsers.find_run(documents, model.feed, model.runs)) is None:  # every score is "not run"
+            return corpus.instances(documents).assign(
+                instance=0, seed=0, gold="", predicted="", correct=False
+            )[:0]
+        recorded = corpora.checksum(found.folder / store.table_file("tokens"))
     # The source is part of the key, so that a reader who edits the learner sees the effect.
     modules = ("corpus", "features", "adagrad", "models")
     source = [Path(__file__).with_stem(name).read_text("utf-8") for name in modules]
     annotations = [(d.row, d.genre, d.size, d.positions, d.labels) for d in documents]
-    key = [features.provenance(documents), annotations, source, repr(model), seeds, protocol]
+    key = [features.provenance(documents), annotations, source, repr(model), recorded, seeds, protocol]
     path = store.derived(
         "it-predictions.parquet",
         key,

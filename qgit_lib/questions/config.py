@@ -49,6 +49,11 @@ class Config:
 
     search: Search = field(default_factory=Search)
 
+    @property
+    def experiment(self) -> str | None:
+        """How the preset changes the data, if it does: "openie", "oracle" or "tenth"."""
+        return self.preset.removeprefix("compact-") if self.preset.startswith("compact-") else None
+
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Config":
         return replace(cls(**values), search=Search(**values["search"]))
@@ -79,6 +84,10 @@ PARTIAL = "paper-partial"  # trains nothing: it records the best epoch so far of
 
 PRESETS = {
     "compact": _COMPACT,
+    # The experiments of notebook 13 change the data, as `splits.experiment_examples` says.
+    "compact-openie": replace(_COMPACT, preset="compact-openie"),
+    "compact-oracle": replace(_COMPACT, preset="compact-oracle"),
+    "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=24),  # past its lowest dev perplexity
     "paper": Config(),
     PARTIAL: Config(preset=PARTIAL),
     "smoke": replace(
@@ -101,6 +110,7 @@ PRESETS = {
 class T5Config:
     """LoRA on a pretrained T5, for one pass. Lengths are in T5's tokens."""
 
+    experiment: ClassVar = None
     epochs: ClassVar = 1
     optimiser: ClassVar = "adamw"
     weight_decay: ClassVar = 0.0

@@ -31,18 +31,28 @@ TABLE_4 = {
     "Our model": "to-the-point",
 }
 ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
-REPEATED = ("to-the-point", "no-relation", "hybrid")  # the systems that have all the seeds on Du
+REPEATED = ("to-the-point", "no-relation", "hybrid")  # the systems that have all the seeds on both splits
 SEEDS = (0, 1, 2)
+# The presets of notebook 13's experiments, which are on Du, with their systems and seeds.
+EXPERIMENTS = {
+    "compact-openie": (["to-the-point"], SEEDS),
+    "compact-oracle": (["to-the-point"], SEEDS[:2]),
+    "compact-tenth": (["to-the-point", "no-relation"], SEEDS),
+}
 
 
 def grid(preset: str) -> list[tuple[str, AnyConfig]]:
     """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
+    if preset in EXPERIMENTS:
+        systems, seeds = EXPERIMENTS[preset]
+        return [("du", configure(system, preset, seed)) for seed in seeds for system in systems]
     wanted = [("du", system, 0) for system in REPEATED]
     if preset not in ("paper", PARTIAL):
         wanted += [("du", system, 0) for system in TABLE_4.values()]
         wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
         wanted += [("du", system, 0) for system in ABLATIONS]
-        wanted += [("du", system, seed) for seed in SEEDS for system in REPEATED]
+        wanted += [(split, system, seed) for split in squad.SPLITS for seed in SEEDS for system in REPEATED]
+        wanted += [("du", "mp-gsa", seed) for seed in SEEDS]
     wanted += [("zhou", system, 0) for system in REPEATED]
     return [(split, configure(system, preset, seed)) for split, system, seed in dict.fromkeys(wanted)]
 
@@ -197,18 +207,38 @@ class Evaluation:
         return pd.Series(found, dtype=float).mean()
 
     @property
-    def has_repeats(self) -> bool:
-        """Whether some system has a second seed, without which `seed_noise` is zero."""
-        return any(len(self.seeds(system)) > 1 for system in REPEATED)
+    def repeated(self) -> list[str]:
+        """The systems that have a second seed recorded. With none, `seed_noise` is zero."""
+        further = (c.system for split, c in grid(self.preset) if split == self.split and c.seed)
+        return [system for system in dict.fromkeys(further) if len(self.seeds(system)) > 1]
+
+    def gain(
+        self,
+        system: str,
+        other: "Evaluation",
+        rival: str,
+        spread: "Evaluation",
+        rows: pd.Series | None = None,
+    ) -> tuple[pd.Series, pd.Series]:
+        """What `system` here gains over `rival` in `other`: over articles and seeds, and over articles alone.
+
+        Both are on one split. `spread` has the repeated runs that the noise from seeds is taken from, and if
+        it is on another split there can be no `rows`.
+        """
+        plain = self.mean_of_seeds(system, rows) - other.mean_of_seeds(rival, rows)
+        ours = spread.seed_noise(
+            system + self.preset * (self.preset != other.preset), len(self.seeds(system)), rows
+        )
+        return plain + ours - spread.seed_noise(rival, len(other.seeds(rival)), rows), plain
 
     def seed_noise(self, system: str, seeds: int, rows: pd.Series | None = None) -> pd.Series:
         """`stats.seed_noise` for a mean over that many `seeds`, from the spread of this split's repeats."""
         scores = {
             (name, seed): [metric.value for metric in self.estimate(name, seed, rows=rows)]
-            for name in REPEATED
+            for name in self.repeated
             for seed in self.seeds(name)
         }
-        return stats.seed_noise(pd.DataFrame(scores, list(METRICS)).T, system, seeds)
+        return stats.seed_noise(pd.DataFrame(scores, list(METRICS), dtype=float).T, system, seeds)
 
 
 def latest_paper_run(runs: Path | str | None = None) -> Evaluation:

@@ -7,6 +7,7 @@ import json
 import math
 import warnings
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,6 +75,16 @@ class Example:
         """This example with another extractor's `relations`, selected as in §2.2."""
         alternatives = tuple(holding(relations, self.answer, self.stop))
         return replace(self, relation=select(relations, self.answer, self.stop), alternatives=alternatives)
+
+    def with_oracle_relation(self) -> "Example":
+        """A control that peeks: of the relations that hold the answer, the most like the question, by F1."""
+        asked = Counter(word.lower() for word in self.question)
+
+        def f1(relation: Relation) -> float:
+            words = Counter(word.lower() for word in replace(self, relation=relation).relation_words)
+            return 2 * (words & asked).total() / (words.total() + asked.total())
+
+        return replace(self, relation=max(self.alternatives, key=f1, default=self.relation))
 
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"answer": [self.answer.start, self.answer.stop]}, default=vars)

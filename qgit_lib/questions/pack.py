@@ -22,6 +22,7 @@ from qgit_lib.questions.examples import EXAMPLES_VERSION, Example
 from qgit_lib.questions.models.t5 import Prompt, Prompts
 from qgit_lib.questions.squad import PARTS
 from qgit_lib.questions.vocabulary import Vocabulary, build_vocabulary
+from qgit_lib.relations import openie4
 
 FORMAT = 1
 
@@ -109,6 +110,7 @@ def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5
     if isinstance(config, T5Config) and (glove or openie5):
         raise QgitError("t5 has its own word vectors and reads the rules' relations: it takes neither file.")
     origin = splits.origin(split) | splits.openie5_origin(openie5)
+    origin |= {"experiment": config.experiment} if config.experiment else {}
     if isinstance(config, T5Config):
         parts = (_prompts(split, part) for part in PARTS)
         key: tuple[object, ...] = FORMAT, EXAMPLES_VERSION, origin
@@ -117,10 +119,11 @@ def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5
         )
 
     def kept(part: str) -> list[Example]:
-        return splits.load_examples(split, part)[splits.load_split(split, part)["kept"]].tolist()
+        examples = splits.experiment_examples(split, part, config.experiment)
+        return examples[splits.load_split(split, part)["kept"][examples.index]].tolist()
 
     def write(path: Path) -> None:
-        test = [replace(example, question=()) for example in splits.load_examples(split, "test")]
+        test = [replace(e, question=()) for e in splits.experiment_examples(split, "test", config.experiment)]
         train, dev, test = splits.with_openie5(openie5, kept("train"), kept("dev"), test)
         vocabulary = build_vocabulary(train, config.vocabulary, glove)
         ids = splits.load_split(split, "test")["id"].tolist()
@@ -128,6 +131,8 @@ def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5
         Pack(split, origin, vocabulary, *parts).save(path)
 
     key = FORMAT, EXAMPLES_VERSION, origin, config.vocabulary, glove and corpora.checksum(glove)
+    if config.experiment == "openie" and (run := store.Run.read(store.default_runs() / openie4.RUN)):
+        key += (corpora.checksum(run.folder / store.table_file("relations")),)
     return store.derived(f"{split}.pack", key, write)
 
 

@@ -94,6 +94,11 @@ def record_run(
 
 def _training_pairs(config: AnyConfig, pack: Pack) -> Any:
     pack.check_for(config.system)
+    if pack.origin.get("experiment") != config.experiment and not pack.split.startswith(runs.OWN_SPLIT):
+        how = f"qgit pack --preset {config.preset}"
+        raise QgitError(
+            f"The pack does not hold the data of the preset {config.preset}. Make one with: {how}"
+        )
     if isinstance(config, T5Config):
         if not (len(pack.train) and any(pack.dev.questions)):
             raise QgitError("The pack needs questions in both its training and its development part.")
@@ -256,7 +261,7 @@ def record_tagger_questions(run: QuestionRun) -> None:
 def record_tagger(archive: Path | None, folder: Path, replace: bool = False) -> Path:
     """Record AllenNLP's relations for CaRB and Du test, and decode Du's main runs with them again."""
     archive, benchmark = tagger.find_archive(archive), tagger.benchmark_sentences()
-    sources = {"carb": store.fingerprint(benchmark), "du-test": splits.du_test_source()}
+    sources = {"carb": store.fingerprint(benchmark), "du-test": splits.du_source()}
     planned = {"archive": {"name": archive.name, "sha256": corpora.checksum(archive)}, "sources": sources}
     recording = tagger.begin_run(folder, planned, replace)
 
@@ -279,7 +284,7 @@ def record_tagger(archive: Path | None, folder: Path, replace: bool = False) -> 
     }
     recording.finish({"sentences": len(found), "versions": {"qgit": __version__}, "seconds": seconds}, tables)
 
-    for preset in PRESETS:
+    for preset in (name for name, config in PRESETS.items() if not config.experiment):
         if run := evaluation.recorded_run("du", configure(preset=preset), folder):
             if replace:  # its questions came from another tagger's relations
                 (run.folder / store.table_file(runs.table_name("allennlp"))).unlink(missing_ok=True)
@@ -291,7 +296,10 @@ def record_tagger(archive: Path | None, folder: Path, replace: bool = False) -> 
 def train_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None:
     """Record every run of the grid that is missing or stale; with `retrain`, every run."""
     training.find_device(device)
-    for split, config in evaluation.grid(preset):
+    wanted = evaluation.grid(preset)
+    if preset == "compact" and not corpora.on_sample():
+        wanted += [cell for experiment in evaluation.EXPERIMENTS for cell in evaluation.grid(experiment)]
+    for split, config in wanted:
         # A stale run gives way to its successor. A user's experiment under the same name does not.
         if run := evaluation.recorded_run(split, config, folder):
             other_data = corpora.on_sample() and run.origin["data"] != splits.origin(split)["data"]
@@ -299,10 +307,10 @@ def train_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None
                 raise QgitError(
                     f"{run.folder} holds a run on other data, vectors or relations. Move it first."
                 )
-    for split, config in evaluation.grid(preset):
+    for split, config in wanted:
         run = None if retrain else evaluation.current_run(split, config, folder)
         run = run or record_run(config, load_pack(split_pack(split, config)), device, folder, replace=True)
-        if (split, config) == ("du", configure(preset=preset)) and run.has_weights:
+        if (split, config) == ("du", configure(preset=preset)) and run.has_weights and not config.experiment:
             if not run.has("allennlp"):
                 record_tagger_questions(run)
             if not run.has("each-relation"):

@@ -1,6 +1,7 @@
 """The Du and Zhou splits of SQuAD as tables of parsed examples, with the relations of any extractor."""
 
 import logging
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -13,7 +14,7 @@ from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.questions import squad
 from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example, Passage, cached_parses
-from qgit_lib.relations import openie5, tagger
+from qgit_lib.relations import openie4, openie5, tagger
 
 SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length", "question_length"]
 
@@ -116,7 +117,7 @@ def with_openie5(path: Path | None, *parts: list[Example]) -> Sequence[list[Exam
 
 def tagger_examples(runs: Path | str | None = None) -> pd.Series | None:
     """`load_examples("du", "test")` with AllenNLP's relations, if the folder `runs` has them recorded."""
-    if (table := tagger.read_table(runs, "du-test", du_test_source())) is None:
+    if (table := tagger.read_table(runs, "du-test", du_source())) is None:
         return None
     examples = []
     for id, example in zip(load_split("du", "test")["id"], load_examples("du", "test"), strict=True):
@@ -126,7 +127,40 @@ def tagger_examples(runs: Path | str | None = None) -> pd.Series | None:
     return pd.Series(examples)
 
 
-def du_test_source() -> str:
+def du_source() -> str:
     """The fingerprint of the sentences that an extractor's recorded positions count in."""
     found = origin("du")
     return store.fingerprint(found["data"], found["pipeline"])
+
+
+def record_openie(runs: Path, replace: bool = False) -> Path:
+    """Record Open IE 4's relations for every sentence of the Du split."""
+    sentences = (example.words for part in squad.PARTS for example in load_examples("du", part))
+    return openie4.record(sentences, du_source(), runs, replace).folder
+
+
+def openie_examples(part: str, runs: Path | str | None = None) -> pd.Series | None:
+    """`load_examples("du", part)` with Open IE 4's relations, if the folder `runs` has them recorded."""
+    examples = load_examples("du", part)
+    found = openie4.recorded((example.words for example in examples), du_source(), runs)
+    return None if found is None else pd.Series(map(Example.with_relations, examples, found))
+
+
+def experiment_examples(split: str, part: str, experiment: str | None) -> pd.Series:
+    """`load_examples`, as a preset's `experiment` changes them. The index still counts the split's rows.
+
+    "openie" has Open IE 4's relations, "oracle" has those of `Example.with_oracle_relation`, and "tenth"
+    keeps a fixed, random tenth of the training articles.
+    """
+    if experiment == "openie":
+        if split != "du" or (found := openie_examples(part)) is None:
+            raise QgitError(
+                f"Open IE 4's relations are not recorded for {split}. For du, run: {openie4.COMMAND}"
+            )
+        return found
+    examples = load_examples(split, part)
+    if experiment == "tenth" and part == "train":
+        articles = load_split(split, part)["article"]
+        titles = pd.Series(sorted(set(articles)))
+        return examples[articles.isin(titles.sample(math.ceil(len(titles) / 10), random_state=0))]
+    return examples.map(Example.with_oracle_relation) if experiment == "oracle" else examples

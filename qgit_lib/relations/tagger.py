@@ -1,34 +1,28 @@
 """AllenNLP's neural OpenIE tagger: running it in an environment of its own, and recording its relations.
 
 The tagger labels a sentence once for each of its verbs. A recorded table has a row for each id, with its
-sentence's length in tokens and its relations, which spaces separate. `0.93;0-2;3,5;6-9` is a confidence,
-then the token positions of the subject, the predicate and each argument.
+sentence's length in tokens and the `notation` of its relations, which spaces separate.
 """
 
-import json
 import logging
-import subprocess
-import tempfile
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from itertools import batched, groupby
+from itertools import batched
 from pathlib import Path
 from statistics import geometric_mean
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import Phrase, Relation, carb
-from qgit_lib.store import environment
+from qgit_lib.relations import Relation, carb
+from qgit_lib.workers import Worker, WorkerStopped, environment
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-PATIENCE = 180.0  # seconds for one reply; the first also waits for AllenNLP's imports
 SCRIPT = Path(__file__).with_name("tagger_worker.py")
 
 PUBLISHED, TRAINED = "openie-model.2020.03.26.tar.gz", "tagger.tar.gz"
@@ -46,10 +40,6 @@ COMMAND = "make allennlp && qgit tagger train && qgit tagger record"
 type Table = Mapping[str, tuple[int, Sequence[Relation]]]
 
 
-class WorkerStopped(QgitError):
-    """The worker ended before it replied."""
-
-
 def find_python() -> Path:
     """The interpreter of the environment that `QGIT_ALLENNLP` names, or else of the checkout's."""
     folder = environment("allennlp")
@@ -61,50 +51,9 @@ def find_python() -> Path:
     return python
 
 
-class Worker:
-    """One process, which lasts as long as the `with` block."""
-
-    def __enter__(self) -> Self:
-        command = [str(find_python()), "-I", str(SCRIPT)]  # -I, or PYTHONPATH could mix the two environments
-        self.messages = tempfile.TemporaryFile()  # a pipe would fill up and block it
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.messages
-        )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self.messages, suppress(BrokenPipeError), self.process:
-            self.process.kill()
-
-    def ask(self, **request: object) -> Any:
-        """Send `request`, if there is one, and return the next reply."""
-        assert self.process.stdin and self.process.stdout
-        hung = threading.Event()
-
-        def give_up() -> None:
-            hung.set()
-            self.process.kill()  # which ends a blocked write or read
-
-        watchdog = threading.Timer(PATIENCE, give_up)
-        watchdog.start()
-        try:
-            with suppress(BrokenPipeError):
-                self.process.stdin.write(f"{json.dumps(request)}\n".encode() if request else b"")
-                self.process.stdin.flush()
-            if (line := self.process.stdout.readline()).endswith(b"\n"):
-                return json.loads(line)
-            status = self.process.wait()
-        finally:
-            watchdog.cancel()
-        if hung.is_set():
-            raise QgitError(f"AllenNLP's worker gave no reply for {PATIENCE:g} seconds, and was stopped.")
-        if status < 0:
-            raise QgitError(f"AllenNLP's worker was killed by signal {-status}. Is memory short?")
-        self.messages.seek(0)
-        last = self.messages.read().decode(errors="replace").strip().rpartition("\n")[2][-300:]
-        if last.startswith(("ModuleNotFoundError", "ImportError")):
-            raise QgitError(f"AllenNLP's environment is broken ({last}). Delete it, and run: make allennlp")
-        raise WorkerStopped(f"AllenNLP's worker stopped with status {status} ({last or 'no message'}).")
+def start() -> Worker:
+    """A worker in AllenNLP's environment, for a `with` block."""
+    return Worker("AllenNLP", [find_python(), "-I", SCRIPT])  # -I, or PYTHONPATH could mix the environments
 
 
 class TaggedSentence(NamedTuple):
@@ -145,7 +94,7 @@ def open_tagger(archive: Path | None = None) -> Iterator[Tagger]:
     """A function that gives each of some sentences its relations, most confident first."""
     path = find_archive(archive)
     log.info("Loading %s", path)
-    with Worker() as worker:
+    with start() as worker:
         try:
             kind = worker.ask(load=str(path.resolve()))
         except WorkerStopped as error:
@@ -215,7 +164,7 @@ def begin_run(runs: Path, record: store.Record, replace: bool = False) -> store.
 
 def as_frame(table: Table) -> pd.DataFrame:
     """`table` as a run records it."""
-    rows = [(id, tokens, " ".join(map(_spell, found))) for id, (tokens, found) in table.items()]
+    rows = [(id, tokens, " ".join(map(Relation.notation, found))) for id, (tokens, found) in table.items()]
     return pd.DataFrame(rows, columns=["id", "tokens", "relations"])
 
 
@@ -230,25 +179,9 @@ def read_table(runs: Path | str | None, name: str, source: str) -> Table | None:
         return None
     with store.reading(folder / store.table_file(name)):
         rows = run.table(name).itertuples(index=False)
-        return {id: (int(tokens), list(map(_relation, found.split()))) for id, tokens, found in rows}
-
-
-def _spell(relation: Relation) -> str:
-    def ranges(phrase: Phrase) -> str:
-        runs = ([p for _, p in run] for _, run in groupby(enumerate(phrase), lambda at: int(at[1]) - at[0]))
-        return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
-
-    return ";".join([str(relation.confidence), *map(ranges, relation.phrases)])
-
-
-def _relation(text: str) -> Relation:
-    def positions(phrase: str) -> Phrase:
-        ends = (part.split("-") for part in phrase.split(","))
-        return tuple(i for end in ends for i in range(int(end[0]), int(end[-1]) + 1))
-
-    confidence, *phrases = text.split(";")
-    subject, predicate, *arguments = map(positions, phrases)
-    return Relation(subject, predicate, tuple(arguments), float(confidence))
+        return {
+            id: (int(tokens), list(map(Relation.from_notation, found.split()))) for id, tokens, found in rows
+        }
 
 
 def recorded_tuples(runs: Path | str | None = None) -> list[carb.CarbTuple]:

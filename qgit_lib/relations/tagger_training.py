@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 from qgit_lib import corpora, parsing, store
 from qgit_lib.errors import progress
-from qgit_lib.relations import carb
-from qgit_lib.relations.tagger import Worker
+from qgit_lib.relations import carb, tagger
 
 EPOCHS, BATCH = 12, 32
 COMMON_WORDS = 20_000  # that have a vector, beside the corpus's own
@@ -69,7 +68,7 @@ def without(frames: Iterable[Frame], sentences: Iterable[str]) -> list[Frame]:
 def train_tagger(archive: Path) -> dict[str, Any]:
     """Write the archive, and return the trainer's metrics."""
     store.check_writable(archive.parent)
-    with Worker() as worker, tempfile.TemporaryDirectory() as scratch:
+    with tagger.start() as worker, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         everything = [f for name in corpora.OIE2016 for f in read_frames(corpora.locate(name))]
         frames = without(everything, carb.sentences(corpora.locate("carb/dev.txt")))

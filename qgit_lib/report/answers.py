@@ -15,7 +15,7 @@ REPLIES = {
     "not testable": "not testable",
     "not run": "not run",
     "cannot tell": "cannot tell",
-    "claimed size ruled out": "not by as much as {size}",
+    "claimed size ruled out": "no sign of it, and {size:g} is ruled out",
     "does not hold": "no",
 }
 _README_BLOCK = re.compile(r"(?<=<!-- answers -->\n).*(?=<!-- end of answers -->)", re.DOTALL)
@@ -34,11 +34,15 @@ class Question:
         """The parts of the answer: each claim that answers the question, after its "yes" or "no"."""
         found: list[tuple[str, Claim]] = []
         for one in (one for one in self.claims.listed if one.answer):
-            size = "published" if one.target == one.published else f"{one.target:g}"
             nearly = one.verdict == "holds, but smaller" and one.kind != "positive"
-            reply = "nearly" if nearly else REPLIES[one.verdict].format(size=size)
+            reply = "nearly" if nearly else REPLIES[one.verdict].format(size=one.target)
             found.append((reply if found else reply.capitalize(), one))
         return found
+
+    @property
+    def rests_on(self) -> str:
+        """The runs and tools behind the answer, less the count of seeds."""
+        return next((one.rests_on.partition("; seeds")[0] for _, one in self.clauses()), "")
 
     def markdown(self) -> str:
         """The answer, as one sentence."""
@@ -64,6 +68,12 @@ def questions(claims: Claims, paper: str) -> list[Question]:
     ]
 
 
+def basis(claims: Claims, paper: str) -> str:
+    """What the answer on a paper's published score rests on, as the end of a sentence."""
+    found = (one.rests_on for one in questions(claims, paper) if one.key in ("level", "accuracy"))
+    return next((f", with {text}." for text in found if text), ".")
+
+
 def by_question(claims: Claims, paper: str) -> list[Question]:
     """The `questions` that have claims, and then any claims that name none of them."""
     main = questions(claims, paper)
@@ -83,7 +93,7 @@ class Answers:
     def __repr__(self) -> str:
         """As Markdown."""
         return "\n".join(
-            f"**{name}**\n\n"
+            f"**{name}**, re-implemented{basis(self.claims, paper)}\n\n"
             + "".join(f"- *{q.text}* {q.markdown()}\n" for q in questions(self.claims, paper))
             for paper, name in PAPERS.items()
         )
@@ -91,7 +101,7 @@ class Answers:
     def _repr_html_(self) -> str:
         parts = []
         for paper, name in PAPERS.items():
-            parts.append(f"<h3>{name}</h3>")
+            parts.append(f"<h3>{name}</h3><p>Re-implemented{escape(basis(self.claims, paper))}</p>")
             for one in (by_question if self.listed else questions)(self.claims, paper):
                 parts.append(one.html() if one.clauses() or not self.listed else f"<p><b>{one.text}</b></p>")
                 parts.append(one.claims.html() * self.listed)

@@ -134,12 +134,12 @@ class Claim:
             return ""
         if self.doubt and replace(self, doubt="").verdict != "cannot tell":
             return self.doubt
-        bounds = self.low_without_seeds, self.high_without_seeds
-        if self.kind in ("at least", "at most") or self._judge(*bounds) != "cannot tell":
-            return "More seeds should decide it."
-        return (
-            "The test set is too small: even with no allowance for seeds, the interval would leave it open."
-        )
+        # More seeds would narrow the interval to its width without them, and could move it within its ends.
+        width = self.high_without_seeds - self.low_without_seeds
+        narrowed = self._judge(self.low, self.low + width), self._judge(self.high - width, self.high)
+        if self.kind in ("at least", "at most") or set(narrowed) != {"cannot tell"}:
+            return "More seeds may decide it."
+        return "The test set is too small for any number of seeds to decide it."
 
     def loosened(self, share: float) -> "Claim":
         """The claim if `MARGIN` were `share`. One with its own margin keeps it."""
@@ -180,7 +180,7 @@ class Claim:
             f"held against {number(self.target)}" * (self.target == self.claimed),
         ]
         shown = ", ".join(filter(None, figures))
-        rests_on = self.rests_on and f"Rests on {self.rests_on}"
+        rests_on = f"Rests on {self.rests_on}" if self.rests_on and not isnan(self.ours) else ""
         remarks = (
             f"{self.measure}: {shown}" if self.measure and shown else shown,
             self.reason,
@@ -272,7 +272,9 @@ def claim(
         entry.pop("rests_on", None)
     found = Claim(**entry | given)
     words |= {"ours": found.evidence, "published": number(found.published) or "unstated figure"}
-    texts: dict[str, Any] = {name: filled(text) for name, text in entry.items() if isinstance(text, str)}
+    texts: dict[str, Any] = {
+        name: filled(text).strip() for name, text in entry.items() if isinstance(text, str)
+    }
     texts["answer"] = re.sub(r"( \(\S+ to \S+\))%", r"%\1", texts.get("answer", "")) * answers  # 5% (4 to 6)
     return replace(found, **texts)
 

@@ -6,9 +6,10 @@ is the percentage of test questions, "gain" is Table 5's relative improvement, a
 of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place.
 """
 
+import math
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -69,7 +70,9 @@ def title(paper: str, table: str) -> str:
     """A table's heading, such as "Li et al. 2019, Table 4"."""
     if table == "text":
         return f"{PAPERS[paper]}, figures in the text"
-    return f"{PAPERS[paper]}, {'Table ' if table[:1].isdigit() else ''}{table}"
+    return (
+        f"{PAPERS[paper]}, Table {table}" if table[:1].isdigit() else f"Our table on {PAPERS[paper]}: {table}"
+    )
 
 
 def anchor(paper: str, table: str) -> str:
@@ -87,13 +90,21 @@ def _captions() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("tables.toml").read_text("utf-8"))
 
 
-def compare(paper: str, table: str | int, ours: Any, run: str | None = None) -> "Comparison":
+def compare(
+    paper: str,
+    table: str | int,
+    ours: Any,
+    run: str | None = None,
+    beside: Mapping[tuple[str, str], float] | None = None,
+) -> "Comparison":
     """Put `ours` beside the published table. Labels are the paper's; any other has no published figure.
 
     `ours` is a dictionary of rows, or a list of such pairs. A key is a row's label, or (label, variant).
     A row is a dictionary or Series of estimates or numbers, by column. `run` says what they came from, and
     is by default the name of each Series. `ours` may also be a DataFrame laid out as the paper's table, or
     one with a line a figure: `row`, `column`, `ours` and optionally `variant`, `low`, `high` and `run`.
+
+    For a table of our own, `beside` has figures from `published`, by our (row, column).
     """
     check_table(paper, table := str(table))
     if not isinstance(ours, pd.DataFrame) or not {"row", "column", "ours"} & set(ours.columns):
@@ -110,6 +121,9 @@ def compare(paper: str, table: str | int, ours: Any, run: str | None = None) -> 
         row, column = repeated.iloc[0][["row", "column"]]
         raise QgitError(f"Row {row!r}, column {column!r} is given twice. Tell the two apart with `variant`.")
     text = frame.merge(printed(paper, table), on=["row", "column"], how="left")["value"]
+    if beside:
+        figures = (beside.get(cell, math.nan) for cell in zip(frame["row"], frame["column"], strict=True))
+        text = pd.Series([None if math.isnan(figure) else f"{figure:.2f}" for figure in figures], dtype="str")
     frame = frame.assign(published=text).astype(dict.fromkeys(FIGURES, float))
 
     whole = (frame[FIGURES].fillna(0) % 1 == 0).all(axis=1) & ~text.str.contains(".", regex=False, na=False)
@@ -248,16 +262,12 @@ def _grid(shown: pd.DataFrame) -> str:
             lines.append(
                 (str(variant) or "ours", {c.column: _cell(c, not varied) for c in line.itertuples()})
             )
-        head = f'<th scope="row" rowspan="{len(lines)}">{escape(str(row))}</th>'
-        for label, by_column in lines:
-            head += f"<th><small>{escape(label)}</small></th>" * varied
-            body += f"<tr>{head}{''.join(f'<td>{by_column.get(column, "")}</td>' for column in columns)}</tr>"
-            head = ""
-    heading = (
-        '<th scope="row"></th>'
-        + "<th></th>" * varied
-        + "".join(f"<th>{escape(column)}</th>" for column in columns)
-    )
+        for at, (label, by_column) in enumerate(lines):
+            names = [escape(str(row))] * (at == 0) + [f"<small>{escape(label)}</small>"] * varied
+            figures = "".join(f"<td>{by_column.get(column, '')}</td>" for column in columns)
+            opening = '<tr class="first">' if at == 0 else "<tr>"
+            body += f'{opening}<th scope="row">{"<br>".join(names)}</th>{figures}</tr>'
+    heading = '<th scope="row"></th>' + "".join(f"<th>{escape(column)}</th>" for column in columns)
     return f"<table><thead><tr>{heading}</tr></thead><tbody>{body}</tbody></table>"
 
 

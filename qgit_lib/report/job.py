@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from qgit_lib import corpora, store
+from qgit_lib.errors import QgitError
+from qgit_lib.it import corpus, parsers
+from qgit_lib.own_text import checks
+from qgit_lib.questions import splits
 from qgit_lib.questions.config import configure
+from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.report import answers, notebooks, report_folder
 from qgit_lib.report.claims import read_claims
 from qgit_lib.report.notebooks import NotebookFailed, execute
@@ -54,7 +59,12 @@ def reproduce(
     if sample or train != "nothing":
         from qgit_lib.questions.recording import train_grid  # slow to import, and seldom needed
 
+        experiments = not sample and preset in (None, "compact")
+        if experiments:
+            _record_missing([*parsers.RECORDED, "openie"], runs)
         train_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
+        if experiments:
+            _record_missing(["qa"], runs)
 
     # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
     offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
@@ -66,6 +76,32 @@ def reproduce(
     if root and in_place:
         answers.update_readme(root / "README.md", read_claims(folder / "claims.csv"))
     return folder / "index.html", failed
+
+
+def record_tool(tool: str, runs: Path, replace: bool = False) -> Path:
+    """Record "openie", "qa" or one of `parsers.RECORDED` in the folder `runs`. Gives the run's folder."""
+    if tool == "openie":
+        return splits.record_openie(runs, replace)
+    if tool == "qa":
+        return checks.record(runs, "smoke" if corpora.on_sample() else "compact", replace).folder
+    return parsers.record(corpus.load(), tool, runs, replace).folder
+
+
+def _record_missing(tools: Sequence[str], runs: Path) -> None:
+    """Record each tool whose run is missing or stale. One that is not installed is named and passed over."""
+    for tool in tools:
+        store.MISSING_RUNS.clear()
+        if tool == "openie":
+            splits.openie_examples("dev", runs)
+        elif tool == "qa":
+            checks.recorded(Evaluation("zhou", "compact", runs))
+        else:
+            parsers.find_run(corpus.load(), tool, runs)
+        try:
+            if store.MISSING_RUNS:
+                record_tool(tool, runs, replace=True)
+        except QgitError as error:
+            log.warning("%s", error)
 
 
 def run_notebooks(

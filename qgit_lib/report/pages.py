@@ -157,6 +157,7 @@ class Report:
             papers=PAPERS,
             questions={paper: answers.questions(listed, paper) for paper in PAPERS},
             claims={paper: answers.by_question(listed, paper) for paper in PAPERS},
+            basis={paper: answers.basis(listed, paper) for paper in PAPERS},
             tally=listed.tally.to_html(border=0),
             picture=base64.b64encode(files["verdicts.png"]).decode(),
             description=description,

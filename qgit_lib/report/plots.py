@@ -148,7 +148,8 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
         key.append(Line2D([], [], label="published", **PUBLISHED))
     figure.legend(handles=key, loc="outside upper center", ncols=min(3, len(key)))
     values = ", ".join(
-        f"{cell.row} {cell.ours:.2f}" for cell in frame.dropna(subset="ours").head(8).itertuples()
+        " ".join(f"{cell.row} {cell.variant} {cell.column} {cell.ours:.2f}".split())
+        for cell in frame.dropna(subset="ours").head(6).itertuples()
     )
     figure.set_label(
         f"{title}, as dots with 95% intervals, for {' and '.join(columns)}. It starts: {values}."
@@ -196,7 +197,7 @@ def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:
             )
             ax.axvline(one.target, color=COLOURS[3], linestyle="--")
         ax.axvline(0, color="black", linewidth=0.8)
-        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: the claimed size")
+        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: our threshold, as the paper gives none")
         full, small = io.BytesIO(), io.BytesIO()
         figure.savefig(full, format="png", dpi=170)
     Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(

@@ -11,12 +11,15 @@ class Scores(Evaluation):
     """An evaluation whose articles do not matter. On the rows `"far"`, every run scores 5 less."""
 
     def __init__(self, scores):
-        self.scores = scores
+        self.scores, self.split, self.preset = scores, "du", "compact"
 
     def seeds(self, system):
         return list(range(len(self.scores.get(system, [np.nan]))))
 
-    def estimate(self, system, seed, rows=None):
+    def name(self, system, seed=0):
+        return system
+
+    def estimate(self, system, seed, variant="", rows=None, grouped=False):
         score = self.scores.get(system, [np.nan])[seed] - 5 * (rows == "far")
         return pd.Series({metric: Estimate(np.full(1 + DRAWS, score)) for metric in METRICS})
 
@@ -38,7 +41,7 @@ def test_a_gain_gets_the_pooled_t_interval(seed, sizes):
 
     gain = with_noise(evaluation, "to-the-point") - with_noise(evaluation, "no-relation")
 
-    assert evaluation.has_repeats
+    assert evaluation.repeated
     assert gain.value == pytest.approx(first.mean() - second.mean())
     assert [gain.value - gain.low, gain.high - gain.value] == pytest.approx([reach, reach], rel=0.15)
 
@@ -52,6 +55,6 @@ def test_noise_that_moves_two_subsets_alike_cancels_between_them():
 
 def test_single_runs_leave_the_estimate_alone_and_a_missing_one_stays_missing():
     evaluation = Scores({"hybrid": [15.0]})
-    assert not evaluation.has_repeats
+    assert not evaluation.repeated
     assert (with_noise(evaluation, "hybrid").figures == 15).all()
     assert np.isnan(with_noise(evaluation, "no-relation").figures).all()

@@ -20,7 +20,12 @@ def relation(low, high):
 
 @pytest.mark.parametrize(
     ("low", "high", "reply"),
-    [(0.1, 1, "Yes"), (-0.2, 0.4, "Not by as much as 0.5"), (-0.2, 1, "Cannot tell"), (-2, -1, "No")],
+    [
+        (0.1, 1, "Yes"),
+        (-0.2, 0.4, "No sign of it, and 0.5 is ruled out"),
+        (-0.2, 1, "Cannot tell"),
+        (-2, -1, "No"),
+    ],
 )
 def test_an_answer_follows_its_verdict(low, high, reply, tmp_path):
     (readme := tmp_path / "README.md").write_text(

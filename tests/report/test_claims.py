@@ -59,7 +59,7 @@ def effect(low, high, **fields):
 
 def test_an_open_claim_says_why():
     assert "More seeds" in effect(-0.2, 0.7, low_without_seeds=0.1, high_without_seeds=0.4).reason
-    assert "too small" in effect(-0.2, 0.7, low_without_seeds=-0.1, high_without_seeds=0.6).reason
+    assert "too small" in effect(-0.2, 0.7, low_without_seeds=-0.15, high_without_seeds=0.65).reason
     assert "More seeds" in Claim("li2019", "4.1", "words", "at least", 100, 96, 93, 99).reason
     assert effect(1, 2).reason == ""
 
@@ -150,7 +150,7 @@ def test_missing_claims_name_the_command(tmp_path):
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
     words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
-    words |= {"seeds": 1, "rival": 9.0, "weak": "", "doubt": ""}
+    words |= {"seeds": 1, "rival": 9.0, "size": "a narrow model", "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28

@@ -12,7 +12,7 @@ from qgit_lib import corpora, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import recording
-from qgit_lib.report import notebooks
+from qgit_lib.report import job, notebooks
 from qgit_lib.report.notebooks import NotebookFailed, execute
 
 RESULT = """
@@ -44,6 +44,7 @@ def trained(monkeypatch):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
     monkeypatch.setattr(recording, "train_grid", train_grid)
+    monkeypatch.setattr(job, "_record_missing", lambda tools, runs: None)
     return calls
 
 
@@ -227,3 +228,13 @@ def test_an_edit_that_is_saved_while_a_notebook_runs_is_kept(root, write_noteboo
     reproduce(*["--out", root / out] if out else [])
     assert (root / (out or "") / "notebooks/01_a.ipynb").read_text() == saved.read_text()
     assert "edited while it ran" in caplog.text
+
+
+def test_only_missing_tools_are_recorded_and_one_that_is_not_installed_is_named(
+    real_data, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
+    job._record_missing(["nlp4j"], store.default_runs())
+    assert not caplog.text
+    job._record_missing(["nlp4j"], tmp_path)
+    assert "make java" in caplog.text

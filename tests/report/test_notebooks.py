@@ -137,3 +137,13 @@ def test_a_notebook_links_to_its_neighbours_and_wherever_it_names_another():
         neighbours = [*numbered[max(at - 1, 0) : at], *numbered[at + 1 : at + 2]]
         assert re.findall(r"\]\((.*?)\)", prose[-1]) == [other.name for other in neighbours]
         assert not re.findall(r"(?<!\[)[Nn]otebook\s\d\d", "\n".join(prose))
+
+
+@pytest.mark.parametrize("name", ["02_relations", "04_du_zhou_results", "13_why_the_results_differ"])
+def test_with_no_run_recorded_a_notebook_ends_with_claims_that_are_not_run(name, tmp_path):
+    cells = execute(
+        ROOT / "notebooks" / f"{name}.ipynb", {"sample": True, "runs": str(tmp_path)}, tmp_path
+    ).cells
+    bundles = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    (rows,) = [bundle[CLAIMS_MIME] for bundle in bundles if CLAIMS_MIME in bundle]
+    assert set(pd.read_csv(io.StringIO(rows))["verdict"]) == {"not run"}

@@ -13,7 +13,7 @@ from qgit_lib.questions.pack import load_pack, split_pack
 from qgit_lib.questions.recording import record_run
 from qgit_lib.relations import carb, tagger_training
 from qgit_lib.relations import tagger as extraction
-from qgit_lib.relations.tagger import TaggedSentence, Worker, open_tagger, recorded_tuples
+from qgit_lib.relations.tagger import TaggedSentence, open_tagger, recorded_tuples, start
 
 pytestmark = pytest.mark.usefixtures("allennlp_python")
 SENTENCES = corpora.SAMPLE / "carb/dev.txt"
@@ -98,7 +98,7 @@ def test_an_archive_laid_out_like_the_published_one(tmp_path):
         "data_loader": {"batch_size": 1},
         "trainer": {"num_epochs": 40, "optimizer": {"type": "adam", "lr": 0.05}},
     }
-    with Worker() as worker:
+    with start() as worker:
         worker.ask(train=config, folder=str(run := tmp_path / "run"))
     embedding["pretrained_file"] = str(tmp_path / "glove.txt.gz")
     (run / "config.json").write_text(json.dumps({"dataset_reader": {"type": "srl"}, "model": model}))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, workers
 from qgit_lib.errors import QgitError
 from qgit_lib.relations import tagger
 
@@ -46,15 +46,15 @@ def test_a_missing_environment_names_its_command(qgit, tmp_path, arguments):
 def test_a_worker_that_dies_or_hangs(environment, monkeypatch, program, message, size):
     environment(program)
     if "sleep" in program:
-        monkeypatch.setattr(tagger, "PATIENCE", 0.5)
-    with pytest.raises(QgitError, match=message), tagger.Worker() as worker:
+        monkeypatch.setattr(workers, "PATIENCE", 0.5)
+    with pytest.raises(QgitError, match=message), tagger.start() as worker:
         worker.ask(tag="x" * size)
     assert worker.process.returncode is not None
 
 
 def test_a_worker_that_dies_after_a_reply(environment):
     environment("print(input(), flush=True)")
-    with tagger.Worker() as worker:
+    with tagger.start() as worker:
         assert worker.ask(tag="é\n") == {"tag": "é\n"}
         with pytest.raises(QgitError, match="stopped"):
             worker.ask(tag="more")

@@ -1,0 +1,29 @@
+<!-- The papers' own tools, with their models: about 1.1 GB. Each has a profile, since their libraries clash. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>qgit</groupId>
+  <artifactId>tools</artifactId>
+  <version>1</version>
+  <profiles>
+    <profile>
+      <id>nlp4j</id>
+      <dependencies>
+        <dependency>
+          <groupId>edu.emory.mathcs.nlp</groupId>
+          <artifactId>nlp4j-cli</artifactId>
+          <version>1.1.3</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>openie</id>
+      <dependencies>
+        <dependency>
+          <groupId>edu.washington.cs.knowitall.openie</groupId>
+          <artifactId>openie_2.10</artifactId>
+          <version>4.2.1</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>

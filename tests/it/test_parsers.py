@@ -1,0 +1,49 @@
+import math
+
+import pytest
+
+from qgit_lib import parsing, store
+from qgit_lib.it import corpus, features, measures, models, parsers
+from qgit_lib.report import published
+
+DOCUMENTS = corpus.load(sample=True)
+
+
+def test_a_recorded_parse_reads_back_whole_and_holds_no_text(tmp_path, monkeypatch):
+    monkeypatch.setitem(parsers.RECORDED, "spacy-sm", parsing.MODEL)
+    nlp = parsing.pipeline()
+    monkeypatch.setattr("spacy.load", lambda _: nlp)
+    run = parsers.record(DOCUMENTS, "spacy-sm", tmp_path)
+    assert parsers.parsed(DOCUMENTS, "spacy-sm", tmp_path) == features.parsed(DOCUMENTS)
+    assert (run.table("tokens")["lemma"] == "").mean() > 0.7
+    recorded, direct = (
+        models.held_out(model, DOCUMENTS, 2)
+        for model in (models.Model(feed="spacy-sm", runs=str(tmp_path)), models.Model())
+    )
+    assert recorded.equals(direct)
+    assert parsers.parsed(DOCUMENTS[1:], "spacy-sm", tmp_path) is None
+
+
+def test_a_parser_that_is_not_recorded_scores_as_not_run(tmp_path):
+    found = models.held_out(models.Model(feed="nlp4j", runs=str(tmp_path)), DOCUMENTS, 2)
+    assert math.isnan(measures.over_seeds(found).value) and "make java" in store.MISSING_RUNS["it-nlp4j"]
+    assert parsers.available(DOCUMENTS, tmp_path) == "tokens"
+
+
+@pytest.mark.parametrize("feed", parsers.RECORDED)
+def test_the_committed_parses_are_trees_over_the_corpus(feed, real_data):
+    documents = corpus.load()
+    for document, sentences in zip(documents, parsers.parsed(documents, feed), strict=True):
+        assert tuple(word.form for sentence in sentences for word in sentence) == document.words
+        for sentence in sentences:
+            heads = [word.head for word in sentence]
+            assert None in heads and all(head is None or 0 <= head < len(sentence) for head in heads)
+
+
+def test_nlp4j_finds_the_papers_sentences_in_every_genre(real_data):
+    documents, wanted = corpus.load(), published("lee2016", "1")["Sen"].drop("Total")
+    counts = list(map(len, parsers.parsed(documents, "nlp4j")))
+    for genre, count in wanted.items():
+        assert (
+            sum(n for n, document in zip(counts, documents, strict=True) if document.genre == genre) == count
+        )
