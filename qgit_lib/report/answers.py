@@ -9,6 +9,8 @@ from qgit_lib import store
 from qgit_lib.report.claims import VERDICTS, Claim, Claims, wording
 from qgit_lib.report.comparison import PAPERS
 
+# A level that reaches its published figure holds, so under these two verdicts it is short of that figure.
+LEVEL_REPLIES = {"holds, but smaller": "nearly", "cannot tell": "short of it, and cannot tell if by over 5%"}
 REPLIES = {
     "holds": "yes",
     "holds, but smaller": "yes, but by less",
@@ -34,8 +36,8 @@ class Question:
         """The parts of the answer: each claim that answers the question, after its "yes" or "no"."""
         found: list[tuple[str, Claim]] = []
         for one in (one for one in self.claims.listed if one.answer):
-            nearly = one.verdict == "holds, but smaller" and one.kind != "positive"
-            reply = "nearly" if nearly else REPLIES[one.verdict].format(size=one.target)
+            replies = REPLIES | LEVEL_REPLIES if one.kind in ("at least", "at most") else REPLIES
+            reply = replies[one.verdict].format(size=one.target)
             found.append((reply if found else reply.capitalize(), one))
         return found
 
