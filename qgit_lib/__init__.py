@@ -53,25 +53,42 @@ def ask(
     model: str | Path | None = None,
     base: str | Path | None = None,
     stand_alone: bool = False,
+    relation: str | None = None,
+    top: int | None = None,
+    checks: bool = True,
 ) -> "Questions":
     """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
 
-    `answer_start` chooses among an answer's occurrences. `each_relation` gives one question for each relation
-    that holds the answer. `model` is "t5", a run's name, a run's folder or a weights file, and `base` a
-    folder with a copy of T5. `stand_alone` prefers a question that does not lean on an "it".
+    `answer_start` chooses among an answer's occurrences. `top` keeps the best few, spread over the text.
+    `model` is "flan-t5" (the default, which downloads its base once), "t5", "to-the-point", a run's name, a
+    run's folder or a weights file. `base` is a folder with a copy of a T5's base.
+    `each_relation` gives one question for each relation that holds the answer, and `relation`, such as
+    "Ana; opened; the bakery", is one of your own. With either, the default model is "to-the-point".
+    Without `checks`, the model's best question is kept as it is; `stand_alone` then prefers one that does not
+    lean on an "it".
     """
     _check(text)
     if not isinstance(answer, str | None):
         raise QgitError(f"The answer must be a str, not {type(answer).__name__}.")
     if answer is None and answer_start is not None:
         raise QgitError("answer_start goes with an answer.")
+    if relation is not None and (answer is None or not isinstance(relation, str)):
+        raise QgitError("relation is a str, and goes with an answer.")
     from qgit_lib.own_text.asking import ask_rows
     from qgit_lib.own_text.records import Row
     from qgit_lib.own_text.results import Questions
 
     rows, questions = [Row("", text, answer, answer_start)], []
     for row, question in ask_rows(
-        rows, model, each_relation, max_answers, base=base, stand_alone=stand_alone
+        rows,
+        model,
+        each_relation,
+        max_answers,
+        base=base,
+        stand_alone=stand_alone,
+        relation=relation,
+        top=top,
+        checks=checks,
     ):
         if question is None:
             raise QgitError(row.error)
@@ -80,12 +97,12 @@ def ask(
 
 
 def classify_it(
-    text: str, *, model: str | Path = "features", base: str | Path | None = None
+    text: str, *, model: str | Path | None = None, base: str | Path | None = None
 ) -> "Occurrences":
     """Label each "it" in `text` as nominal, other, non-referential or error.
 
-    `model` is "features", "roberta" or a classifier's file. "roberta" downloads roberta-base once, unless
-    `base` is a folder that holds it.
+    `model` is "roberta" (the default), "features" or a classifier's file. "roberta" downloads roberta-base
+    once, unless `base` is a folder that holds it.
     """
     _check(text)
     from qgit_lib.it.classifier import classify
@@ -99,7 +116,7 @@ def classify_it(
 def extract_relations(text: str) -> "Extractions":
     """The n-ary relations of each sentence of `text`."""
     _check(text)
-    from qgit_lib.own_text.asking import parse_contexts
+    from qgit_lib.own_text.passages import parse_contexts
     from qgit_lib.own_text.results import Extraction, Extractions
 
     (context,) = parse_contexts([text])

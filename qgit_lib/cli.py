@@ -22,6 +22,7 @@ from typer.core import TyperCommand
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.records import Row
+from qgit_lib.questions.config import T5_SYSTEMS
 
 app = typer.Typer(
     help="Reproduce Li et al. 2019 and Lee et al. 2016, and run their models on your own text.",
@@ -30,7 +31,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-FIELDS = ("sentence", "answer", "answer_start", "relation", "question")
 
 AROUND = 30  # characters shown on each side
 
@@ -45,7 +45,7 @@ Preset = Annotated[
     typer.Option(
         help="compact, paper (Li §3.3), paper-partial (its best epoch so far) or smoke (for tests). "
         "Notebook 13's experiments: compact-openie, compact-oracle or compact-tenth. "
-        "For t5: compact, compact-no-relation or smoke."
+        "For t5: compact, compact-no-relation or smoke. For flan-t5: compact or smoke."
     ),
 ]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
@@ -152,42 +152,78 @@ def ask(
     max_answers: Annotated[
         int, typer.Option(min=1, help="With no answer, propose at most this many for each sentence.")
     ] = 5,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Keep the best few of each text, spread over it.")
+    ] = None,
+    relation: Annotated[
+        str | None, typer.Option(help='With --answer: your own, as "subject; predicate; argument".')
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="t5, a run's name or folder, or a weights file, for the shipped model."
+            metavar="NAME",
+            help="flan-t5, the default, which downloads 1.3 GB once; t5; to-the-point, which is "
+            "Li et al.'s and the fastest; a run's name or folder; or a weights file.",
         ),
     ] = None,
     base: Annotated[
-        Path | None, typer.Option(help="With t5: a folder with its base model, in place of the model hub.")
+        Path | None, typer.Option(help="With a T5: a folder with its base model, in place of the model hub.")
     ] = None,
+    checks: Annotated[bool, typer.Option(help="Keep to the text's names, and drop faulty questions.")] = True,
     stand_alone: Annotated[
-        bool, typer.Option("--stand-alone", help='Prefer a question that does not lean on an "it".')
+        bool, typer.Option("--stand-alone", help='With --no-checks: still avoid leaning on an "it".')
     ] = False,
     as_json: AsJson = False,
+    path: Annotated[
+        Path | None,
+        typer.Option("--output", dir_okay=False, help="Also write a .csv table or an .html worksheet."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--replace", help="Overwrite --output's file.")] = False,
 ) -> None:
     """Write a question about an answer in a text. With no answer, propose some and ask about each."""
     if answer_start is not None and (answer is None or file):
         raise QgitError("--answer-start goes with a text and --answer. A file has an answer_start column.")
+    if relation is not None and (answer is None or file):
+        raise QgitError("--relation goes with a text and --answer.")
     if answer is not None and not answer.strip():
         raise QgitError("--answer is empty. Leave it out to have answers proposed.")
+    if overwrite and not path:
+        raise QgitError("--replace goes with --output.")
+    from qgit_lib.own_text import worksheet
+
+    if path:
+        worksheet.check_output(path, overwrite)
     rows = input_rows(text, file, "Asking", ignored=("question",))
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
 
     from qgit_lib.own_text.asking import ask_rows
 
-    output = Output(as_json)
-    results = ask_rows(rows, model, each_relation, max_answers, base=base, stand_alone=stand_alone)
+    output, kept = Output(as_json), []
+    results = ask_rows(
+        rows,
+        model,
+        each_relation,
+        max_answers,
+        base=base,
+        stand_alone=stand_alone,
+        relation=relation,
+        top=top,
+        checks=checks,
+    )
     for row, asked in results:
         if asked is None:
             output.failure(row)
         else:
-            record = {name: getattr(asked, name) for name in FIELDS}
-            record |= {"score": round(asked.score, 4), "leans_on_it": asked.leans_on_it}
             about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
-            output.result(row, record, asked.question, about, f"relation: {asked.relation}")
-    raise typer.Exit(int(output.failed))
+            output.result(row, asked.record, asked.question, about, f"relation: {asked.relation}")
+            kept += [(row, asked)] if path else []
+    if path and kept:
+        worksheet.write_questions(path, kept, overwrite)
+        log.info("Wrote %s.", path)
+    elif path:
+        log.error("qgit: There is no question, so %s was not written.", path)
+    raise typer.Exit(int(output.failed or bool(path and not kept)))
 
 
 @command
@@ -195,11 +231,11 @@ def it(
     text: Text = None,
     file: Input = None,
     model: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="NAME", help="features; roberta, which is better but downloads 500 MB once; or a file."
+            metavar="NAME", help="roberta, the default, which downloads 500 MB once; features; or a file."
         ),
-    ] = "features",
+    ] = None,
     base: Annotated[
         str | None,
         typer.Option(metavar="FOLDER", help="With roberta: a copy of roberta-base, in place of the hub's."),
@@ -222,7 +258,9 @@ def it(
             before, after = row.text[max(it.start - AROUND, 0) : it.start], row.text[it.end : it.end + AROUND]
             where = f"{before}[{row.text[it.start : it.end]}]{after}"
             output.result(
-                row, vars(it), f"{it.label} {it.probabilities[it.label]:.2f} at {it.start}: {where}"
+                row,
+                vars(it),
+                f"{it.label} {it.probabilities[it.label]:.2f} at {it.start}, by {it.model}: {where}",
             )
     if not (any_found or output.failed):
         log.info('There is no "it" in the text.')
@@ -452,7 +490,7 @@ def pack(
     split: Annotated[str, typer.Option(help="du or zhou.")],
     out: Annotated[Path, typer.Option(dir_okay=False, help="The file to write.")],
     system: Annotated[
-        str, typer.Option(help="t5 has a pack of its own; the rest share one.")
+        str, typer.Option(help="t5 and flan-t5 each have a pack of their own; the rest share one.")
     ] = "to-the-point",
     preset: Preset = "compact",
     vectors: Vectors = None,
@@ -485,7 +523,9 @@ def pack(
 
 @command
 def train(
-    system: Annotated[str, typer.Argument(help="to-the-point, one of its ablations, a baseline, or t5.")],
+    system: Annotated[
+        str, typer.Argument(help="to-the-point, one of its ablations, a baseline, t5 or flan-t5.")
+    ],
     split: Annotated[str | None, typer.Option(help="du or zhou.")] = None,
     data: Annotated[Path | None, typer.Option(help="Your own contexts, answers and questions.")] = None,
     pack: Annotated[Path | None, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
@@ -497,7 +537,9 @@ def train(
     start_from: Annotated[
         str | None, typer.Option(help="With --data: a model to fine-tune, as in `ask`.")
     ] = None,
-    base: Annotated[str | None, typer.Option(help="With t5: another T5, by its hub name or folder.")] = None,
+    base: Annotated[
+        str | None, typer.Option(help="With a T5: another T5, by its hub name or folder.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
     ] = None,
@@ -509,14 +551,16 @@ def train(
         raise QgitError("Give exactly one of --split, --data and --pack.")
     if vectors and (pack or start_from):
         raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
-    if openie5 and (pack or system == "t5"):
-        raise QgitError("--openie5 cannot be used with a pack or with t5, which have their own relations.")
+    if openie5 and (pack or system in T5_SYSTEMS):
+        raise QgitError("--openie5 cannot be used with a pack or with a T5.")
     if start_from and not data:
         raise QgitError("--start-from goes with --data.")
     if sample and not split:
         raise QgitError("--sample goes with --split.")
-    if system == "t5" and (data or vectors):
-        raise QgitError("t5 is trained with --split or --pack, and takes neither --data nor --vectors.")
+    if system in T5_SYSTEMS and (data or vectors):
+        raise QgitError(
+            f"{system} is trained with --split or --pack, and takes neither --data nor --vectors."
+        )
     from qgit_lib.questions import recording, runs, systems, training
     from qgit_lib.questions.config import Config, configure
     from qgit_lib.questions.pack import load_pack, split_pack

@@ -8,6 +8,7 @@ import csv
 import gzip
 import hashlib
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +24,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from filelock import FileLock
 
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, watched
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).resolve().parent
 RUN_FORMAT = 1
+HUB_SECONDS = 3  # how long to wait for a connection to the model hub
 RECORD = "run.json"
 _ARRIVING = "run.json.new"  # the record, while a run's files move into its folder
 
@@ -304,25 +307,38 @@ def derived(name: str, key: object, write: Callable[[Path], object]) -> Path:
     return path
 
 
+class HubError(QgitError):
+    """A pretrained model is not on this machine, and cannot be downloaded."""
+
+
 class Pin(NamedTuple):
-    """The revision of a hub model that our weights and runs were made with, and its `weights_checksum`."""
+    """The revision of a hub model that we use, its `weights_checksum`, and the size of its download."""
 
     revision: str
     checksum: str
+    megabytes: int
 
 
 PINNED = {
     "distilbert/distilbert-base-cased-distilled-squad": Pin(
         "564e9b582944a57a3e586bbb98fd6f0a4118db7f",
         "fdd27d262a1bd74633c82f1bd9d630f5c46dd9ac5a38cedf734fde03363fc06b",
+        260,
     ),
     "google-t5/t5-small": Pin(
         "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
         "2c4b501261417019930d1e8b6818ff97c5b2fd36191093a02a12983921fa34e8",
+        240,
+    ),
+    "google/flan-t5-base": Pin(
+        "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+        "a54a6797cf2045cbf951ae786df555dec77af5b0b2c3caa46367c8e5ae431fc4",
+        990,
     ),
     "FacebookAI/roberta-base": Pin(
         "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
         "9e94a8e3df3e6e15e39a116e0c4c92700a9811009020c7a31c2c49a7d6f974de",
+        500,
     ),
 }
 
@@ -332,11 +348,12 @@ def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
 
     A model that was downloaded once is loaded without asking the hub, so it works offline and never changes.
     """
+    import httpx
     from safetensors import SafetensorError
-    from transformers.utils import logging
+    from transformers import utils
 
-    logging.set_verbosity_error()  # it lists every unused weight of a checkpoint
-    logging.disable_progress_bar()
+    utils.logging.set_verbosity_error()  # it lists every unused weight of a checkpoint
+    utils.logging.disable_progress_bar()
     failures = (OSError, ValueError, RuntimeError, SafetensorError)
 
     def load(source: str | Path, **more: Any) -> Any:
@@ -358,13 +375,32 @@ def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
     with suppress(*failures):
         return load(name, revision=revision, local_files_only=True)
     try:
+        _begin_download(name, revision)
         return load(name, revision=revision)
-    except failures as error:
-        raise QgitError(
+    except (*failures, httpx.HTTPError) as error:
+        raise HubError(
             f"{name} is not on this machine, and the model hub cannot be reached or does not have it"
             f" ({_first_line(error)}). Check the name, the connection and HF_HUB_OFFLINE, or give a folder"
             " that holds the model."
         ) from error
+
+
+def _begin_download(name: str, revision: str) -> None:
+    """Say what is about to be downloaded. With no hub, fail now: the download itself retries for minutes."""
+    import httpx
+    import huggingface_hub as hub
+
+    patience: Any = httpx.Timeout(hub.constants.HF_HUB_ETAG_TIMEOUT, connect=HUB_SECONDS)
+    hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json", revision=revision), timeout=patience)
+    _announce(name)
+    if watched():
+        hub.utils.enable_progress_bars()
+
+
+@cache
+def _announce(name: str) -> None:
+    size = f" ({PINNED[name].megabytes} MB)" if name in PINNED else ""
+    logging.getLogger(__name__).warning("Downloading %s%s from the model hub. This is done once.", name, size)
 
 
 def weights_checksum(network: Any) -> str:

@@ -114,9 +114,12 @@ def as_recorded():
     Another processor's rounding can tip a near tie in the parser or the beam, so a few may not.
     """
 
-    def compare(run, items, model=None):
+    def compare(run, items, model="to-the-point"):
         rows = (Row(item.id, item.context, item.answer, item.answer_start) for item in items)
         recorded = run.predictions().set_index("id")["question"]
-        return [" ".join(question.words) == recorded[row.id] for row, question in ask_rows(rows, model)]
+        return [
+            " ".join(question.words) == recorded[row.id]
+            for row, question in ask_rows(rows, model, checks=False)
+        ]
 
     return compare

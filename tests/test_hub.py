@@ -28,7 +28,8 @@ def test_a_folder_loads_and_a_damaged_one_is_named(folder):
 
 
 @pytest.mark.parametrize("name", PINNED)
-def test_a_shipped_models_base_is_asked_for_by_revision_in_the_cache_and_at_the_hub(name):
+def test_a_shipped_models_base_is_asked_for_by_revision_in_the_cache_and_at_the_hub(name, monkeypatch):
+    monkeypatch.setattr("qgit_lib.store._begin_download", lambda *_: None)
     asked = []
 
     class Absent:
@@ -45,4 +46,4 @@ def test_without_the_hub_the_message_says_so(tmp_path):
     code = "import transformers as t, qgit_lib.store as s; s.pretrained(t.AutoConfig, 'google-t5/t5-small')"
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
-    assert "QgitError: google-t5/t5-small is not on this machine, and the model hub cannot" in done.stderr
+    assert "HubError: google-t5/t5-small is not on this machine, and the model hub cannot" in done.stderr

@@ -2,9 +2,10 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import batched, islice, pairwise, tee
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from qgit_lib import parsing, store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.it import features, roberta
 from qgit_lib.it.corpus import LABELS
 from qgit_lib.it.roberta import Head, HeadSettings
@@ -32,12 +33,13 @@ _IT = re.compile(rf"(?<!{_JOINED})([Ii][Tt])(?!{_JOINED})")
 
 @dataclass(frozen=True)
 class Occurrence:
-    """One "it", which is `text[start:end]`. Its label is the likeliest of the four."""
+    """One "it", which is `text[start:end]`. Its label is the likeliest of the four, by `model`."""
 
     start: int
     end: int
     label: str
     probabilities: dict[str, float]
+    model: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,16 +98,17 @@ def _read(path: Path, modified: int) -> Weights | Head:
     return model
 
 
-def classify(text: str, model: str | Path = "features", base: str | Path | None = None) -> list[Occurrence]:
+def classify(text: str, model: str | Path | None = None, base: str | Path | None = None) -> list[Occurrence]:
     """Label each "it" in `text`, in any letter case, also in "it's" or "it.Then". "its" is not labelled.
 
-    `base` is a folder with a copy of roberta-base, for the model "roberta" where the hub is out of reach.
+    The default `model` is "roberta", or "features" if roberta-base cannot be had. `base` is a folder with a
+    copy of that.
     """
     return next(classify_all([text], model, base))
 
 
 def classify_all(
-    texts: Iterable[str], model: str | Path = "features", base: str | Path | None = None
+    texts: Iterable[str], model: str | Path | None = None, base: str | Path | None = None
 ) -> Iterator[list[Occurrence]]:
     """`classify` each text, lazily and in order.
 
@@ -114,16 +117,31 @@ def classify_all(
     """
     if isinstance(texts, str):
         raise QgitError("classify_all takes several texts. For one, call classify.")
+    if model is None:
+        model = "roberta" if base else _default()
     loaded = load(model)
     if isinstance(loaded, Head):
-        return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE))
+        return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE), str(model))
     if base:
         raise QgitError("A base model goes with the model roberta. The feature model has none.")
-    return _from_features(texts, loaded)
+    return _from_features(texts, loaded, str(model))
 
 
-def _occurrence(start: int, row: np.ndarray) -> Occurrence:
-    return Occurrence(start, start + 2, LABELS[row.argmax()], dict(zip(LABELS, row.tolist(), strict=True)))
+@cache
+def _default() -> str:
+    try:
+        roberta.load_roberta(roberta.BASE)
+    except store.HubError:
+        message = f"{roberta.BASE} cannot be downloaded, so Lee et al.'s smaller model, features, answers."
+        warnings.warn(message, QgitWarning, stacklevel=4)
+        return "features"
+    return "roberta"
+
+
+def _occurrence(start: int, row: np.ndarray, model: str) -> Occurrence:
+    return Occurrence(
+        start, start + 2, LABELS[row.argmax()], dict(zip(LABELS, row.tolist(), strict=True)), model
+    )
 
 
 def _starts(text: str) -> list[int]:
@@ -131,14 +149,19 @@ def _starts(text: str) -> list[int]:
     return [match.start() for match in _IT.finditer(text)]
 
 
-def _from_states(texts: Iterable[str], head: Head, base: roberta.Roberta) -> Iterator[list[Occurrence]]:
+def _from_states(
+    texts: Iterable[str], head: Head, base: roberta.Roberta, model: str
+) -> Iterator[list[Occurrence]]:
     for text in texts:
         starts = _starts(text)
         inputs = (head.settings.inputs(states[np.newaxis]) for states in base.states(text, starts))
-        yield [_occurrence(start, head.probabilities(x)[0]) for start, x in zip(starts, inputs, strict=True)]
+        yield [
+            _occurrence(start, head.probabilities(x)[0], model)
+            for start, x in zip(starts, inputs, strict=True)
+        ]
 
 
-def _from_features(texts: Iterable[str], weights: Weights) -> Iterator[list[Occurrence]]:
+def _from_features(texts: Iterable[str], weights: Weights, model: str) -> Iterator[list[Occurrence]]:
     ahead, behind = tee(map(_prepared, texts))
     # Even a text with nothing to parse sends a passage, or the parser would read ahead without limit.
     parses = features.parse((words for _, passages in ahead for words in passages or [[]]), "tokens")
@@ -149,7 +172,7 @@ def _from_features(texts: Iterable[str], weights: Weights) -> Iterator[list[Occu
         found: list[Occurrence] = []
         for batch in batched(zip(starts.values(), features.sites(parsed, starts), strict=True), 1000):
             rows = weights.probabilities(site for _, site in batch)
-            found += (_occurrence(start, row) for (start, _), row in zip(batch, rows, strict=True))
+            found += (_occurrence(start, row, model) for (start, _), row in zip(batch, rows, strict=True))
         yield found
 
 

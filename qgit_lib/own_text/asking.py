@@ -1,78 +1,39 @@
-"""From rows to questions, by the same examples, encoding and search as a recorded run."""
+"""From rows to questions: which answers are asked about, in what batches, and which questions are kept."""
 
-import math
+import logging
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import batched, chain, compress, islice
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-import torch
-from spacy.tokens import Doc
-
-from qgit_lib import parsing
-from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text import leaning
-from qgit_lib.own_text.answers import Place, locate, propose
+from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.own_text.answers import Place, locate
 from qgit_lib.own_text.files import BATCH_ROWS, analysed
+from qgit_lib.own_text.passages import OwnPassage, parse_contexts
+from qgit_lib.own_text.proposals import propose
 from qgit_lib.own_text.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.typesetting import names, quoted_as, typeset
+from qgit_lib.own_text.writer import PAPERS, Request, Writer
 from qgit_lib.parsing import straight_quotes
-from qgit_lib.questions.examples import Example, Passage, Sentence
-from qgit_lib.questions.models import Prediction, System
-from qgit_lib.questions.models.t5 import TunedT5
-from qgit_lib.questions.systems import find_weights, load_generator
-
-PIECES_AT_ONCE = 12
+from qgit_lib.questions.examples import MAX_SENTENCE, Example
+from qgit_lib.questions.grounding import words
+from qgit_lib.relations import Relation
+from qgit_lib.relations.openie5 import align
 
 type Result = tuple[Row, Question | None]  # None if the row has an `error`
+type _Written = tuple[Row, Request | None, Question | None]  # a row ends with one that has no request
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
 BATCH_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
+FIRST_BATCH, LATER_BATCH = 4, 16  # answers for a pretrained model, so that its first questions come soon
+CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
+LONG_JOB = 300  # answers
 
-
-class OwnPassage(Passage):
-    """A user's passage. Its tokens have straight quotes, whatever its text has."""
-
-    @cached_property
-    def names(self) -> dict[str, str]:
-        """How the text spells its names."""
-        return names(self.doc)
-
-
-def parse_contexts(texts: Sequence[str]) -> Iterator[OwnPassage]:
-    """Parse texts that are not blank, in linear time and bounded memory."""
-    pieces = [list(parsing.pieces(parsing.straight_quotes(text))) for text in texts]
-    docs = _parsed([piece for own in pieces for piece in own])
-    for text, own in zip(texts, pieces, strict=True):
-        parts = list(islice(docs, len(own)))
-        yield OwnPassage(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))  # type: ignore[call-arg]
-
-
-def _parsed(pieces: list[str]) -> Iterator[Doc]:
-    parsing.pipeline()  # here, or each thread would load one
-    # Half of parsing is matrix products, which free the interpreter's lock. A third thread would only wait.
-    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
-        return chain.from_iterable(list(pool.map(_parse, batched(pieces, PIECES_AT_ONCE))))
-
-
-def _parse(pieces: Sequence[str]) -> list[Doc]:
-    docs = list(parsing.parse(pieces))
-    for doc in docs:
-        doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
-    return docs
-
-
-@dataclass(frozen=True)
-class _Request:
-    context: OwnPassage
-    place: Place
-    sentence: Sentence
-    example: Example
+log = logging.getLogger(__name__)
 
 
 def ask_rows(
@@ -83,36 +44,67 @@ def ask_rows(
     *,
     base: str | Path | None = None,
     stand_alone: bool = False,
+    relation: str | None = None,
+    top: int | None = None,
+    checks: bool = True,
 ) -> Iterator[Result]:
-    """Each row's questions, lazily and in order. With no answer, it gets up to `max_answers` a sentence.
+    """Each row's questions, lazily and in order. The options are those of `qgit_lib.ask`."""
+    for name, number in {"answers to propose": max_answers, "questions to keep": top}.items():
+        if number is not None and (type(number) is not int or number < 1):
+            raise QgitError(f"The number of {name} must be 1 or more, not {number!r}.")
+    if relation is not None and each_relation:
+        raise QgitError("Give a relation of your own or ask for each relation, not both.")
+    phrases = None if relation is None else _phrases(relation)
+    writer = Writer.load(model, base, each_relation or bool(phrases), checks, stand_alone)
 
-    With `stand_alone`, a question that leans on an "it" gives way to the best in its beam that does not.
+    def written(rows: Iterable[Row]) -> Iterator[_Written]:
+        for batch in _batches(_requests(rows, each_relation, max_answers, phrases), writer.pretrained):
+            asked = iter(writer.write([request for _, request in batch if request]))
+            yield from ((row, request, next(asked) if request else None) for row, request in batch)
+
+    results = _with_progress(written, rows, writer.name) if writer.pretrained else written(rows)
+    seen: set[tuple[str, ...]] = set()
+    waiting: list[Question] = []
+    for row, request, found in results:
+        if request is None:  # the row is at its end
+            if top:
+                yield from ((row, question) for question in spread(waiting, top, len(row.text)))
+            if row.error or (row.answer is not None and not seen):
+                yield replace(row, error=row.error or "No question keeps to the text's names."), None
+            elif not seen:
+                with naming(row):
+                    warnings.warn("Nothing in the text got a usable question.", QgitWarning, stacklevel=2)
+            seen, waiting = set(), []
+        elif found:
+            key = (*words(found.question), found.relation * each_relation)
+            if request.given or not checks or key not in seen:
+                seen.add(key)
+                if top:
+                    waiting.append(found)
+                else:
+                    yield row, found
+
+
+def spread(questions: list[Question], count: int, length: int) -> list[Question]:
+    """`count` questions in order: the best in each of as many equal parts of a text of `length` characters.
+
+    Where a part has none, the best of the rest stands in, from the sentences that are least asked about.
     """
-    if max_answers < 1:
-        raise QgitError(f"The number of answers to propose must be 1 or more, not {max_answers}.")
-    weights = find_weights(model)
-
-    def decoded(batch: list[tuple[Row, _Request | None]]) -> Iterator[Result]:
-        requests = [request for _, request in batch if request]
-        beams = _beams(requests, load_generator(weights, base)) if requests else []
-        asked = iter(_marked(beams, stand_alone))
-        return ((row, next(asked) if request else None) for row, request in batch)
-
-    waiting: list[tuple[Row, _Request | None]] = []
-    tokens = characters = 0
-    try:
-        for row, request in _requests(rows, each_relation, max_answers):
-            if not waiting or waiting[-1][0].text != row.text:
-                characters += len(row.text)
-            waiting.append((row, request))
-            tokens += len(request.example.words) if request else 0
-            if len(waiting) == BATCH_ROWS or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
-                batch, waiting, tokens, characters = waiting, [], 0, 0
-                yield from decoded(batch)
-    except QgitError:  # the rows above a fault in the file still get their questions
-        yield from decoded(waiting)
-        raise
-    yield from decoded(waiting)
+    parts: set[int] = set()
+    sentences: Counter[int] = Counter()
+    ranked = sorted(questions, key=lambda found: (bool(found.failed_check), -found.score))
+    turns = {}
+    for found in ranked:
+        part = found.sentence_start * count // length
+        if part not in parts:
+            parts.add(part)
+            sentences[found.sentence_start] += 1
+            turns[id(found)] = 0
+    for found in (found for found in ranked if id(found) not in turns):
+        sentences[found.sentence_start] += 1
+        turns[id(found)] = sentences[found.sentence_start]
+    chosen = set(map(id, sorted(ranked, key=lambda found: turns[id(found)])[:count]))
+    return [found for found in questions if id(found) in chosen]
 
 
 @contextmanager
@@ -124,64 +116,100 @@ def naming(row: Row) -> Iterator[None]:
         warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)
 
 
-def _requests(rows: Iterable[Row], each_relation: bool, most: int) -> Iterator[tuple[Row, _Request | None]]:
+def _requests(
+    rows: Iterable[Row], each_relation: bool, most: int, phrases: list[str] | None
+) -> Iterator[tuple[Row, Request | None]]:
+    """Each row with each of its requests, and then with None."""
+
+    def relations(example: Example) -> Sequence[Relation]:
+        if phrases:
+            near = len("".join(example.words[: example.answer.start]))
+            subject, predicate, *arguments = (align(phrase, example.words, near) for phrase in phrases)
+            return [Relation(subject, predicate, tuple(arguments), 1.0)]
+        return (each_relation and example.alternatives) or [example.relation]
+
     for row, context in analysed(rows, parse_contexts):
-        if context is None:
-            yield row, None
-            continue
-        try:
-            with naming(row):
-                given = [] if row.answer is None else [locate(row.text, row.answer, row.answer_start)]
-                requests = [_request(context, place) for place in given or propose(context, most)]
-            if not requests:
-                raise QgitError("The text has no word to ask about.")
-        except QgitError as error:
-            yield replace(row, error=str(error)), None
-            continue
-        for request in requests:
-            example = request.example
-            for relation in (each_relation and example.alternatives) or (example.relation,):
-                yield row, replace(request, example=replace(example, relation=relation))
+        if context:
+            try:
+                with naming(row):
+                    examples = {place: context.example(*place)[1] for place in _places(row, context, most)}
+            except QgitError as error:
+                row, examples = replace(row, error=str(error)), {}
+            for place, example in examples.items():
+                for relation in relations(example):
+                    yield (
+                        row,
+                        Request(context, place, replace(example, relation=relation), row.answer is not None),
+                    )
+        yield row, None
 
 
-def _request(context: OwnPassage, place: Place) -> _Request:
-    return _Request(context, place, context.sentence(context.tokens(*place)), context.example(*place)[1])
+def _places(row: Row, context: OwnPassage, most: int) -> list[Place]:
+    if row.answer is not None:
+        return [locate(row.text, row.answer, row.answer_start)]
+    if not any(map(str.isalnum, row.text)):
+        raise QgitError("The text has no word to ask about.")
+    return [(found.start, found.end) for found in propose(context, most)]
 
 
-def _beams(requests: list[_Request], model: System) -> list[Iterator[Question]]:
-    """Each request's questions, best first. One is typeset only if it is read."""
-    sentences = [straight_quotes(request.sentence.text) for request in requests]
-    beams = model.predict(model.read([request.example for request in requests], sentences))
-    cased = isinstance(model, TunedT5)
-    return [map(partial(_question, one, cased), beam) for one, beam in zip(requests, beams, strict=True)]
+def _phrases(relation: str) -> list[str]:
+    """The subject, predicate and arguments of a relation that is typed as `ask` prints one."""
+    inner = re.sub(r"^\((.*)\)$", r"\1", straight_quotes(relation).strip(), flags=re.DOTALL)
+    phrases = [phrase.strip() for phrase in inner.split(";") if phrase.strip()]
+    if len(phrases) < 2 or len(relation.split()) > MAX_SENTENCE:
+        raise QgitError(f'A relation is "subject; predicate; any arguments", in up to {MAX_SENTENCE} words.')
+    return phrases
 
 
-def _marked(beams: list[Iterator[Question]], stand_alone: bool) -> list[Question]:
-    asked = list(map(next, beams))
-    flags = leaning.leans([question.question for question in asked])
-    asked = [replace(question, leans_on_it=flag) for question, flag in zip(asked, flags, strict=True)]
-    for row in compress(range(len(asked)), flags if stand_alone else ()):
-        beam = [asked[row], *beams[row]]
-        if place := leaning.first_alone([question.question for question in beam]):
-            asked[row] = replace(beam[place], leans_on_it=False)
-    return asked
+def _batches(
+    requests: Iterable[tuple[Row, Request | None]], pretrained: bool
+) -> Iterator[list[tuple[Row, Request | None]]]:
+    batch: list[tuple[Row, Request | None]] = []
+    room = FIRST_BATCH if pretrained else BATCH_ROWS
+    answers = tokens = characters = 0
+    try:
+        for row, request in requests:
+            if not batch or batch[-1][0].text != row.text:
+                characters += len(row.text)
+            batch.append((row, request))
+            answers, tokens = (
+                answers + bool(request or row.error),
+                tokens + (len(request.example.words) if request else 0),
+            )
+            if answers >= room or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
+                full, batch, answers, tokens, characters = batch, [], 0, 0, 0
+                room = LATER_BATCH if pretrained else room
+                yield full
+    except QgitError:  # the rows above a fault in the file still get their questions
+        yield batch
+        raise
+    yield batch
 
 
-def _question(request: _Request, cased: bool, found: Prediction) -> Question:
-    context, sentence, example = request.context, request.sentence, request.example
-    if cased:
-        text = found.text.rstrip(" ?.,;:") + "?"
-        text = text[0].upper() + text[1:]
-    else:
-        text = typeset(found.words, sentence.span, context.names)
-    return Question(
-        sentence=sentence.text,
-        answer=context.text[slice(*request.place)],
-        answer_start=request.place[0],
-        relation=example.relation.render(example.words, sentence.text),
-        question=quoted_as(sentence.text, text),
-        score=min(math.exp(found.log_probability / found.length), 1.0),
-        example=example,
-        words=tuple(found.words),
-        sentence_start=context.starts[sentence.first],
-    )
+def _with_progress(
+    written: Callable[[Iterable[Row]], Iterator[_Written]], rows: Iterable[Row], name: str
+) -> Iterator[_Written]:
+    """`written(rows)` under a bar with the time left. For that the rows are read first, which is quick."""
+
+    def size(row: Row, upto: int) -> int:
+        return CHARACTERS_AN_ANSWER if row.answer is not None else upto
+
+    read: list[Row] = []
+    fault = None
+    try:
+        read.extend(rows)
+    except QgitError as error:
+        fault = error
+    total = sum(size(row, len(row.text)) for row in read) // CHARACTERS_AN_ANSWER
+    if total > LONG_JOB:
+        faster = PAPERS if name == "t5" else f"t5 or, faster still, {PAPERS}"
+        log.warning("There are about %d answers to ask about. For speed, use the model %s.", total, faster)
+    bar, shown, above = iter(progress(range(total), "Writing", unit="answer")), 0, 0
+    for row, request, found in written(read):
+        above += 0 if request else size(row, len(row.text))
+        done = (above + (size(row, request.place[1]) if request else 0)) // CHARACTERS_AN_ANSWER
+        shown += len(list(islice(bar, max(done - shown, 0))))
+        yield row, request, found
+    deque(bar, maxlen=0)
+    if fault:
+        raise fault

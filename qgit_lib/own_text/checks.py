@@ -1,172 +1,152 @@
-"""Two checks on a question that BLEU does not make: does it invent a name, and can it be answered?
+"""The checks on a question about a user's text. They never touch a recorded run.
 
-`record` applies both to every system's questions for one fixed sample of the Zhou test set. Du's would not
-do, since the question answering (QA) model was trained on its articles.
+The search keeps to the text's names and numbers, through `Lexicon`. `fault` reads a finished question.
 """
 
-import json
 import re
-import string
+import unicodedata
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from itertools import batched
-from pathlib import Path
-from typing import Any
+from functools import lru_cache
+from itertools import pairwise
 
-import pandas as pd
+from spacy.lang.en.stop_words import STOP_WORDS
+from spacy.tokens import Span, Token
 
-from qgit_lib import parsing, store
-from qgit_lib.errors import QgitError, progress
-from qgit_lib.own_text.typesetting import names, typeset
-from qgit_lib.questions import splits, squad
-from qgit_lib.questions.evaluation import Evaluation, recorded_grid
-from qgit_lib.questions.examples import Passage
+from qgit_lib import parsing
+from qgit_lib.own_text import leaning
+from qgit_lib.own_text.typesetting import usual
+from qgit_lib.questions.grounding import STAND_INS, WORD, holds, words
 
-READER = "distilbert/distilbert-base-cased-distilled-squad"
-RUN, COMMAND = "zhou-qa-check", "qgit record qa"
-ITEMS = 2_000
-LEAST_F1 = 0.5  # between the QA model's reply and the answer, for the question to pass
-WINDOW, STRIDE, LONGEST_REPLY = 384, 128, 30  # in the QA model's tokens
-REFERENCES = "references"
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_NUMBER = re.compile(
+    r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
+    r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
+)
+_NEGATIVE = re.compile(
+    r"(?i)\b(not(?! only| just)|no(?!\. ?\d)|never|neither|nor|none|nobody|nothing|nowhere|cannot"
+    r"|without)\b(?!-)|n['’]t\b"
+)
+_DENYING = re.compile(r"(?i)\b(fail|refus|lack|unable|den[yi]|avoid|prevent|stop)")
+_CLAUSES = ("ROOT", "advcl", "ccomp", "relcl", "acl", "csubj", "pcomp", "parataxis")
 
 
-def invented(question: str, text: str) -> list[str]:
-    """The names and numbers of a typeset question that `text` lacks. A name is a capitalised word."""
-    known = set(_WORD.findall(text.casefold()))
-    words = _WORD.findall(question)[1:]
-    return [w for w in words if (w[0].isupper() or w[0].isdigit()) and w != "I" and w.casefold() not in known]
+@lru_cache(maxsize=2**14)
+def _plain(word: str) -> str:
+    """`word` without its case or accents, some of which T5 cannot write."""
+    letters = unicodedata.normalize("NFKD", word.casefold().translate(str.maketrans(STAND_INS)))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def overlap(reply: str, answer: str) -> float:
-    """The F1 of two answers' words, without case, punctuation or articles, as SQuAD's own scorer has it."""
-    first, second = (
-        Counter(w for w in text.lower().translate(_NO_PUNCTUATION).split() if w not in ("a", "an", "the"))
-        for text in (reply, answer)
+class Lexicon:
+    """A text's words and pairs of words, to which a question's names and numbers must keep."""
+
+    def __init__(self, text: str) -> None:
+        found = list(map(_plain, WORD.findall(unicodedata.normalize("NFC", text))))
+        self.known = {*found, *map(" ".join, pairwise(found))}
+        self.ordered = sorted(set(found))
+
+    def allows_words(self, question: list[str], whole: bool) -> bool:
+        """For a model that writes whole words in lower case, a name is what SQuAD's writers capitalise."""
+        for last in {" ".join(question[-size:]) for size in (1, 2)}:
+            parts = list(map(_plain, WORD.findall(last)))
+            if (
+                usual(last) != last
+                and last != "i"
+                and not self.known >= {*parts, *map(" ".join, pairwise(parts))}
+            ):
+                return False
+        return all(part in self.known for part in words(" ".join(question[-1:])) if _is_number(part))
+
+    def allows_pieces(self, question: list[str], whole: bool) -> bool:
+        """For T5, which writes capitals, and pieces of words: the last word may be the start of a name."""
+        text = " ".join(question)
+        for found in WORD.finditer(text):
+            word, plain = found[0], _plain(found[0])
+            name = not word.islower() if found.start() else usual(plain) == word
+            if (name or _is_number(plain)) and word != "I" and plain not in self.known:
+                if whole or text[found.end() :] not in ("", ",", "."):  # "1," may go on as "1,500"
+                    return False
+                after = self.ordered[(at := bisect_left(self.ordered, plain)) : at + 1]
+                if not word.islower() and not (after and after[0].startswith(plain)):
+                    return False
+        return True
+
+
+def _is_number(word: str) -> bool:
+    return word[0].isdigit() or bool(_NUMBER.fullmatch(word))
+
+
+def fault(question: str, answer: Span, sentence: Span) -> str | None:
+    """The first of `results.FAULTS` that `question` has, but for "qa", which needs a model."""
+    asked = words(question)
+    telling = {word for word in words(answer.text) if word not in STOP_WORDS or _is_number(word)}
+    if telling <= set(asked) if telling else holds(question, answer.text):
+        return "answer"
+    if _stutters(asked, words(sentence.text)):
+        return "stutter"
+    if _disagrees(asked, answer.root):
+        return "agreement"
+    if _changes_negation(question, answer, sentence):
+        return "negation"
+    return "pronoun" if leaning.leans_on_pronoun(parsing.straight_quotes(question)) else None
+
+
+def _stutters(asked: list[str], source: list[str]) -> bool:
+    """Whether a word comes twice running, or a content word more often than in the sentence."""
+    counts, spare = (
+        Counter(source),
+        Counter(word for word in asked if word not in STOP_WORDS and len(word) > 1),
     )
-    return 2 * (first & second).total() / max(first.total() + second.total(), 1)
+    doubled = {(a, b) for a, b in pairwise(asked) if a == b} - set(pairwise(source))
+    return bool(doubled) or any(count > max(counts[word], 1) for word, count in spare.items())
 
 
-@cache
-def _reader() -> tuple[Any, Any]:
-    from transformers import AutoModelForQuestionAnswering, AutoTokenizer
-
-    return store.pretrained(AutoTokenizer, READER), store.pretrained(
-        AutoModelForQuestionAnswering, READER
-    ).eval()
-
-
-def replies(questions: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """The span of each text that the QA model gives for its question. A long text is read in windows."""
-    import torch
-
-    tokeniser, network = _reader()
-    best = [(-torch.inf, "")] * len(questions)
-    order = sorted(range(len(questions)), key=lambda row: len(texts[row]))
-    for rows in progress(list(batched(order, 8)), "Answering", unit="batch"):
-        windows = tokeniser(
-            [questions[row] for row in rows],
-            [texts[row] for row in rows],
-            truncation="only_second",
-            max_length=WINDOW,
-            stride=STRIDE,
-            return_overflowing_tokens=True,
-            return_offsets_mapping=True,
-            padding=True,
-            return_tensors="pt",
-        )
-        with torch.inference_mode():
-            output = network(windows["input_ids"], windows["attention_mask"])
-        for at, place in enumerate(windows["overflow_to_sample_mapping"].tolist()):
-            in_text = torch.tensor([part == 1 for part in windows.sequence_ids(at)])
-            allowed = (in_text[:, None] & in_text).triu().tril(LONGEST_REPLY - 1)  # (start, end)
-            scores = torch.where(
-                allowed, output.start_logits[at, :, None] + output.end_logits[at], -torch.inf
-            )
-            start, end = divmod(int(scores.argmax()), len(scores))
-            row, offsets = rows[place], windows["offset_mapping"][at]
-            best[row] = max(best[row], (float(scores.max()), texts[row][offsets[start, 0] : offsets[end, 1]]))
-    return [reply for _, reply in best]
+def _disagrees(asked: list[str], answer: Token) -> bool:
+    """Whether "who" or "what" stands for a plural subject and keeps its verb, as in "Who settle here?"."""
+    verb = answer.head
+    if answer.dep_ != "nsubj" or verb.tag_ != "VBP" or verb.lemma_ == "be":
+        return False
+    adverbs = [word.lower_ for word in verb.lefts if word.dep_ == "advmod"]
+    return [word for word in asked if word not in adverbs][:2] in (
+        ["who", verb.lower_],
+        ["what", verb.lower_],
+    )
 
 
-def _questions(zhou: Evaluation) -> pd.DataFrame:
-    """The fixed sample, with a column of lower-cased tokens for the references and for each system."""
-    systems = [run.config.system for run in recorded_grid(zhou.preset, zhou.runs) if run.split == "zhou"]
-    sample = zhou.test.sample(min(ITEMS, len(zhou.test)), random_state=0).sort_index().index
-    references = [
-        " ".join(example.question).lower() for example in splits.load_examples("zhou", "test", sample)
+def _changes_negation(question: str, answer: Span, sentence: Span) -> bool:
+    """Whether the question denies where its sentence does not, or affirms a clause that is denied."""
+    found = [
+        sentence.char_span(*match.span(), alignment_mode="expand")
+        for match in _NEGATIVE.finditer(sentence.text)
     ]
-    asked = {
-        name: found[sample] for name, found in zhou.recorded(dict(zip(systems, systems, strict=True))).items()
-    }
-    return pd.DataFrame({REFERENCES: references} | asked, sample)
+    negatives = [span[-1] for span in found if span]
+    if _NEGATIVE.search(question):
+        return not (negatives or _DENYING.search(sentence.text))
+    if _DENYING.search(question) and not _DENYING.search(sentence.text):  # "did not pay" as "failed to pay"
+        return False
+    asked = words(question)
+
+    def mentioned(word: Token) -> bool:
+        return not word.is_stop and any(w == word.lower_ or w[:5] == word.lemma_.lower()[:5] for w in asked)
+
+    for negative in (word for word in negatives if not answer.start <= word.i < answer.end):
+        verb = _clause(negative)
+        if negative.lower_ == "without":
+            denied = list(negative.children)
+        elif verb == _clause(answer.root):
+            return True
+        else:
+            denied = [verb, *(c for c in verb.children if c.dep_ in ("acomp", "attr", "xcomp"))]
+        if any(map(mentioned, denied)):
+            return True
+    return False
 
 
-def record(runs: Path, preset: str = "compact", replace: bool = False) -> store.Run:
-    """Record both checks for the systems on Zhou, in the folder `runs`. It resumes at a whole system."""
-    asked = _questions(zhou := Evaluation("zhou", preset, runs))
-    if len(asked.columns) == 1:
-        raise QgitError(
-            f"{runs} has no run on the Zhou split to check. Train some: qgit reproduce --train-missing"
-        )
-    planned = {
-        "reader": READER,
-        "questions": {name: store.fingerprint(asked[name].tolist()) for name in asked},
-    }
-    recording = store.Recording(
-        runs / RUN,
-        planned,
-        lambda run: {"questions": run["questions"]},
-        [store.table_file("checks")],
-        replace,
+def _clause(word: Token) -> Token:
+    """The head of the smallest clause that holds `word`."""
+    heads = (
+        t
+        for t in (word, *word.ancestors)
+        if t.dep_ in _CLAUSES or (t.dep_, t.pos_) in (("conj", "VERB"), ("conj", "AUX"))
     )
-    every = squad.items("zhou", "test")
-    items = [every[row] for row in asked.index]
-    texts = list(dict.fromkeys(item.context for item in items))
-    passages = {text: Passage(text, doc) for text, doc in zip(texts, parsing.parse(texts), strict=True)}
-    spellings = {text: names(passage.doc) for text, passage in passages.items()}
-    contexts, tables = [item.context for item in items], []
-
-    def typed(item: squad.Item, question: str) -> str:
-        passage = passages[item.context]
-        sentence = passage.sentence(passage.tokens(item.answer_start, item.answer_start + len(item.answer)))
-        return typeset(question.split(), sentence.span, spellings[item.context])
-
-    for name in progress(asked.columns, "Checking", unit="system"):
-        questions = list(map(typed, items, asked[name]))
-        found = _cached_replies(questions, contexts)
-        columns = {
-            "id": zhou.test["id"][asked.index].tolist(),
-            "system": name,
-            "invented": [" ".join(invented(q, text)) for q, text in zip(questions, contexts, strict=True)],
-            "reply": [" ".join(reply.split()) for reply in found],
-        }
-        tables.append(pd.DataFrame(columns))
-    return recording.finish({"items": len(items)}, {"checks": pd.concat(tables)})
-
-
-def _cached_replies(questions: list[str], texts: list[str]) -> list[str]:
-    key = READER, store.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, questions, texts
-    path = store.derived(
-        "replies.json", key, lambda path: path.write_text(json.dumps(replies(questions, texts)))
-    )
-    return json.loads(path.read_text())
-
-
-def recorded(zhou: Evaluation) -> pd.DataFrame:
-    """A row for each system and item, with its `article` and whether it `invents` and is `answered`.
-
-    A system whose questions have changed since they were checked has no rows.
-    """
-    run, asked = store.Run.read(Path(zhou.runs or store.default_runs()) / RUN), _questions(zhou)
-    checked = run.record["questions"] if run else {}
-    current = [name for name in asked if checked.get(name) == store.fingerprint(asked[name].tolist())]
-    store.note_missing(RUN, f"{COMMAND} --replace", len(current) < len(asked.columns))
-    table = run.table("checks") if run else pd.DataFrame(columns=["id", "system", "invented", "reply"])
-    table = table[table["system"].isin(current)].join(
-        zhou.test.set_index("id")[["article", "answer"]], on="id"
-    )
-    passed = [overlap(*pair) >= LEAST_F1 for pair in zip(table["reply"], table["answer"], strict=True)]
-    return table.assign(invents=table["invented"] != "", answered=passed)
+    return next(heads, word)

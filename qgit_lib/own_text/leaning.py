@@ -16,6 +16,8 @@ from qgit_lib.it.classifier import classify_all
 from qgit_lib.questions.examples import Example
 
 _MAYBE = re.compile(r"(?<![a-z])it(?![a-z])", re.IGNORECASE)
+_PERSONAL = re.compile(r"\b([Hh]e|[Ss]he|[Hh]im|[Hh]is|[Hh]er|[Tt]hey|[Tt]hem|[Tt]heir|[Ii]ts)\b")
+_POINTING = re.compile(r"\b([Tt]his|[Tt]hese|[Tt]hose(?! who| that| with| in| of))\b|\bthere\?")
 # What follows an "it" that stands for a later clause, as in "How long does it take to ...?".
 _SET_PHRASE = re.compile(
     r"""(\w+ly\ )? (
@@ -45,6 +47,36 @@ class It(NamedTuple):
 def leans(questions: Sequence[str], model: str | Path = "features") -> list[bool]:
     """Whether each question has an unresolved "it", as "When was it built?" does."""
     return [any(it.unresolved for it in its) for its in examine(questions, model)]
+
+
+def leans_on_pronoun(question: str) -> bool:
+    """Whether `question` has an unresolved "it", or another word that points to something that it lacks."""
+    if _POINTING.search(question):
+        return True
+    if _PERSONAL.search(question):
+        (doc,) = parsing.parse([question])
+        pronouns = (word for word in doc if _PERSONAL.fullmatch(word.text))
+        if not all(any(_may_stand_for(pronoun, word) for word in doc) for pronoun in pronouns):
+            return True
+    return leans([question])[0]
+
+
+def _may_stand_for(pronoun: Token, word: Token) -> bool:
+    """Whether `pronoun` may mean `word`: a name or a subject before it, or the subject after its clause."""
+    subject = word.dep_ in _SUBJECTS and (word.pos_ in ("NOUN", "PROPN") or word.tag_ == "WP")
+    clause = _clause(pronoun)
+    if word.i > pronoun.i:  # "After she left, what did Ana do?"
+        return subject and clause.dep_ == "advcl" and clause.head == _clause(word)
+    if (
+        pronoun.tag_ == "PRP"
+        and _clause(word) == clause
+        and word.dep_ != "poss"
+        and pronoun.head.dep_ != "prep"
+    ):
+        return False  # in "What did Ana give her?" the two differ
+    if pronoun.lower_.startswith("th"):
+        return subject or word.tag_ in ("NNS", "NNPS")
+    return subject or word.pos_ == "PROPN" or (pronoun.lower_ == "its" and word.tag_ == "NN")
 
 
 def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[It]]:

@@ -16,6 +16,26 @@ from qgit_lib.relations import Relation
 if TYPE_CHECKING:
     from qgit_lib.it.classifier import Occurrence
 
+FIELDS = (
+    "sentence",
+    "answer",
+    "answer_start",
+    "relation",
+    "question",
+    "score",
+    "leans_on_it",
+    "failed_check",
+    "model",
+)
+# What each failed check says of a question.
+FAULTS = {
+    "answer": "holds its answer",
+    "stutter": "stutters",
+    "agreement": "has a plural verb after who or what",
+    "negation": "loses or adds a negation",
+    "pronoun": "leans on a pronoun",
+    "qa": "does not lead a QA model to its answer",
+}
 _PARTS = ("subject", "predicate", "argument")
 
 # Translucent, so that they suit light and dark themes. The hues are Okabe and Ito's.
@@ -36,7 +56,7 @@ class Question:
     """`answer` is as the text spells it at `answer_start`.
 
     `score` is the geometric mean of the probabilities of the question's tokens and of its end.
-    `leans_on_it` marks an "it" that only the text explains.
+    `leans_on_it` marks an "it" that only the text explains. `failed_check` is one of `FAULTS`, or None.
     """
 
     sentence: str
@@ -48,15 +68,34 @@ class Question:
     example: Example = field(repr=False)  # what the model read
     words: tuple[str, ...] = field(repr=False)  # what it wrote
     sentence_start: int = field(repr=False)
+    model: str
     leans_on_it: bool = False
+    failed_check: str | None = None
 
     @property
     def remarks(self) -> str:
-        return f"score {self.score:.2f}" + ', leans on "it"' * self.leans_on_it
+        """The model and the score, and what is wrong with the question."""
+        fault = (
+            None
+            if self.leans_on_it and self.failed_check == "pronoun"
+            else FAULTS.get(self.failed_check or "")
+        )
+        return ", ".join(
+            filter(
+                None,
+                [f"by {self.model}", f"score {self.score:.2f}", fault, 'leans on "it"' * self.leans_on_it],
+            )
+        )
+
+    @property
+    def record(self) -> dict[str, object]:
+        """The fields that are written to a file."""
+        return {name: getattr(self, name) for name in FIELDS} | {"score": round(self.score, 4)}
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         # The score's later digits differ from one processor to another, and notebooks store this text.
-        printer.text(f"Question({self.question!r}, answer={self.answer!r}, score={self.score:.2f})")
+        about = f"answer={self.answer!r}, score={self.score:.2f}, model={self.model!r}"
+        printer.text(f"Question({self.question!r}, {about})")
 
     def _repr_html_(self) -> str:
         start = self.answer_start - self.sentence_start
@@ -86,7 +125,7 @@ class Occurrences(tuple["Occurrence", ...]):
 
     def _repr_html_(self) -> str:
         marks = (Mark(o.start, o.end, o.label, f" {o.label} {o.probabilities[o.label]:.2f}") for o in self)
-        return card(marked(self.text, marks))
+        return card(marked(self.text, marks), *(aside(f"by {it.model}") for it in self[:1]))
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from pathlib import Path
 from qgit_lib import store
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.own_text.answers import locate
-from qgit_lib.own_text.asking import OwnPassage, naming, parse_contexts
+from qgit_lib.own_text.asking import naming
 from qgit_lib.own_text.files import analysed, read_rows
+from qgit_lib.own_text.passages import OwnPassage, parse_contexts
 from qgit_lib.own_text.records import Row
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.questions.batching import encode

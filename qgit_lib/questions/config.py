@@ -114,6 +114,7 @@ class T5Config:
     epochs: ClassVar = 1
     optimiser: ClassVar = "adamw"
     weight_decay: ClassVar = 0.0
+    adapted: ClassVar[tuple[str, ...]] = ("q", "k", "v", "o", "wi", "wi_0", "wi_1", "wo")  # each block's maps
 
     system: str = "t5"
     preset: str = "compact"
@@ -132,10 +133,36 @@ class T5Config:
     length_penalties: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.5)
     trial_items: int = 1_500
 
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "T5Config":
-        penalties = tuple(values["length_penalties"])
-        return replace(cls(**values), search=Search(**values["search"]), length_penalties=penalties)
+    @staticmethod
+    def from_dict(values: dict[str, Any]) -> "T5Config":
+        kind, penalties = type(T5_SYSTEMS[values["system"]]["compact"]), tuple(values["length_penalties"])
+        return replace(kind(**values), search=Search(**values["search"]), length_penalties=penalties)
+
+
+@dataclass(frozen=True)
+class FlanConfig(T5Config):
+    """The model for users' text. It reads the sentences before the answer's, and no relation."""
+
+    adapted: ClassVar = ("q", "v", "o")
+
+    system: str = "flan-t5"
+    base: str = "google/flan-t5-base"
+    relation: bool = False
+    rank: int = 8
+    rate: float = 2e-3
+    batch_size: int = 8
+    search: Search = Search(beam=3, length_penalty=1.0, no_repeat=3)
+    length_penalties: tuple[float, ...] = ()
+    trial_items: int = 0
+
+    earlier_sentences: int = 2
+    pairs: int = 4_800  # drawn from those that `grounding.teachable` allows
+    recorded_items: int = 2_000  # of dev and of test
+
+    @property
+    def sizes(self) -> list[int]:
+        """The settings that its pack depends on."""
+        return [self.earlier_sentences, self.pairs, self.recorded_items]
 
 
 T5_PRESETS = {
@@ -151,18 +178,26 @@ T5_PRESETS = {
     ),
 }
 
+FLAN_PRESETS = {
+    "compact": FlanConfig(),
+    "smoke": FlanConfig(
+        preset="smoke", rank=2, pairs=16, recorded_items=8, search=Search(beam=2, no_repeat=3, max_words=16)
+    ),
+}
+T5_SYSTEMS: dict[str, Mapping[str, T5Config]] = {"t5": T5_PRESETS, "flan-t5": FLAN_PRESETS}
+
 type AnyConfig = Config | T5Config
 
 
 def presets(system: str) -> Mapping[str, AnyConfig]:
     """The presets that `system` can be trained under."""
-    return T5_PRESETS if system == "t5" else PRESETS
+    return T5_SYSTEMS.get(system, PRESETS)
 
 
 def configure(
     system: str = "to-the-point", preset: str = "compact", seed: int = 0, base: str | None = None
 ) -> AnyConfig:
-    """The settings of one run. For t5, `base` names another base model, on the hub or in a folder."""
+    """The settings of one run. For a T5, `base` names another base model, on the hub or in a folder."""
     if preset not in presets(system):
         raise QgitError(f"Unknown preset {preset!r}. The presets are: {', '.join(presets(system))}.")
     if type(seed) is not int or not 0 <= seed < 2**31:
@@ -171,6 +206,6 @@ def configure(
     if not base:
         return config
     if not isinstance(config, T5Config):
-        raise QgitError("--base goes with t5.")
+        raise QgitError("--base goes with t5 and flan-t5.")
     # A folder must be found again from wherever the adapter is used.
     return replace(config, base=str(Path(base).resolve()) if Path(base).is_dir() else base)

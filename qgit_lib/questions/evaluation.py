@@ -12,7 +12,7 @@ import pandas as pd
 from qgit_lib import stats, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.config import PARTIAL, AnyConfig, configure
+from qgit_lib.questions.config import PARTIAL, AnyConfig, FlanConfig, configure
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
 from qgit_lib.questions.scoring.metrics import normalise
@@ -129,11 +129,17 @@ class Evaluation:
         return None if missing else run.predictions(variant or "dev" * (self.part == "dev"))
 
     def questions(self, system: str, seed: int = 0, variant: str = "") -> pd.Series | None:
-        """The run's question for each row of `test`, or None if it is missing."""
+        """The run's question for each row of `test` that it decodes, or None if it is missing."""
         if (found := self.predictions(system, seed, variant)) is None:
             return None
         pairs = zip(found["id"].tolist(), found["question"].tolist(), strict=True)
-        return pd.Series(match(pairs, self.test["id"].tolist(), self.name(system, seed)), self.test.index)
+        config = configure(system, self.preset, seed)
+        ids = (
+            splits.fixed_sample(self.test, config.recorded_items)["id"]
+            if isinstance(config, FlanConfig)
+            else self.test["id"]
+        )
+        return pd.Series(match(pairs, ids.tolist(), self.name(system, seed)), ids.index)
 
     def recorded(self, systems: dict[str, str]) -> dict[str, pd.Series]:
         """The `questions` of those `systems` that have a run, under the same keys."""
@@ -175,8 +181,8 @@ class Evaluation:
         """Every metric of any `questions` on `rows` of `test`; by default, those that the filter keeps."""
         if questions is None:
             return pd.Series([stats.NOT_RUN] * len(METRICS), list(METRICS))
-        test = self.test.assign(ours=questions)
-        mask = (test["kept"] if rows is None else rows).to_numpy()
+        test = self.test.assign(ours=questions).loc[questions.index]
+        mask = (self.test["kept"] if rows is None else rows).to_numpy()[questions.index]
         if grouped:  # a row that is left out must lend its group no reference
             test = test[mask]
             statistics = measure(test["ours"], test["question"], test["sentence"], meteor)

@@ -155,6 +155,12 @@ class Passage:
             self._sentences[first, end] = Sentence(first, text, span, extract(span))
         return self._sentences[first, end]
 
+    def earlier(self, answer: range, count: int) -> str:
+        """The text of the `count` sentences before that of the tokens `answer`, or of all there are."""
+        own = bisect_right(self.breaks, answer.start) - 1
+        first = max(self.breaks[max(own - count, 0)], self.breaks[own] - MAX_SENTENCE)
+        return self.text[self.starts[first] : self.starts[self.breaks[own]]].strip()
+
     def example(self, start: int, end: int, question: str = "") -> tuple[str, Example]:
         """The sentence around the answer from character `start` to `end`, as text and as an example."""
         tokens = self.tokens(start, end)

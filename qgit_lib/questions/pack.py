@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import splits
+from qgit_lib.questions import grounding, splits
 from qgit_lib.questions.batching import Encoded, encode
-from qgit_lib.questions.config import AnyConfig, T5Config
+from qgit_lib.questions.config import T5_SYSTEMS, AnyConfig, FlanConfig, T5Config
 from qgit_lib.questions.examples import EXAMPLES_VERSION, Example
 from qgit_lib.questions.models.t5 import Prompt, Prompts
 from qgit_lib.questions.squad import PARTS
@@ -25,6 +26,8 @@ from qgit_lib.questions.vocabulary import Vocabulary, build_vocabulary
 from qgit_lib.relations import openie4
 
 FORMAT = 1
+TEXT_FORMAT = 2  # in version 1, a prompt has no earlier sentences
+WHY = 8  # how much likelier flan-t5 is to learn from a "why" question: SQuAD has few, and teachers want them
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,8 @@ class Pack[Data: (Encoded, Prompts)]:
 
     def check_for(self, system: str) -> None:
         """Refuse a system that reads the other kind of pack."""
-        if (system == "t5") != (self.vocabulary is None):
+        made_for = None if self.vocabulary else self.origin.get("system", "t5")
+        if made_for != (system if system in T5_SYSTEMS else None):
             raise QgitError(f"This is not a pack for {system}. Make one with: qgit pack --system {system}")
 
     def save(self, path: Path) -> None:
@@ -53,6 +57,7 @@ class Pack[Data: (Encoded, Prompts)]:
         header: dict[str, Any] = {"format": FORMAT, "split": self.split, "origin": self.origin}
         parts = {name: getattr(self, name) for name in PARTS}
         if self.vocabulary is None:
+            header["format"] = TEXT_FORMAT
             header |= {name: list(zip(*vars(part).values(), strict=True)) for name, part in parts.items()}
             return store.write(path, lzma.compress(json.dumps(header).encode()))
         header["vocabulary"] = self.vocabulary.names()
@@ -97,7 +102,7 @@ def _load_ids(path: Path) -> Pack[Encoded]:
 def _load_text(path: Path) -> Pack[Prompts]:
     with lzma.open(path) as file:
         stored = json.load(file)
-    store.check_version(path, stored["format"], FORMAT)
+    store.check_version(path, stored["format"], TEXT_FORMAT)
     parts = (
         Prompts([id for id, _, _ in rows], [Prompt(*texts) for _, texts, _ in rows], [q for _, _, q in rows])
         for rows in map(stored.__getitem__, PARTS)
@@ -108,12 +113,16 @@ def _load_text(path: Path) -> Pack[Prompts]:
 def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5: Path | None = None) -> Path:
     """The cached pack of `split` for a system. `glove` and `openie5` are files of vectors and relations."""
     if isinstance(config, T5Config) and (glove or openie5):
-        raise QgitError("t5 has its own word vectors and reads the rules' relations: it takes neither file.")
+        raise QgitError(
+            f"{config.system} has its own word vectors, and takes no file of vectors or relations."
+        )
     origin = splits.origin(split) | splits.openie5_origin(openie5)
     origin |= {"experiment": config.experiment} if config.experiment else {}
     if isinstance(config, T5Config):
-        parts = (_prompts(split, part) for part in PARTS)
-        key: tuple[object, ...] = FORMAT, EXAMPLES_VERSION, origin
+        if isinstance(config, FlanConfig):
+            origin |= {"system": config.system, "sizes": config.sizes}
+        parts = (_prompts(split, part, config) for part in PARTS)
+        key: tuple[object, ...] = TEXT_FORMAT, EXAMPLES_VERSION, origin
         return store.derived(
             f"{split}-t5.pack", key, lambda path: Pack(split, origin, None, *parts).save(path)
         )
@@ -136,14 +145,33 @@ def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5
     return store.derived(f"{split}.pack", key, write)
 
 
-def _prompts(split: str, part: str) -> Prompts:
-    """T5 decodes all of dev, so there it also gets the items that the filter drops."""
+def _prompts(split: str, part: str, config: T5Config) -> Prompts:
+    """T5 decodes dev, so there it also gets the items that the filter drops."""
     table = splits.load_split(split, part)
-    table["prompt"] = list(map(Prompt.of, splits.load_examples(split, part), table["sentence"]))
+    inputs = [splits.load_examples(split, part), table["sentence"]]
+    if isinstance(config, FlanConfig):
+        inputs.append(pd.Series(splits.earlier_sentences(split, part, config.earlier_sentences)))
+    table["prompt"] = list(map(Prompt.of, *inputs))
     table["question"] = table["question"].where(table["kept"] & (part != "test"), "")
     if part == "train":
         table = table[table["kept"]].assign(id="")
+    if isinstance(config, FlanConfig):
+        table = (
+            _lessons(table, config.pairs)
+            if part == "train"
+            else splits.fixed_sample(table, config.recorded_items)
+        )
     return Prompts(*(table[column].tolist() for column in ("id", "prompt", "question")))
+
+
+def _lessons(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """A fixed sample of the pairs that are fit to learn from."""
+    table = table.assign(question=table["question"].str.strip())
+    sources = [prompt.source for prompt in table["prompt"]]
+    table = table[grounding.teachable(table["question"].tolist(), table["answer"].tolist(), sources)]
+    weights = np.where(table["question"].str.startswith("Why"), WHY, 1)
+    draws = np.random.default_rng(0).exponential(1 / weights)  # the least are a weighted sample
+    return table.iloc[np.sort(draws.argsort()[:count])]
 
 
 def split_sentences(split: str) -> bytes:

@@ -4,13 +4,15 @@ Further down are the decodings that join a run later, and the training of the wh
 """
 
 import dataclasses
+import json
 import logging
 import platform
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import batched
@@ -24,7 +26,7 @@ from qgit_lib import __version__, corpora, store
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.questions import evaluation, runs, splits, training
 from qgit_lib.questions.batching import empty_relation, wrong_relation
-from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, Search, T5Config, configure
+from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, FlanConfig, Search, T5Config, configure
 from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.models import Prediction, System
 from qgit_lib.questions.models.t5 import Prompts, TunedT5
@@ -36,6 +38,8 @@ from qgit_lib.questions.training import History
 from qgit_lib.relations import Relation, carb, tagger
 
 type Beams = list[list[Prediction]]
+
+DECODED_AT_ONCE = 250
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +72,15 @@ def record_run(
     parameters = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     stored = model.round_to_stored()
     with training.tensor_cores(False):
-        chosen = _choose_length_penalty(model, pack.dev) if isinstance(model, TunedT5) else {}
-        dev = model.predict(pack.dev, label="Decoding dev")
-        tables = {runs.table_name(variant): table for variant, table in _decodings(model, pack, dev)}
-    weights = model_file(model, stored)
+        chosen = (
+            _choose_length_penalty(model, pack.dev)
+            if isinstance(model, TunedT5) and model.config.length_penalties
+            else {}
+        )
+        weights = model_file(model, stored)
+        decode = partial(_decode, model, digest := sha256(weights).hexdigest())
+        dev = decode(pack.dev, "Decoding dev")
+        tables = {runs.table_name(variant): table for variant, table in _decodings(model, pack, dev, decode)}
     results = {
         "parameters": parameters,
         "versions": _versions(model),
@@ -83,7 +92,7 @@ def record_run(
         "best_epoch": history.best_epoch,
         **chosen,
         "dev": bleu_and_length(dev, model.references(pack.dev)),
-        "weights_sha256": sha256(weights).hexdigest(),
+        "weights_sha256": digest,
     }
     run = recording.finish(results, tables, {runs.WEIGHTS: weights})
     if config.preset != PARTIAL:
@@ -99,6 +108,9 @@ def _training_pairs(config: AnyConfig, pack: Pack) -> Any:
         raise QgitError(
             f"The pack does not hold the data of the preset {config.preset}. Make one with: {how}"
         )
+    if isinstance(config, FlanConfig) and pack.origin.get("sizes") != config.sizes:
+        how = f"qgit pack --system {config.system} --preset {config.preset}"
+        raise QgitError(f"The pack was made for another preset. Make one with: {how}")
     if isinstance(config, T5Config):
         if not (len(pack.train) and any(pack.dev.questions)):
             raise QgitError("The pack needs questions in both its training and its development part.")
@@ -179,12 +191,32 @@ def _choose_length_penalty(model: TunedT5, dev: Prompts) -> store.Record:
     return {"length_penalties": trials, "length_penalty": best}
 
 
-def _decodings(model: System, pack: Pack, dev: Beams) -> Iterator[tuple[str, pd.DataFrame]]:
+def _decode(model: System, weights: str, data: Any, label: str, search: Search | None = None) -> Beams:
+    """`model.predict`. T5 is slow, so its beams are cached in parts under the checksum of its `weights`."""
+    if not isinstance(model, TunedT5):
+        return model.predict(data, search, label)
+
+    def write(part: Prompts, path: Path) -> None:
+        path.write_text(json.dumps(model.predict(part, search)))
+
+    beams: dict[int, list[Prediction]] = {}
+    order = np.argsort(list(map(len, model.inputs(data.prompts))), kind="stable")
+    for rows in progress(list(batched(order, DECODED_AT_ONCE)), label, unit="part"):
+        part = data.subset(np.isin(np.arange(len(data)), rows))
+        path = store.derived("beams.json", (weights, str(search), part.prompts), partial(write, part))
+        for row, beam in zip(sorted(rows), json.loads(path.read_text()), strict=True):
+            beams[row] = [Prediction(*one) for one in beam]
+    return [beams[row] for row in range(len(data))]
+
+
+def _decodings(
+    model: System, pack: Pack, dev: Beams, decode: Callable[..., Beams]
+) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each table of questions that the run records, with its variant's name."""
     config, ids = model.config, pack.test.ids
 
     def decoded(data: Any, search: Search | None = None) -> Beams:
-        return model.predict(data, search, "Decoding test")
+        return decode(data, "Decoding test", search)
 
     if not ids:
         return

@@ -12,6 +12,7 @@ from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions.config import (
     PARTIAL,
+    T5_SYSTEMS,
     AnyConfig,
     Config,
     T5Config,
@@ -65,7 +66,7 @@ def run_name(split: str, config: AnyConfig, origin: Mapping[str, Any] | None = N
 
 
 def _other_base(config: AnyConfig) -> str:
-    return config.base if isinstance(config, T5Config) and config.base != T5Config.base else ""
+    return config.base if isinstance(config, T5Config) and config.base != type(config).base else ""
 
 
 def table_name(variant: str = "") -> str:
@@ -84,7 +85,7 @@ class QuestionRun(store.Run):
     @property
     def config(self) -> AnyConfig:
         values = self.record["config"]
-        return (T5Config if values["system"] == "t5" else Config).from_dict(values)
+        return (T5Config if values["system"] in T5_SYSTEMS else Config).from_dict(values)
 
     @property
     def origin(self) -> dict[str, Any]:

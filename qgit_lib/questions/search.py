@@ -4,6 +4,7 @@ Axes: B inputs that are still being searched, K beams, C columns that a step can
 """
 
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -14,8 +15,11 @@ from qgit_lib.questions.config import Search
 type Memory = dict[str, Tensor]  # what a decoder attends to, (B, ...) each
 type State = tuple[Tensor, ...]  # what it carries from step to step, (B, ...) each
 type NextScores = Callable[[Memory, State, Tensor], tuple[Tensor, State]]
+# Whether the input in this row may be given this sequence, which is whole or else only a beginning.
+type Allowed[Token] = Callable[[int, list[Token], bool], bool]
 
 BLOCK = 32
+OFFERED = 64  # how many of a beam's likeliest columns are put to `allowed`
 
 
 class Hypothesis(NamedTuple):
@@ -35,8 +39,9 @@ def beam_search(
     search: Search,
     patient: bool = False,
     shared: bool = False,
+    allowed: Allowed[int] | None = None,
 ) -> list[list[Hypothesis]]:
-    """The best `search.beam` sequences for each input, best first. None is empty.
+    """The best `search.beam` sequences for each input, best first. No sequence is empty.
 
     `step(memory, state, previous)` gives log-probabilities (B * K, C) and the next state. `memory` is
     constant for an input, `state` belongs to a beam, and all their tensors have the batch first.
@@ -44,6 +49,7 @@ def beam_search(
     An input is done when no open sequence outranks its best finished one; if `patient`, its worst.
     With `shared`, no work is repeated for an input's beams: `memory` keeps one row for each input, and so
     does all else in the first step, where the beams are still alike.
+    `allowed` constrains the search. If it allows nothing, the input gets no sequence.
     """
     K, size, device = search.beam, len(state[0]), state[0].device
     if not shared:
@@ -61,6 +67,8 @@ def beam_search(
         if alike:
             scores, state = scores.repeat_interleave(K, 0), tuple(t.repeat_interleave(K, 0) for t in state)
         _forbid_repeats(scores, history, search.no_repeat)
+        if allowed:
+            _constrain(scores, history, [row for row in searching for _ in range(K)], end, K, allowed)
         endings = totals + scores[:, end].view(-1, K)
         scores[:, end] = -torch.inf
         best, columns = _top(scores, min(K, scores.size(1)))
@@ -118,3 +126,15 @@ def _forbid_repeats(scores: Tensor, history: Tensor, n: int) -> None:
         grams = history.unfold(1, n, 1)
         repeats = (grams[..., :-1] == history[:, None, history.size(1) - n + 1 :]).all(-1)
         scores.scatter_add_(1, grams[..., -1], torch.where(repeats, -torch.inf, 0).to(scores.dtype))
+
+
+def _constrain(
+    scores: Tensor, history: Tensor, rows: list[int], end: int, k: int, allowed: Allowed[int]
+) -> None:
+    """Leave each beam its `k` best columns that are allowed, and its end if that is."""
+    kept = torch.zeros(scores.shape, dtype=torch.bool)
+    offers = scores.topk(min(OFFERED, scores.size(1))).indices.tolist()
+    for beam, (row, sequence, columns) in enumerate(zip(rows, history[:, 1:].tolist(), offers, strict=True)):
+        fitting = (column for column in columns if column != end and allowed(row, [*sequence, column], False))
+        kept[beam, [*islice(fitting, k), *[end] * allowed(row, sequence, True)]] = True
+    scores.masked_fill_(~kept.to(scores.device), -torch.inf)

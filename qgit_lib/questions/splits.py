@@ -3,8 +3,9 @@
 import logging
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,11 @@ def load_examples(split: str, part: str, rows: pd.Index | None = None) -> pd.Ser
     """The `Example` for each row of `load_split`, or for some of its `rows`."""
     stored = pd.read_parquet(_table(split, part), columns=["example"])["example"]
     return (stored if rows is None else stored[rows]).map(Example.from_json)
+
+
+def fixed_sample(table: pd.DataFrame, size: int) -> pd.DataFrame:
+    """`size` rows of a split, the same ones each time, for work that is too slow for all."""
+    return table.sample(min(size, len(table)), random_state=0).sort_index()
 
 
 def origin(split: str) -> dict[str, Any]:
@@ -72,24 +78,32 @@ def _table(split: str, part: str) -> Path:
     )
 
 
-def _rows(items: Sequence[squad.Item], file: str) -> list[tuple[object, ...]]:
-
+def _passages(items: Sequence[squad.Item], file: str) -> Iterator[tuple[squad.Item, Passage]]:
+    """Each item with its parsed paragraph."""
     contexts = list(dict.fromkeys(answers[0].context for answers in squad.read_squad(corpora.locate(file))))
     parses = dict(zip(contexts, cached_parses(contexts, file), strict=True))
-    rows: list[tuple[object, ...]] = []
-    passage = None
-    with warnings.catch_warnings(
-        action="ignore", category=QgitWarning
-    ):  # SQuAD has a few over-long "sentences"
-        for item in progress(items, "Extracting relations", unit="question"):
-            id, article, context, question, answer, start = astuple(item)
-            if passage is None or passage.text != context:
-                passage = Passage(context, parses[context])
-            sentence, example = passage.example(start, start + len(answer), question)
-            measures = example.passes_filter, example.distance
-            lengths = len(example.words), len(example.question)
-            rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
-    return rows
+    # SQuAD has a few over-long "sentences".
+    with warnings.catch_warnings(action="ignore", category=QgitWarning):
+        for context, group in groupby(progress(items, "Reading", unit="question"), lambda item: item.context):
+            passage = Passage(context, parses[context])
+            yield from ((item, passage) for item in group)
+
+
+def _rows(items: Sequence[squad.Item], file: str) -> Iterator[tuple[object, ...]]:
+    for item, passage in _passages(items, file):
+        id, article, _, question, answer, start = astuple(item)
+        sentence, example = passage.example(start, start + len(answer), question)
+        measures = example.passes_filter, example.distance
+        lengths = len(example.words), len(example.question)
+        yield id, article, sentence, answer, question, *measures, *lengths, example.to_json()
+
+
+def earlier_sentences(split: str, part: str, count: int) -> list[str]:
+    """For each row of `load_split`, the `count` sentences of its paragraph before the answer's."""
+    return [
+        passage.earlier(passage.tokens(item.answer_start, item.answer_start + len(item.answer)), count)
+        for item, passage in _passages(squad.items(split, part), squad.source_file(split, part))
+    ]
 
 
 def openie5_origin(path: Path | None) -> dict[str, str]:

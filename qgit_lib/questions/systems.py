@@ -15,7 +15,7 @@ from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs
 from qgit_lib.questions.batching import Batcher, encode
-from qgit_lib.questions.config import AnyConfig, Config, T5Config
+from qgit_lib.questions.config import T5_SYSTEMS, AnyConfig, Config, T5Config
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.models import System, ass2s, hybrid, m2s_cp, mp_gsa, nqg_pp, s2s, to_the_point
 from qgit_lib.questions.models.base import QuestionModel
@@ -36,12 +36,18 @@ SYSTEMS: dict[str, type[System]] = {
     "ass2s": ass2s.AnswerSeparated,
     "hybrid-relation": hybrid.HybridRelation,
     "t5": TunedT5,
+    "flan-t5": TunedT5,
 }
 
 FORMAT = 1
 RECURRENT, ADAPTER = "question_model", "t5_adapter"  # the key of a file's header says what it holds
 
-SHORT_NAMES = {"to-the-point": runs.SHIPPED_RUN, "compact": runs.SHIPPED_RUN, "t5": "du-t5-compact-s0"}
+SHORT_NAMES = {
+    "to-the-point": runs.SHIPPED_RUN,
+    "compact": runs.SHIPPED_RUN,
+    "t5": "du-t5-compact-s0",
+    "flan-t5": "du-flan-t5-compact-s0",
+}
 
 
 def system_class(name: str) -> Any:
@@ -121,8 +127,8 @@ def find_weights(name: str | Path | None = None) -> Path:
         raise QgitError(f"The shipped model {runs.SHIPPED_WEIGHTS} is missing. Install qgit again.")
     if path := runs.SHIPPED.get(run) or _own_weights(Path(run)):
         return path
-    if run == SHORT_NAMES["t5"]:
-        raise QgitError("There is no tuned T5 here. Tune one with: qgit train t5 --split du")
+    if name in T5_SYSTEMS:
+        raise QgitError(f"There is no tuned T5 here. Tune one with: qgit train {name} --split du")
     folders = runs.OWN_RUNS, store.default_runs()
     found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
     raise QgitError(

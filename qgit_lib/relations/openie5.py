@@ -34,7 +34,7 @@ def relations_of(path: Path, sentences: Iterable[tuple[str, ...]]) -> dict[tuple
         relations = []
         for row in rows.get(_key("".join(words)), ()):
             subject, predicate, *arguments = (
-                sum((_align(text, words, len(_plain(row.sentence[:at]))) for text, at in phrase), ())
+                sum((align(text, words, len(_plain(row.sentence[:at]))) for text, at in phrase), ())
                 for phrase in row.phrases
             )
             relations.append(Relation(subject, predicate, tuple(arguments), row.confidence))
@@ -50,8 +50,11 @@ def _key(sentence: str) -> str:
     return re.sub(r"\W", "", _plain(sentence))
 
 
-def _align(text: str, words: Sequence[str], near: int) -> Phrase:
-    """Match the longest runs of the phrase first, each near the last. The rest are supplied words."""
+def align(text: str, words: Sequence[str], near: int) -> Phrase:
+    """The phrase `text` as positions in `words`. What the sentence lacks is a supplied word.
+
+    The longest runs are matched first, each near the last. `near` counts characters, without spaces.
+    """
     plain = [_plain(word) for word in words]
     sentence = "".join(plain)
     owner = [i for i, word in enumerate(plain) for _ in word]

@@ -10,7 +10,7 @@ from typing import Literal
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus, parsers
-from qgit_lib.own_text import checks
+from qgit_lib.own_text import checked_runs
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation
@@ -83,7 +83,7 @@ def record_tool(tool: str, runs: Path, replace: bool = False) -> Path:
     if tool == "openie":
         return splits.record_openie(runs, replace)
     if tool == "qa":
-        return checks.record(runs, "smoke" if corpora.on_sample() else "compact", replace).folder
+        return checked_runs.record(runs, "smoke" if corpora.on_sample() else "compact", replace).folder
     return parsers.record(corpus.load(), tool, runs, replace).folder
 
 
@@ -94,7 +94,7 @@ def _record_missing(tools: Sequence[str], runs: Path) -> None:
         if tool == "openie":
             splits.openie_examples("dev", runs)
         elif tool == "qa":
-            checks.recorded(Evaluation("zhou", "compact", runs))
+            checked_runs.recorded(Evaluation("zhou", "compact", runs))
         else:
             parsers.find_run(corpus.load(), tool, runs)
         try:

@@ -1,6 +1,7 @@
 import itertools
 import random
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,10 @@ from safetensors.numpy import save_file
 
 from qgit_lib.errors import QgitError
 from qgit_lib.it import calibration, classifier, corpus, features
-from qgit_lib.it.classifier import classify, classify_all
+
+classify, classify_all = (
+    partial(f, model="features") for f in (classifier.classify, classifier.classify_all)
+)
 
 
 def test_clear_cases_get_their_labels():
@@ -81,7 +85,7 @@ def test_unusable_models_are_refused_at_the_call(tmp_path):
     causes = {"newer": "version 2", "foreign": "other model", "short": "do not fit", "cut": "not a usable"}
     for name, cause in (causes | {"absent": "no model"}).items():
         with pytest.raises(QgitError, match=cause):
-            classify_all([], tmp_path / name)
+            classify_all([], model=tmp_path / name)
 
 
 def test_a_model_trained_elsewhere_is_saved_and_used(tmp_path):
@@ -89,7 +93,8 @@ def test_a_model_trained_elsewhere_is_saved_and_used(tmp_path):
     classifier.save(weights, tmp_path / "own.safetensors")
     loaded = classifier.load(str(tmp_path / "own.safetensors"))
     assert loaded.columns == weights.columns and (loaded.matrix == weights.matrix).all()
-    assert classify("Take it.", tmp_path / "own.safetensors") != classify("Take it.")
+    (own,), (shipped,) = classify("Take it.", model=tmp_path / "own.safetensors"), classify("Take it.")
+    assert own.probabilities != shipped.probabilities and own.model.endswith("own.safetensors")
 
 
 def test_the_shipped_model_is_what_a_fresh_training_gives_and_is_calibrated(real_data, tmp_path):

@@ -22,8 +22,8 @@ def test_the_command_starts_without_the_readers_that_a_training_host_lacks():
 def test_markup_in_a_text_shows_as_text(own_run):
     text = 'Ana sold it to <b onclick="x">Bo</b> & <script>Cy</script> for $5 or $6 in 1998.'
     results = (
-        qgit_lib.ask(text, model=own_run.folder),
-        qgit_lib.classify_it(text),
+        qgit_lib.ask(text, model=own_run.folder, checks=False),
+        qgit_lib.classify_it(text, model="features"),
         qgit_lib.extract_relations(text),
     )
     for result in results:

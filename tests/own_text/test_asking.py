@@ -3,6 +3,7 @@ import math
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,11 +11,12 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text import asking, files
+from qgit_lib.own_text import files, passages
 from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.records import Row
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.batching import Batcher, encode
+from qgit_lib.questions.config import T5_SYSTEMS
 from qgit_lib.questions.evaluation import ABLATIONS, TABLE_4
 from qgit_lib.questions.models import Prediction
 from qgit_lib.questions.models.base import QuestionModel
@@ -33,10 +35,13 @@ def test_the_shipped_weights_give_the_recorded_predictions_from_raw_text(real_da
 
 
 def test_the_command_asks_with_the_shipped_model(qgit):
-    done = qgit("ask", TEXT, "--answer", "1998", "--json")
+    done = qgit("ask", TEXT, "--answer", "1998", "--json", "--model", "to-the-point")
     assert (done.returncode, done.stderr) == (0, "")
     record = json.loads(done.stdout)
-    assert " ".join(record) == "id sentence answer answer_start relation question score leans_on_it"
+    assert (
+        " ".join(record)
+        == "id sentence answer answer_start relation question score leans_on_it failed_check model"
+    )
     assert re.fullmatch(r"(When|In what year|What year) .*Kovač.*\?", record["question"])
 
 
@@ -51,20 +56,21 @@ def test_the_score_is_the_mean_probability_that_training_would_give(own_run):
 
 
 def test_answers_are_proposed_in_order_and_without_overlap(own_run):
-    asked = qgit_lib.ask(TEXT, model=own_run.folder)
+    ask = partial(qgit_lib.ask, model=own_run.folder, checks=False)
+    asked = ask(TEXT)
     assert {"Ana Kovač", "the bakery", "1998", "400", "Leeds"} <= {question.answer for question in asked}
     assert all(TEXT.startswith(question.answer, question.answer_start) for question in asked)
-    assert all(
-        a.answer_start + len(a.answer) <= b.answer_start for a, b in zip(asked, asked[1:], strict=False)
-    )
-    assert len(qgit_lib.ask(TEXT, max_answers=1, model=own_run.folder)) == 2
-    assert [question.answer for question in qgit_lib.ask("Stop it now!", model=own_run.folder)] == ["Stop"]
+    assert all(a.answer_start + len(a.answer) <= b.answer_start for a, b in pairwise(asked))
+    assert len(ask(TEXT, max_answers=1)) == 2
+    assert [question.answer for question in ask("Stop it now!")] == ["Stop"]
 
 
 @pytest.mark.parametrize("answer", ["Leeds", "the baker's son", "1998"])
 def test_curly_quotes_change_nothing_but_the_quotes(answer):
     curly = "The baker’s son didn’t open “The Miller’s Loaf” in Leeds until 1998."
-    (asked,), (plain,) = (qgit_lib.ask(text, answer) for text in (curly, parsing.straight_quotes(curly)))
+    (asked,), (plain,) = (
+        qgit_lib.ask(text, answer, model="to-the-point") for text in (curly, parsing.straight_quotes(curly))
+    )
     assert (asked.example, asked.score, asked.sentence) == (plain.example, plain.score, curly)
     for name in ("question", "relation", "answer"):
         assert parsing.straight_quotes(getattr(asked, name)) == getattr(plain, name)
@@ -142,12 +148,12 @@ def test_a_model_goes_by_its_name_folder_or_file(own_run, tmp_path, monkeypatch)
         find_weights("misspelt")
 
 
-@pytest.mark.parametrize("system", [name for name in SYSTEMS if name != "t5"])
+@pytest.mark.parametrize("system", [name for name in SYSTEMS if name not in T5_SYSTEMS])
 def test_every_recurrent_system_can_ask_and_be_inspected(system, own_run, tmp_path):
     trained = load_generator(own_run.folder)
     model = build(replace(trained.config, system=system), trained.vocabulary)
     (tmp_path / "model").write_bytes(model_file(model, model.round_to_stored()))
-    (asked,) = qgit_lib.ask(TEXT, "1998", model=tmp_path / "model")
+    (asked,) = qgit_lib.ask(TEXT, "1998", model=tmp_path / "model", checks=False)
     assert asked.question.endswith("?") and "<unk>" not in asked.question and 0 < asked.score <= 1
     seen = inspect(load_generator(tmp_path / "model"), asked.example)
     assert tuple(seen.question) == asked.words
@@ -185,9 +191,9 @@ def test_a_long_text_is_parsed_in_pieces_that_end_with_sentences(own_run, monkey
 
 def test_two_threads_parse_as_one_does(sample_file, monkeypatch):
     texts = list({answers[0].context for answers in squad.read_squad(sample_file)})
-    monkeypatch.setattr(asking, "PIECES_AT_ONCE", 1)
-    monkeypatch.setattr(asking.torch, "get_num_threads", lambda: 2)
-    threaded = [context.doc.to_json() for context in asking.parse_contexts(texts)]
+    monkeypatch.setattr(passages, "PIECES_AT_ONCE", 1)
+    monkeypatch.setattr(passages.torch, "get_num_threads", lambda: 2)
+    threaded = [context.doc.to_json() for context in passages.parse_contexts(texts)]
     assert threaded == [next(parsing.parse([text])).to_json() for text in texts]
 
 
@@ -203,7 +209,7 @@ def test_a_shared_text_is_analysed_once_until_it_is_forgotten(monkeypatch):
 
 def test_it_labels_each_row_and_goes_past_a_bad_one(command, tmp_path):
     (tmp_path / "rows.csv").write_text("id,text\na,It rains. I like it.\nb,\nc,Nothing here.\nd,Drop IT\n")
-    status, records, _ = command("it", "--input", tmp_path / "rows.csv", "--json")
+    status, records, _ = command("it", "--model", "features", "--input", tmp_path / "rows.csv", "--json")
     assert status == 1
     assert [(record["id"], record.get("start")) for record in records] == [
         ("a", 0),
@@ -211,8 +217,8 @@ def test_it_labels_each_row_and_goes_past_a_bad_one(command, tmp_path):
         ("b", None),
         ("d", 5),
     ]
-    assert list(records[0]) == ["id", "start", "end", "label", "probabilities"]
-    status, out, _ = command("it", "I like it.\x1b[2J")
+    assert list(records[0]) == ["id", "start", "end", "label", "probabilities", "model"]
+    status, out, _ = command("it", "--model", "features", "I like it.\x1b[2J")
     assert status == 0 and "I like [it]." in out and "\x1b" not in out
 
 
@@ -221,7 +227,7 @@ def test_it_labels_each_row_and_goes_past_a_bad_one(command, tmp_path):
 )
 def test_it_needs_nothing_of_a_row_but_its_text(fault, command, tmp_path):
     (tmp_path / "rows.jsonl").write_text(json.dumps({"text": "I like it."} | fault))
-    status, records, _ = command("it", "--input", tmp_path / "rows.jsonl", "--json")
+    status, records, _ = command("it", "--model", "features", "--input", tmp_path / "rows.jsonl", "--json")
     assert (status, [record["start"] for record in records]) == (0, [7])
 
 
@@ -245,8 +251,8 @@ def test_a_leaning_question_is_marked_and_can_give_way(options, wanted, command,
         [Prediction(words, -1.0 - i, len(words) + 1) for i, words in enumerate(map(str.split, beam))]
         for beam in beams
     ]
-    monkeypatch.setattr(QuestionModel, "predict", lambda *_: found)
-    call = "ask", "Ana Kovač opened the bakery in 1998.", "--model", own_run.folder, *options
+    monkeypatch.setattr(QuestionModel, "predict", lambda *_, **__: found)
+    call = "ask", "Ana Kovač opened the bakery in 1998.", "--model", own_run.folder, "--no-checks", *options
     _, records, _ = command(*call, "--json")
     assert [(record["question"], record["leans_on_it"]) for record in records] == wanted
     assert records[0]["score"] == pytest.approx(math.exp(-3 / 7 if options else -1 / 6), abs=1e-4)

@@ -1,54 +1,177 @@
-import pandas as pd
+"""The checks on questions about users' text, and which question is kept."""
+
+import random
+from dataclasses import replace
+
 import pytest
 
-from qgit_lib import store
-from qgit_lib.errors import QgitError
-from qgit_lib.own_text import checks
-from qgit_lib.questions import recording, splits
-from qgit_lib.questions.config import configure
-from qgit_lib.questions.evaluation import Evaluation
-from qgit_lib.questions.pack import load_pack, split_pack
+import qgit_lib
+from qgit_lib import corpora, parsing
+from qgit_lib.errors import QgitWarning
+from qgit_lib.own_text import writer
+from qgit_lib.own_text.asking import ask_rows, spread
+from qgit_lib.own_text.checks import Lexicon, fault
+from qgit_lib.own_text.records import Row
+from qgit_lib.questions import squad
+from qgit_lib.questions.grounding import invented, teachable
+from qgit_lib.questions.models import Prediction
+from qgit_lib.questions.models.base import QuestionModel
 
-TEXT = "In 1998, Maya's bakery sold 1,500 loaves in New York."
+NORWAY = "Norway never joined the European Union."
+BRIDGE = "Engineers warned that the bridge was no longer safe after they found cracks."
+TRIP = "The expedition visited Peru, Chile and Bolivia in 1932."
+SOUP = "Maya gave her grandfather the soup after she came home."
 
 
 @pytest.mark.parametrize(
-    ("question", "found"),
+    "sentence, answer, question, wanted",
     [
-        ("When did Maya sell 1,500 loaves in New York?", []),
-        ("When did Madonna sell 500 loaves?", ["Madonna", "500"]),
-        ("Where was the BAKERY in 1999, I wonder?", ["1999"]),
+        (NORWAY, "Norway", "What country never joined the European Union?", None),
+        (NORWAY, "Norway", "Which country didn’t join the European Union?", None),
+        (NORWAY, "Norway", "What country joined the European Union?", "negation"),
+        (NORWAY, "the European Union", "What is Norway a member of?", "negation"),
+        (NORWAY, "never", "When did Norway join the European Union?", None),
+        (BRIDGE, "Engineers", "Who warned that the bridge was safe?", "negation"),
+        (BRIDGE, "cracks", "What did engineers find?", None),
+        ("Ada left without her coat in May.", "May", "When did Ada leave with her coat?", "negation"),
+        ("Ada not only sang but danced.", "Ada", "Who sang?", None),
+        (TRIP, "Peru", "What country did the expedition not visit?", "negation"),
+        (TRIP, "Bolivia", "Along with Chile, Chile and Chile, what was visited?", "stutter"),
+        (TRIP, "1932", "When did the the expedition visit Peru?", "stutter"),
+        (TRIP, "Bolivia", "Along with Peru and Chile, what country did the expedition visit?", None),
+        (TRIP, "The expedition", "Which expedition visited Peru?", "answer"),
+        (TRIP, "1932", "When in 1932 was Peru visited?", "answer"),
+        ("Farmers often settle on slopes.", "Farmers", "Who often settle on slopes?", "agreement"),
+        ("Farmers often settle on slopes.", "Farmers", "Who often settles on slopes?", None),
+        (SOUP, "the soup", "What did she give her grandfather?", "pronoun"),
+        (SOUP, "the soup", "What did Maya give him?", "pronoun"),
+        (SOUP, "the soup", "What did this girl give away?", "pronoun"),
+        (SOUP, "Maya", "Who made it?", "pronoun"),
+        (SOUP, "the soup", "What did Maya give her grandfather after she came home?", None),
+        (SOUP, "the soup", "After she came home, what did Maya give away?", None),
+        (TRIP, "1932", "In what year did they visit Peru?", "pronoun"),
     ],
 )
-def test_only_names_and_numbers_that_the_text_lacks_are_invented(question, found):
-    assert checks.invented(question, TEXT) == found
+def test_each_fault_is_named_and_a_sound_question_passes(sentence, answer, question, wanted):
+    (doc,) = parsing.parse([sentence])
+    start = sentence.index(answer)
+    assert fault(question, doc.char_span(start, start + len(answer)), doc[:]) == wanted
 
 
-def test_overlap_is_squads_f1():
-    assert checks.overlap("The New York.", "new york") == 1
-    assert checks.overlap("New York City", "York") == 0.5
-    assert checks.overlap("the", "a") == checks.overlap("Leeds", "York") == 0
+@pytest.mark.parametrize(
+    "question, begun, whole",
+    [
+        ("When did Kovac", True, True),
+        ("When did Kov", True, False),
+        ("When did Kov open", False, False),
+        ("When did Mad", False, False),
+        ("Madonna", False, False),
+        ("Approximately how", True, True),
+        ("Who sold 1,", True, False),
+        ("Who sold 1,500", True, True),
+        ("Who sold 15", False, False),
+        ("Which ten", True, False),  # it may go on as "tenant"
+        ("Which ten loaves", False, False),
+        ("Who left Lodz's", True, True),
+    ],
+)
+def test_t5_may_only_begin_a_name_that_the_text_has(question, begun, whole):
+    allows = Lexicon("Ana Kovač sold 1,500 loaves in Łódź.").allows_pieces
+    assert (allows(question.split(), False), allows(question.split(), True)) == (begun, whole)
 
 
-def test_the_qa_model_finds_answers_also_at_the_end_of_a_long_text():
-    long = "The river runs past fields and woods. " * 120 + TEXT
-    try:
-        found = checks.replies(
-            ["How many loaves were sold?", "When did the bakery sell loaves?"], [long, TEXT]
+def test_the_papers_model_invents_no_name_once_its_search_is_constrained():
+    texts = [
+        "Ines Varga was a Hungarian chemist. She discovered the dye in 1911.",
+        "The Kelso Viaduct crosses the Tweed. It was built in 1850.",
+        "Maya found a puppy. She wrapped it in her scarf. He quietly filled a bowl with warm milk.",
+    ]
+    rows = [Row("", text, text.split()[-1].strip(".")) for text in texts]
+    items = [answers[0] for answers in squad.read_squad(corpora.SAMPLE / squad.TRAIN_FILE)]
+    rows += [Row("", item.context, item.answer, item.answer_start) for item in items]
+
+    def made_up(checks):
+        asked = list(ask_rows(rows, "to-the-point", checks=checks))
+        assert len(asked) == len(rows)
+        return [word for row, found in asked for word in invented(found.question, row.text)]
+
+    assert made_up(False) and not made_up(True)
+
+
+def test_only_well_formed_questions_that_keep_to_their_source_are_taught():
+    source = "Ana opened the bakery in Leeds in 1998."
+    questions = {
+        "When did Ana open the bakery?": True,
+        "When did Ana open the bakery in York?": False,
+        "When did she open the bakery?": False,
+        "when did Ana open the bakery": False,
+        "When in 1998 did Ana open the bakery?": False,
+        "When did Ana open the bakrey?": False,
+    }
+    every = [*questions, *["When did Ana open the bakery?"] * 1_000]
+    found = teachable(every, ["1998"] * len(every), [source] * len(every))
+    assert found[: len(questions)] == list(questions.values())
+
+
+@pytest.fixture
+def ask(own_run, monkeypatch):
+    """Ask about the bakery with a model whose beam for each answer is given."""
+
+    def call(beams, *arguments, **options):
+        found = [[Prediction(text.split(), -1.0 - i, 5) for i, text in enumerate(beam)] for beam in beams]
+        monkeypatch.setattr(QuestionModel, "predict", lambda *_, **__: found)
+        return qgit_lib.ask(
+            "Ana Kovač opened the bakery in 1998.", *arguments, model=own_run.folder, **options
         )
-    except QgitError:
-        pytest.skip("the model hub cannot be reached")
-    assert found == ["1,500", "1998"]
+
+    return call
 
 
-def test_a_record_scores_each_system_until_its_questions_change(on_sample, tmp_path, monkeypatch):
-    config = configure("no-relation", "smoke")
-    run = recording.record_run(config, load_pack(split_pack("zhou", config)), "cpu", tmp_path)
-    answers = splits.load_split("zhou", "test")["answer"].tolist()
-    monkeypatch.setattr(checks, "replies", lambda *_: ["wrong", *answers[1:]])
-    checks.record(tmp_path, "smoke")
-    found = checks.recorded(zhou := Evaluation("zhou", "smoke", tmp_path)).groupby("system")["answered"].sum()
-    assert found.to_dict() == dict.fromkeys(["no-relation", "references"], len(answers) - 1)
-    assert checks.RUN not in store.MISSING_RUNS
-    run.add("", pd.DataFrame({"id": zhou.test["id"], "question": "why ?"}))
-    assert set(checks.recorded(zhou)["system"]) == {"references"} and checks.RUN in store.MISSING_RUNS
+def test_the_best_question_that_passes_is_kept_and_a_failed_or_repeated_one_is_dropped(ask):
+    beams = [
+        ["who opened it ?", "who opened the bakery ?", "who began ?"],
+        ["what bakery ?"],
+        ["who began ?"],
+    ]
+    assert [found.question for found in ask(beams)] == ["Who opened the bakery?", "Who began?"]
+    assert [found.answer for found in ask([["who began ?"]] * 3)] == ["Ana Kovač"]
+    assert len(ask([["who began ?"]] * 3, checks=False)) == 3
+    with pytest.warns(QgitWarning, match="usable question"):
+        assert ask([["who opened it ?"]] * 3) == ()
+
+
+def test_a_given_answer_keeps_its_best_question_with_the_check_that_it_failed(ask):
+    (found,) = ask([["when in 1998 ?", "when did it open ?"]], "1998")
+    assert (found.question, found.failed_check) == ("When in 1998?", "answer")
+    assert "holds its answer" in found.remarks
+
+
+def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monkeypatch):
+    first_passing, seen = writer._first_passing, []
+
+    def replies(questions, texts):
+        seen.extend(questions)
+        return ["in 1998" if question.startswith("When") else "Ana" for question in questions]
+
+    monkeypatch.setattr(writer, "_first_passing", lambda *given: first_passing(*given[:2], True))
+    monkeypatch.setattr(writer.answering, "replies", replies)
+    (found,) = ask([["who began ?", "when in 1998 ?", "when did ana begin ?", "when was that ?"]], "1998")
+    assert (found.failed_check, seen) == (None, ["Who began?", "When did Ana begin?"])
+    assert ask([["who began ?"]], "1998")[0].failed_check == "qa"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_top_questions_are_the_best_of_each_part_of_the_text(seed, ask):
+    (one,), draw = ask([["when ?"]], "1998"), random.Random(seed)
+    starts = sorted(draw.choices(range(0, 100, 10), k=draw.randint(1, 20)))
+    questions, count = (
+        [replace(one, sentence_start=s, score=draw.random()) for s in starts],
+        draw.randint(1, 8),
+    )
+    chosen = spread(questions, count, 100)
+    assert chosen == [found for found in questions if found in chosen]
+    assert len(chosen) == min(count, len(questions))
+    assert len({found.sentence_start for found in chosen}) == min(count, len(set(starts)))
+    for part in {start * count // 100 for start in starts}:
+        inside = [found for found in questions if found.sentence_start * count // 100 == part]
+        assert max(inside, key=lambda found: found.score) in chosen

@@ -17,12 +17,12 @@ def random_tables(seed, inputs=4):
     return scores.log_softmax(-1)
 
 
-def search(tables, **settings):
+def search(tables, allowed=None, **settings):
     def step(context, state, previous):
         return context["table"][torch.arange(len(previous)), state[0], previous], (previous,)
 
     first = (torch.full((len(tables),), START),)
-    return beam_search(step, {"table": tables}, first, START, END, Search(**settings))
+    return beam_search(step, {"table": tables}, first, START, END, Search(**settings), allowed=allowed)
 
 
 def log_probability(table, words):
@@ -130,3 +130,14 @@ def test_a_wider_beam_finds_what_greedy_search_misses():
     table = after.log().expand(1, 5, 5, 5)
     assert search(table, beam=1)[0][0].columns == [2]
     assert [found.columns for found in search(table, beam=2)[0]] == [[3], [2]]
+
+
+def test_a_constrained_search_finds_the_best_of_the_sequences_that_are_allowed():
+    def allowed(row, words, whole):
+        return WORDS[row % 3] not in words[1:] and not (whole and words[-1:] == [2])
+
+    tables = random_tables(0)
+    for row, beam in enumerate(search(tables, allowed, beam=120, max_words=4)):
+        wanted = [words for _, words in exhaustive(tables[row].tolist(), 4) if allowed(row, words, True)]
+        assert [found.columns for found in beam] == wanted
+    assert search(tables, lambda *_: False, max_words=4) == [[]] * 4

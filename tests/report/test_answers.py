@@ -61,7 +61,9 @@ def test_every_testable_claim_links_to_a_table_with_a_caption():
         assert len(caption.text) > len(caption.b.text) + 20, f"tables.toml lacks {caption.text}"
 
 
-@pytest.mark.parametrize(("low", "high", "reply"), [(99, 101, "Yes"), (96, 98, "Nearly"), (94, 96, "Short of it")])
+@pytest.mark.parametrize(
+    ("low", "high", "reply"), [(99, 101, "Yes"), (96, 98, "Nearly"), (94, 96, "Short of it")]
+)
 def test_a_level_under_its_published_figure_is_never_only_open(low, high, reply):
     level = Claim("li2019", "4.1", "", "at least", 100, low, low, high, question="level", answer="on Du")
     assert answers.questions(claims(level), "li2019")[0].markdown().startswith(f"**{reply}")

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.examples import Example
+from qgit_lib.questions.search import Allowed
 
 
 class Prediction(NamedTuple):
@@ -42,16 +43,23 @@ class System[Data](nn.Module):
 
     config: Any
 
-    def read(self, examples: Sequence[Example], sentences: Sequence[str]) -> Data:
-        """`examples` as this system reads them. `sentences` are the texts that they were parsed from."""
+    def read(
+        self, examples: Sequence[Example], sentences: Sequence[str], earlier: Sequence[str] = ()
+    ) -> Data:
+        """`examples` as this system reads them, given their `sentences` and the text before each."""
         raise NotImplementedError
 
     def references(self, data: Data) -> list[str]:
         """The question that a person wrote for each example, or "" where `data` has none."""
         raise NotImplementedError
 
-    def predict(self, data: Data, search: Search | None = None, label: str = "") -> list[list[Prediction]]:
-        """The beam of each example, best first. With a `label`, a progress bar is drawn."""
+    def predict(
+        self, data: Data, search: Search | None = None, label: str = "", allowed: Allowed[str] | None = None
+    ) -> list[list[Prediction]]:
+        """The beam of each example, best first, of the questions whose words are `allowed`.
+
+        With a `label`, a progress bar is drawn.
+        """
         raise NotImplementedError
 
     def training_data(self, data: Data) -> TrainingData:

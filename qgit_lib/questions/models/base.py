@@ -5,6 +5,7 @@ A answer positions, L positions that can be copied, V output words, H the width,
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from qgit_lib.questions.batching import (
 from qgit_lib.questions.config import Config, Search
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.models import Prediction, Step, System, TrainingData
-from qgit_lib.questions.search import Memory, State, beam_search
+from qgit_lib.questions.search import Allowed, Memory, State, beam_search
 from qgit_lib.questions.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 FLOOR = 1e-30  # in the search, so that a saturated gate rules out no word
@@ -134,7 +135,9 @@ class QuestionModel(System[Encoded]):
     def device(self) -> torch.device:
         return self.words.pretrained.device
 
-    def read(self, examples: Sequence[Example], sentences: Sequence[str] = ()) -> Encoded:
+    def read(
+        self, examples: Sequence[Example], sentences: Sequence[str] = (), earlier: Sequence[str] = ()
+    ) -> Encoded:
         return encode(examples, self.vocabulary)
 
     def references(self, data: Encoded) -> list[str]:
@@ -154,19 +157,32 @@ class QuestionModel(System[Encoded]):
             targets, lambda epoch: shuffled(data, config.batch_size, config.seed, epoch), steps
         )
 
-    def predict(self, data: Encoded, search: Search | None = None, label: str = "") -> list[list[Prediction]]:
+    def predict(
+        self,
+        data: Encoded,
+        search: Search | None = None,
+        label: str = "",
+        allowed: Allowed[str] | None = None,
+    ) -> list[list[Prediction]]:
         words = self.vocabulary.words + data.extra_words
         plan = by_length(data, GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
         batches = zip(plan, Batcher(data, self.device)(plan), strict=True)
         beams: list[list[Prediction]] = [[] for _ in range(len(data))]
+
+        def fits_words(allowed: Allowed[str], rows: np.ndarray, at: int, ids: list[int], whole: bool) -> bool:
+            return allowed(rows[at], [words[i] for i in ids], whole)
+
         self.eval()
         for rows, batch in progress(batches, label, len(plan), "batch") if label else batches:
-            for row, beam in zip(rows, self._search(batch, search or self.config.search), strict=True):
+            fits = allowed and partial(fits_words, allowed, rows)
+            for row, beam in zip(rows, self._search(batch, search or self.config.search, fits), strict=True):
                 beams[row] = [Prediction([words[i] for i in ids], total, len(ids) + 1) for ids, total in beam]
         return beams
 
     @torch.inference_mode()
-    def _search(self, batch: Batch, search: Search) -> list[list[tuple[list[int], float]]]:
+    def _search(
+        self, batch: Batch, search: Search, allowed: Allowed[int] | None
+    ) -> list[list[tuple[list[int], float]]]:
         """Each example's beam, as word ids and log-probabilities."""
         V = self.output_words
 
@@ -179,12 +195,17 @@ class QuestionModel(System[Encoded]):
             return scores.flatten(0, 1), state
 
         memory, state = self.encode(batch)
-        source = memory["source"]
-        memory["columns"] = self.columns(source)
-        beams = beam_search(step, memory, state, START, END, search, shared=self.beams_share_memory)
+        memory["columns"], sources = self.columns(memory["source"]), memory["source"].tolist()
+
+        def ids(row: int, columns: list[int]) -> list[int]:
+            return [c if c < V else sources[row][c - V] for c in columns]
+
+        fits = allowed and (lambda row, columns, whole: allowed(row, ids(row, columns), whole))
+        beams = beam_search(
+            step, memory, state, START, END, search, shared=self.beams_share_memory, allowed=fits
+        )
         return [
-            [([c if c < V else ids[c - V] for c in found.columns], found.log_probability) for found in beam]
-            for ids, beam in zip(source.tolist(), beams, strict=True)
+            [(ids(row, one.columns), one.log_probability) for one in beam] for row, beam in enumerate(beams)
         ]
 
 

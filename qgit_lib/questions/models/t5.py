@@ -1,13 +1,14 @@
-"""A frozen T5 with a low-rank update (LoRA, Hu et al. 2021) on each attention and feed-forward map.
+"""A frozen T5 with a low-rank update (LoRA, Hu et al. 2021) on the linear maps of its blocks.
 
-It reads the sentence as it was written, with its answer marked, and the relation.
+It reads the sentence as it was written, with its answer marked. `t5` also reads the relation, and `flan-t5`
+the sentences before.
 """
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import batched, compress
 from typing import Any, NamedTuple
 
@@ -17,14 +18,15 @@ from torch import Tensor, nn
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.questions.config import Search, T5Config
+from qgit_lib.questions.config import FlanConfig, Search, T5Config
 from qgit_lib.questions.examples import Example
+from qgit_lib.questions.grounding import STAND_INS
 from qgit_lib.questions.models import Prediction, Step, System, TrainingData
-from qgit_lib.questions.search import Hypothesis, Memory, State, beam_search
+from qgit_lib.questions.models.t5_search import t5_search
+from qgit_lib.questions.search import Allowed, Hypothesis
 from qgit_lib.relations import spell
 
 _WORD = re.compile(r"\w+")
-_STAND_INS = dict(zip("{}łŁøØđıðæÆœ‐−", [*"()lLoOdid", "ae", "Ae", "oe", "-", "-"], strict=True))
 
 LONGEST_INPUT = 2048  # in T5's tokens: room for the longest sentence that a passage gives, and its relation
 
@@ -35,27 +37,38 @@ IGNORED = -100  # the label of padding
 
 
 class Prompt(NamedTuple):
-    """The sentence in three parts, and the relation."""
+    """The sentence in three parts, the relation, and the sentences before."""
 
     before: str
     answer: str
     after: str
     relation: str
+    earlier: str = ""
 
     @classmethod
-    def of(cls, example: Example, sentence: str) -> "Prompt":
+    def of(cls, example: Example, sentence: str, earlier: str = "") -> "Prompt":
         """The prompt for an example, spaced as in `sentence`, the text that it was parsed from."""
         words, answer = example.words, example.answer
         parts = range(answer.start), answer, range(answer.stop, len(words))
         before, marked, after = spell(list(map(tuple, parts)), words, sentence)
-        return cls(
-            before, marked, after, "; ".join(filter(None, example.relation.texts(words, sentence, bare=True)))
-        )
+        relation = "; ".join(filter(None, example.relation.texts(words, sentence, bare=True)))
+        return cls(before, marked, after, relation, earlier)
 
-    def text(self, with_relation: bool) -> str:
+    @property
+    def source(self) -> str:
+        """The part of the passage that the model sees."""
+        return " ".join([self.earlier, self.before, self.answer, self.after])
+
+    def text(self, config: T5Config) -> str:
         """What T5 reads."""
-        text = f"answer: {self.answer} context: {self.before} * {self.answer} * {self.after}"
-        return " ".join((f"{text} relation: {self.relation}" if with_relation else text).split())
+        marked = f"{self.before} * {self.answer} * {self.after}"
+        if isinstance(config, FlanConfig):
+            text = f"{self.earlier} {marked} Write a question whose answer is: {self.answer}"
+        else:
+            text = (
+                f"answer: {self.answer} context: {marked}" + f" relation: {self.relation}" * config.relation
+            )
+        return " ".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -87,7 +100,7 @@ class Spelling(dict[int, str]):
     def __missing__(self, code: int) -> str:
         letter = chr(code)
         if not (letter.isspace() or self.known(letter)):
-            parts = _STAND_INS.get(letter) or unicodedata.normalize("NFKD", letter)
+            parts = STAND_INS.get(letter) or unicodedata.normalize("NFKD", letter)
             letter = "".join(filter(self.known, parts))
         self[code] = letter
         return letter
@@ -138,7 +151,7 @@ class TunedT5(System[Prompts]):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
             for name, module in list(self.network.named_modules()):
-                if isinstance(module, nn.Linear) and ".block." in name:
+                if isinstance(module, nn.Linear) and name.rpartition(".")[2] in config.adapted:
                     self.network.set_submodule(name, LowRank(module, config.rank))
 
     @cached_property
@@ -174,12 +187,14 @@ class TunedT5(System[Prompts]):
         )
         for name, module in list(self.network.named_modules()):
             if isinstance(module, LowRank):
-                module.frozen.weight = nn.Parameter(module.weight + module.up @ module.down, False)
+                module.weight.add_(module.up @ module.down)
                 self.network.set_submodule(name, module.frozen)
 
-    def read(self, examples: Sequence[Example], sentences: Sequence[str]) -> Prompts:
+    def read(
+        self, examples: Sequence[Example], sentences: Sequence[str], earlier: Sequence[str] = ()
+    ) -> Prompts:
         blank = [""] * len(examples)
-        return Prompts(blank, list(map(Prompt.of, examples, sentences)), blank)
+        return Prompts(blank, list(map(Prompt.of, examples, sentences, earlier or blank)), blank)
 
     def references(self, data: Prompts) -> list[str]:
         return data.questions
@@ -191,7 +206,7 @@ class TunedT5(System[Prompts]):
 
     def inputs(self, prompts: Sequence[Prompt], longest: int = LONGEST_INPUT) -> list[list[int]]:
         """The ids of each prompt."""
-        return self.tokens([prompt.text(self.config.relation) for prompt in prompts], longest)
+        return self.tokens([prompt.text(self.config) for prompt in prompts], longest)
 
     def batch(self, inputs: Sequence[list[int]]) -> dict[str, Tensor]:
         """`inputs` padded, as the network takes them. (B, S) each"""
@@ -237,7 +252,13 @@ class TunedT5(System[Prompts]):
         losses = nn.functional.cross_entropy(output.logits.flatten(0, 1), labels.flatten(), reduction="none")
         return (-losses).exp().view_as(labels), torch.zeros_like(labels)  # (B, T)
 
-    def predict(self, data: Prompts, search: Search | None = None, label: str = "") -> list[list[Prediction]]:
+    def predict(
+        self,
+        data: Prompts,
+        search: Search | None = None,
+        label: str = "",
+        allowed: Allowed[str] | None = None,
+    ) -> list[list[Prediction]]:
         inputs, room = self.inputs(data.prompts), BATCH_TOKENS[self.network.device.type]
         plan: list[list[int]] = []
         for row in sorted(range(len(inputs)), key=lambda row: len(inputs[row])):
@@ -246,14 +267,23 @@ class TunedT5(System[Prompts]):
                 plan.append([])
             plan[-1].append(row)
 
+        def decoded(ids: list[int]) -> str:
+            return self.tokeniser.decode(ids, clean_up_tokenization_spaces=False)
+
+        def fits(allowed: Allowed[str], rows: list[int], at: int, ids: list[int], whole: bool) -> bool:
+            return allowed(rows[at], decoded(ids).split(), whole)
+
         def prediction(found: Hypothesis, prompt: Prompt) -> Prediction:
-            text = self.tokeniser.decode(found.columns, clean_up_tokenization_spaces=False)
-            words = self.spelling.restore(text, " ".join(prompt)).split()
+            words = self.spelling.restore(decoded(found.columns), " ".join(prompt)).split()
             return Prediction(words, found.log_probability, len(found.columns) + 1)
 
         beams: list[list[Prediction]] = [[] for _ in inputs]
         for rows in progress(plan, label, unit="batch") if label else plan:
-            found = _search(self, [inputs[row] for row in rows], search or self.config.search)
+            batch, constraint = (
+                self.batch([inputs[row] for row in rows]),
+                allowed and partial(fits, allowed, rows),
+            )
+            found = t5_search(self.network, self.tokeniser, batch, search or self.config.search, constraint)
             for row, beam in zip(rows, found, strict=True):
                 beams[row] = [prediction(one, data.prompts[row]) for one in beam]
         return beams
@@ -269,48 +299,7 @@ def _load_base(base: str) -> tuple[Any, Any]:
     network = store.pretrained(
         T5ForConditionalGeneration, base, dtype=torch.float32, attn_implementation="eager"
     )
+    for name, module in list(network.named_modules()):
+        if type(module).__name__ == "NewGELUActivation":  # the same function, in one pass over memory
+            network.set_submodule(name, nn.GELU("tanh"))
     return store.pretrained(AutoTokenizer, base), network
-
-
-@torch.inference_mode()
-def _search(model: TunedT5, inputs: list[list[int]], search: Search) -> list[list[Hypothesis]]:
-    from transformers import DynamicCache, EncoderDecoderCache
-
-    tokeniser, network = model.tokeniser, model.network
-    special = {*tokeniser.all_special_ids, *tokeniser.get_added_vocab().values()} - {tokeniser.eos_token_id}
-    banned = torch.tensor(
-        [*special, *range(len(tokeniser), network.config.vocab_size)], device=network.device
-    )
-
-    # The state is the decoder's keys and values, layer by layer. Those of the input join the memory.
-    def pack(tensors: Sequence[Tensor]) -> Any:
-        pairs = list(zip(tensors[::2], tensors[1::2], strict=True))
-        cache: Any = DynamicCache([(keys[:, :, :0], values[:, :, :0]) for keys, values in pairs])
-        for layer, pair in zip(cache.layers, pairs, strict=True):
-            layer.keys, layer.values = pair  # the constructor would copy them, at every step
-        return cache
-
-    def unpack(cache: Any) -> State:
-        return tuple(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
-
-    def step(memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
-        encoded, mask, *attended = memory.values()
-        output = network(
-            encoder_outputs=(encoded,),
-            attention_mask=mask,
-            decoder_input_ids=previous[:, None],
-            past_key_values=EncoderDecoderCache(pack(state), pack(attended)),
-            use_cache=True,
-        )
-        scores = output.logits[:, 0].log_softmax(-1).index_fill_(1, banned, -torch.inf)
-        return scores, unpack(output.past_key_values.self_attention_cache)
-
-    batch, start = model.batch(inputs), tokeniser.pad_token_id
-    first = network(
-        **batch, decoder_input_ids=torch.full_like(batch["input_ids"][:, :1], start), use_cache=True
-    )
-    memory = {"encoded": first.encoder_last_hidden_state, "mask": batch["attention_mask"]}
-    memory |= {str(i): tensor for i, tensor in enumerate(unpack(first.past_key_values.cross_attention_cache))}
-    empty = tuple(tensor[:, :, :0] for tensor in unpack(first.past_key_values.self_attention_cache))
-
-    return beam_search(step, memory, empty, start, tokeniser.eos_token_id, search, patient=True)

@@ -159,11 +159,12 @@ def test_one_pass_has_every_pair_once(count, t5_config):
 
 def test_a_pack_spells_sentences_as_written_and_holds_no_test_question(on_sample):
     pack, test = load_pack(split_pack("du", configure("t5"))), splits.load_split("du", "test")
+    without = configure("t5", "compact-no-relation")
     assert pack.test.ids == test["id"].tolist()
     assert not any(pack.test.questions) and all(pack.train.questions)
     for prompt, sentence, answer in zip(pack.test.prompts, test["sentence"], test["answer"], strict=True):
         assert all(part in sentence for part in prompt[:3]) and answer in prompt.answer
-        assert prompt.text(True) == f"{prompt.text(False)} relation: {prompt.relation}"
+        assert prompt.text(configure("t5")) == f"{prompt.text(without)} relation: {prompt.relation}"
 
 
 def test_a_pack_of_the_other_kind_is_refused(t5_config, text_pack, tiny_config, tiny_pack, tmp_path):
@@ -222,5 +223,40 @@ def test_any_t5_can_be_trained_on_a_split_and_asked(make_base, tmp_path, on_samp
     run = recording.record_run(config, load_pack(split_pack("du", config)), "cpu", tmp_path)
     assert run.predictions("dev")["id"].tolist() == splits.load_split("du", "dev")["id"].tolist()
     moved = base.rename(tmp_path / "moved")
-    (asked,) = qgit_lib.ask("Ana Kovač opened it in 1998.", "1998", model=run.folder, base=moved)
+    (asked,) = qgit_lib.ask(
+        "Ana Kovač opened it in 1998.", "1998", model=run.folder, base=moved, checks=False
+    )
     assert asked.question.endswith("?") and 0 < asked.score <= 1
+
+
+def test_flan_t5_reads_earlier_sentences_and_records_a_fixed_sample(make_base, tmp_path, on_sample):
+    config = configure("flan-t5", "smoke", base=str(make_base()))
+    pack, contexts = load_pack(split_pack("du", config)), {i.id: i.context for i in squad.items("du", "test")}
+    assert (len(pack.train), len(pack.test)) == (config.pairs, config.recorded_items)
+    assert any(prompt.earlier for prompt in pack.test.prompts)
+    for id, prompt in zip(pack.test.ids, pack.test.prompts, strict=True):
+        assert "".join(prompt.source.split()) in "".join(contexts[id].split())
+        assert prompt.text(config).startswith(prompt.earlier)
+    run = recording.record_run(config, pack, "cpu", tmp_path)
+    assert run.predictions()["id"].tolist() == pack.test.ids and load_model(run.weights()).config == config
+    for other in (configure("t5", "smoke"), configure("flan-t5")):
+        with pytest.raises(QgitError, match="Make one with"):
+            recording.record_run(other, pack, "cpu", tmp_path)
+
+
+def test_decoding_resumes_at_the_part_where_it_stopped(t5_run, monkeypatch):
+    model, data, parts = load_model(t5_run.weights()), random_pairs(10, seed=1), []
+    wanted, predict = [beam[0].text for beam in model.predict(data)], model.predict
+
+    def stopping(part, search):
+        parts.append(len(part))
+        if len(parts) == 2:
+            raise KeyboardInterrupt
+        return predict(part, search)
+
+    monkeypatch.setattr(recording, "DECODED_AT_ONCE", 4)
+    monkeypatch.setattr(model, "predict", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        recording._decode(model, "resumed", data, "")
+    assert [beam[0].text for beam in recording._decode(model, "resumed", data, "")] == wanted
+    assert parts == [4, 4, 4, 2]

@@ -1,0 +1,104 @@
+"""Two checks on a question that BLEU does not make: does it invent a name, and can it be answered?
+
+`record` applies both to every system's questions for one fixed sample of the Zhou test set. Du's would not
+do, since the question answering (QA) model was trained on its articles.
+"""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from qgit_lib import parsing, store
+from qgit_lib.errors import QgitError, progress
+from qgit_lib.own_text.answering import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
+from qgit_lib.own_text.typesetting import names, typeset
+from qgit_lib.questions import splits, squad
+from qgit_lib.questions.evaluation import Evaluation, recorded_grid
+from qgit_lib.questions.examples import Passage
+from qgit_lib.questions.grounding import invented
+
+RUN, COMMAND = "zhou-qa-check", "qgit record qa"
+ITEMS = 2_000
+REFERENCES = "references"
+
+
+def _questions(zhou: Evaluation) -> pd.DataFrame:
+    """The fixed sample, with a column of lower-cased tokens for the references and for each system."""
+    systems = [run.config.system for run in recorded_grid(zhou.preset, zhou.runs) if run.split == "zhou"]
+    sample = splits.fixed_sample(zhou.test, ITEMS).index
+    references = [
+        " ".join(example.question).lower() for example in splits.load_examples("zhou", "test", sample)
+    ]
+    asked = {
+        name: found[sample] for name, found in zhou.recorded(dict(zip(systems, systems, strict=True))).items()
+    }
+    return pd.DataFrame({REFERENCES: references} | asked, sample)
+
+
+def record(runs: Path, preset: str = "compact", replace: bool = False) -> store.Run:
+    """Record both checks for the systems on Zhou, in the folder `runs`. It resumes at a whole system."""
+    asked = _questions(zhou := Evaluation("zhou", preset, runs))
+    if len(asked.columns) == 1:
+        raise QgitError(
+            f"{runs} has no run on the Zhou split to check. Train some: qgit reproduce --train-missing"
+        )
+    planned = {
+        "reader": READER,
+        "questions": {name: store.fingerprint(asked[name].tolist()) for name in asked},
+    }
+    recording = store.Recording(
+        runs / RUN,
+        planned,
+        lambda run: {"questions": run["questions"]},
+        [store.table_file("checks")],
+        replace,
+    )
+    every = squad.items("zhou", "test")
+    items = [every[row] for row in asked.index]
+    texts = list(dict.fromkeys(item.context for item in items))
+    passages = {text: Passage(text, doc) for text, doc in zip(texts, parsing.parse(texts), strict=True)}
+    spellings = {text: names(passage.doc) for text, passage in passages.items()}
+    contexts, tables = [item.context for item in items], []
+
+    def typed(item: squad.Item, question: str) -> str:
+        passage = passages[item.context]
+        sentence = passage.sentence(passage.tokens(item.answer_start, item.answer_start + len(item.answer)))
+        return typeset(question.split(), sentence.span, spellings[item.context])
+
+    for name in progress(asked.columns, "Checking", unit="system"):
+        questions = list(map(typed, items, asked[name]))
+        found = _cached_replies(questions, contexts)
+        columns = {
+            "id": zhou.test["id"][asked.index].tolist(),
+            "system": name,
+            "invented": [" ".join(invented(q, text)) for q, text in zip(questions, contexts, strict=True)],
+            "reply": [" ".join(reply.split()) for reply in found],
+        }
+        tables.append(pd.DataFrame(columns))
+    return recording.finish({"items": len(items)}, {"checks": pd.concat(tables)})
+
+
+def _cached_replies(questions: list[str], texts: list[str]) -> list[str]:
+    key = READER, store.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, questions, texts
+    path = store.derived(
+        "replies.json", key, lambda path: path.write_text(json.dumps(replies(questions, texts, "Answering")))
+    )
+    return json.loads(path.read_text())
+
+
+def recorded(zhou: Evaluation) -> pd.DataFrame:
+    """A row for each system and item, with its `article` and whether it `invents` and is `answered`.
+
+    A system whose questions have changed since they were checked has no rows.
+    """
+    run, asked = store.Run.read(Path(zhou.runs or store.default_runs()) / RUN), _questions(zhou)
+    checked = run.record["questions"] if run else {}
+    current = [name for name in asked if checked.get(name) == store.fingerprint(asked[name].tolist())]
+    store.note_missing(RUN, f"{COMMAND} --replace", len(current) < len(asked.columns))
+    table = run.table("checks") if run else pd.DataFrame(columns=["id", "system", "invented", "reply"])
+    table = table[table["system"].isin(current)].join(
+        zhou.test.set_index("id")[["article", "answer"]], on="id"
+    )
+    passed = [overlap(*pair) >= LEAST_F1 for pair in zip(table["reply"], table["answer"], strict=True)]
+    return table.assign(invents=table["invented"] != "", answered=passed)

@@ -1,0 +1,52 @@
+"""Parsing users' texts, of any length."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import batched, chain, islice
+
+import torch
+from spacy.tokens import Doc
+
+from qgit_lib import parsing
+from qgit_lib.own_text.checks import Lexicon
+from qgit_lib.own_text.typesetting import names
+from qgit_lib.questions.examples import Passage
+
+PIECES_AT_ONCE = 12
+
+
+class OwnPassage(Passage):
+    """A user's passage. Its tokens have straight quotes, whatever its text has."""
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """How the text spells its names."""
+        return names(self.doc)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.text)
+
+
+def parse_contexts(texts: Sequence[str]) -> Iterator[OwnPassage]:
+    """Parse texts that are not blank, in linear time and bounded memory."""
+    pieces = [list(parsing.pieces(parsing.straight_quotes(text))) for text in texts]
+    docs = _parsed([piece for own in pieces for piece in own])
+    for text, own in zip(texts, pieces, strict=True):
+        parts = list(islice(docs, len(own)))
+        yield OwnPassage(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))  # type: ignore[call-arg]
+
+
+def _parsed(pieces: list[str]) -> Iterator[Doc]:
+    parsing.pipeline()  # here, or each thread would load one
+    # Half of parsing is matrix products, which free the interpreter's lock. A third thread would only wait.
+    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
+        return chain.from_iterable(list(pool.map(_parse, batched(pieces, PIECES_AT_ONCE))))
+
+
+def _parse(pieces: Sequence[str]) -> list[Doc]:
+    docs = list(parsing.parse(pieces))
+    for doc in docs:
+        doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
+    return docs

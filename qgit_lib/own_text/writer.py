@@ -1,0 +1,179 @@
+"""From an answer in its passage to the best question that passes the checks."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from qgit_lib import store
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text import answering, checks, leaning
+from qgit_lib.own_text.answers import Place
+from qgit_lib.own_text.passages import OwnPassage
+from qgit_lib.own_text.results import Question
+from qgit_lib.own_text.typesetting import quoted_as, typeset
+from qgit_lib.parsing import straight_quotes
+from qgit_lib.questions.config import FlanConfig
+from qgit_lib.questions.examples import Example, Sentence
+from qgit_lib.questions.models import Prediction, System
+from qgit_lib.questions.models.t5 import TunedT5
+from qgit_lib.questions.systems import load_generator
+
+DEFAULT, PAPERS = "flan-t5", "to-the-point"
+# How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
+EARLIER = 2, 4
+
+
+@dataclass(frozen=True)
+class Request:
+    """An answer to ask about, which the user has `given` or else was proposed."""
+
+    context: OwnPassage
+    place: Place
+    example: Example
+    given: bool
+
+    @property
+    def tokens(self) -> range:
+        return self.context.tokens(*self.place)
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.context.sentence(self.tokens)
+
+    @property
+    def earlier(self) -> str:
+        count = EARLIER[any(tag.startswith("PRP") for tag in self.example.pos)]
+        return straight_quotes(self.context.earlier(self.tokens, count))
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A model, under the `name` that its questions carry, and what is demanded of them."""
+
+    name: str
+    model: System
+    checked: bool
+    stand_alone: bool
+
+    @classmethod
+    def load(
+        cls,
+        name: str | Path | None,
+        base: str | Path | None,
+        by_relation: bool,
+        checked: bool,
+        stand_alone: bool,
+    ) -> "Writer":
+        """The model `name`, or else the best one here. With `by_relation`, it must read a relation."""
+        if name is None:
+            name = PAPERS if by_relation else DEFAULT if base else _default()
+        model = load_generator(name, base)
+        if by_relation and isinstance(model.config, FlanConfig):
+            raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
+        return cls(str(name), model, checked, stand_alone)
+
+    @property
+    def pretrained(self) -> bool:
+        return isinstance(self.model, TunedT5)
+
+    def write(self, requests: Sequence[Request]) -> list[Question | None]:
+        """For each request, the best question in the beam that passes.
+
+        If none does, a given answer gets the best with the check that it failed, and a proposed one None.
+        """
+        beams = self._beams(requests) if requests else []
+        if not self.checked:
+            chosen = [self._unchecked(list(beam)) for beam in beams]
+        else:
+            judged = [map(partial(_judged, one), beam) for one, beam in zip(requests, beams, strict=True)]
+            chosen = _first_passing(requests, judged, self.pretrained and _has_reader())
+        flags = leaning.leans([found.question if found else "" for found in chosen])
+        return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
+
+    def _unchecked(self, beam: list[Question]) -> Question | None:
+        return beam[leaning.first_alone([found.question for found in beam]) if self.stand_alone else 0]
+
+    def _beams(self, requests: Sequence[Request]) -> list[Iterator[Question]]:
+        """Each request's questions, best first. One is typeset only if it is read."""
+        sentences = [straight_quotes(request.sentence.text) for request in requests]
+        earlier = [request.earlier for request in requests] if self.pretrained else []
+        data = self.model.read([request.example for request in requests], sentences, earlier)
+        allows = checks.Lexicon.allows_pieces if self.pretrained else checks.Lexicon.allows_words
+
+        def allowed(row: int, words: list[str], whole: bool) -> bool:
+            return allows(requests[row].context.lexicon, words, whole)
+
+        beams = self.model.predict(data, allowed=allowed if self.checked else None)
+        return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
+
+    def _question(self, request: Request, found: Prediction) -> Question:
+        context, sentence, example = request.context, request.sentence, request.example
+        if self.pretrained:
+            text = found.text.rstrip(" ?.,;:") + "?"
+            text = text[0].upper() + text[1:]
+        else:
+            text = typeset(found.words, sentence.span, context.names)
+        return Question(
+            sentence=sentence.text,
+            answer=context.text[slice(*request.place)],
+            answer_start=request.place[0],
+            relation=example.relation.render(example.words, sentence.text),
+            question=quoted_as(sentence.text, text),
+            score=min(math.exp(found.log_probability / found.length), 1.0),
+            example=example,
+            words=tuple(found.words),
+            sentence_start=context.starts[sentence.first],
+            model=self.name,
+        )
+
+
+@cache
+def _default() -> str:
+    try:
+        load_generator(DEFAULT)
+    except store.HubError:
+        message = f"{FlanConfig.base} cannot be downloaded, so Li et al.'s smaller model, {PAPERS}, answers."
+        warnings.warn(message, QgitWarning, stacklevel=4)
+        return PAPERS
+    return DEFAULT
+
+
+@cache
+def _has_reader() -> bool:
+    try:
+        answering.load_reader()
+    except store.HubError:
+        message = f"{answering.READER} cannot be downloaded, so the questions go without the QA check."
+        warnings.warn(message, QgitWarning, stacklevel=4)
+        return False
+    return True
+
+
+def _judged(request: Request, found: Question) -> Question:
+    sentence, answer = request.sentence.span, request.example.answer
+    return replace(
+        found, failed_check=checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
+    )
+
+
+def _first_passing(
+    requests: Sequence[Request], beams: Sequence[Iterator[Question]], by_reader: bool
+) -> list[Question | None]:
+    """Each round takes the next question of each open beam, so that the QA model reads them together."""
+    chosen: dict[int, Question] = {}
+    failed: dict[int, Question] = {}
+    rows = list(range(len(beams)))
+    while offered := {row: found for row in rows if (found := next(beams[row], None))}:
+        if by_reader and (sound := [row for row, found in offered.items() if not found.failed_check]):
+            texts = [f"{requests[row].earlier} {straight_quotes(offered[row].sentence)}" for row in sound]
+            replies = answering.replies([straight_quotes(offered[row].question) for row in sound], texts)
+            for row, reply in zip(sound, replies, strict=True):
+                if answering.overlap(reply, straight_quotes(offered[row].answer)) < answering.LEAST_F1:
+                    offered[row] = replace(offered[row], failed_check="qa")
+        for row, found in offered.items():
+            (failed if found.failed_check else chosen).setdefault(row, found)
+        rows = [row for row in offered if row not in chosen]
+    return [chosen.get(row) or (failed.get(row) if one.given else None) for row, one in enumerate(requests)]

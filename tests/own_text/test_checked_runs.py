@@ -1,0 +1,62 @@
+import pandas as pd
+import pytest
+
+from qgit_lib import store
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text import answering, checked_runs
+from qgit_lib.questions import recording, splits
+from qgit_lib.questions.config import configure
+from qgit_lib.questions.evaluation import Evaluation
+from qgit_lib.questions.grounding import invented
+from qgit_lib.questions.pack import load_pack, split_pack
+
+TEXT = "In 1998, Maya's bakery sold 1,500 loaves in New York."
+
+
+@pytest.mark.parametrize(
+    ("question", "found"),
+    [
+        ("When did Maya sell 1,500 loaves in New York?", []),
+        ("When did Madonna sell 500 loaves?", ["Madonna", "500"]),
+        ("Where was the BAKERY in 1999, I wonder?", ["1999"]),
+    ],
+)
+def test_only_names_and_numbers_that_the_text_lacks_are_invented(question, found):
+    assert invented(question, TEXT) == found
+
+
+def test_overlap_is_squads_f1():
+    assert answering.overlap("The New York.", "new york") == 1
+    assert answering.overlap("New York City", "York") == 0.5
+    assert answering.overlap("the", "a") == answering.overlap("Leeds", "York") == 0
+
+
+def test_the_qa_model_finds_answers_also_at_the_end_of_a_long_text():
+    long = "The river runs past fields and woods. " * 120 + TEXT
+    try:
+        found = answering.replies(
+            ["How many loaves were sold?", "When did the bakery sell loaves?"], [long, TEXT]
+        )
+    except QgitError:
+        pytest.skip("the model hub cannot be reached")
+    assert found == ["1,500", "1998"]
+
+
+def test_a_record_scores_each_system_until_its_questions_change(on_sample, tmp_path, monkeypatch):
+    config = configure("no-relation", "smoke")
+    run = recording.record_run(config, load_pack(split_pack("zhou", config)), "cpu", tmp_path)
+    answers = splits.load_split("zhou", "test")["answer"].tolist()
+    monkeypatch.setattr(checked_runs, "replies", lambda *_: ["wrong", *answers[1:]])
+    checked_runs.record(tmp_path, "smoke")
+    found = (
+        checked_runs.recorded(zhou := Evaluation("zhou", "smoke", tmp_path))
+        .groupby("system")["answered"]
+        .sum()
+    )
+    assert found.to_dict() == dict.fromkeys(["no-relation", "references"], len(answers) - 1)
+    assert checked_runs.RUN not in store.MISSING_RUNS
+    run.add("", pd.DataFrame({"id": zhou.test["id"], "question": "why ?"}))
+    assert (
+        set(checked_runs.recorded(zhou)["system"]) == {"references"}
+        and checked_runs.RUN in store.MISSING_RUNS
+    )
