@@ -56,6 +56,7 @@ def ask(
     relation: str | None = None,
     top: int | None = None,
     checks: bool = True,
+    device: str = "auto",
 ) -> "Questions":
     """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
 
@@ -65,7 +66,7 @@ def ask(
     `each_relation` gives one question for each relation that holds the answer, and `relation`, such as
     "Ana; opened; the bakery", is one of your own. With either, the default model is "to-the-point".
     Without `checks`, the model's best question is kept as it is; `stand_alone` then prefers one that does not
-    lean on an "it".
+    lean on an "it". `device` is "auto", "cpu", "cuda" or "cuda:N".
     """
     _check(text)
     if not isinstance(answer, str | None):
@@ -89,6 +90,7 @@ def ask(
         relation=relation,
         top=top,
         checks=checks,
+        device=device,
     ):
         if question is None:
             raise QgitError(row.error)
@@ -97,7 +99,7 @@ def ask(
 
 
 def classify_it(
-    text: str, *, model: str | Path | None = None, base: str | Path | None = None
+    text: str, *, model: str | Path | None = None, base: str | Path | None = None, device: str = "auto"
 ) -> "Occurrences":
     """Label each "it" in `text` as nominal, other, non-referential or error.
 
@@ -108,7 +110,7 @@ def classify_it(
     from qgit_lib.it.classifier import classify
     from qgit_lib.own_text.results import Occurrences
 
-    found = Occurrences(classify(text, model, base))
+    found = Occurrences(classify(text, model, base, device))
     found.text = text
     return found
 

@@ -49,6 +49,7 @@ Preset = Annotated[
     ),
 ]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
+Device = Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or cuda:N.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a different run of the same name.")]
 Vectors = Annotated[
     Path | None,
@@ -109,7 +110,9 @@ def reproduce(
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="compact, paper or smoke. Default: compact.")
     ] = None,
-    device: Annotated[str, typer.Option(metavar="DEV", help="Where to train: auto, cpu or cuda.")] = "auto",
+    device: Annotated[
+        str, typer.Option(metavar="DEV", help="Where to train: auto, cpu, cuda:N, or cuda for every GPU.")
+    ] = "auto",
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="Default: reports, or reports-sample."),
@@ -179,6 +182,7 @@ def ask(
         typer.Option("--output", dir_okay=False, help="Also write a .csv table or an .html worksheet."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--replace", help="Overwrite --output's file.")] = False,
+    device: Device = "auto",
 ) -> None:
     """Write a question about an answer in a text. With no answer, propose some and ask about each."""
     if answer_start is not None and (answer is None or file):
@@ -210,6 +214,7 @@ def ask(
         relation=relation,
         top=top,
         checks=checks,
+        device=device,
     )
     for row, asked in results:
         if asked is None:
@@ -241,16 +246,19 @@ def it(
         typer.Option(metavar="FOLDER", help="With roberta: a copy of roberta-base, in place of the hub's."),
     ] = None,
     as_json: AsJson = False,
+    device: Device = "auto",
 ) -> None:
     """Label each "it" as nominal, other, non-referential or error, with probabilities."""
     rows = input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
 
+    from qgit_lib.devices import find_device
     from qgit_lib.it.classifier import classify_all
     from qgit_lib.own_text.files import analysed
 
-    classify_all([], model, base)  # refuses an unusable model even if no row needs it
+    find_device(device)
+    classify_all([], model, base, device)  # refuses an unusable model even if no row needs it
     output, any_found = Output(as_json), False
-    for row, occurrences in analysed(rows, lambda texts: classify_all(texts, model, base)):
+    for row, occurrences in analysed(rows, lambda texts: classify_all(texts, model, base, device)):
         if occurrences is None:
             output.failure(row)
         for it in occurrences or ():
@@ -433,25 +441,30 @@ class Tool(StrEnum):
     SPACY_TRF = "spacy-trf"
     OPENIE = "openie"
     QA = "qa"
+    SENTENCES = "sentences"
 
 
 @command
 def record(
     tool: Annotated[
-        Tool, typer.Argument(help="A parser for QA-It, Open IE 4 for Du, or the QA check for Zhou.")
+        Tool,
+        typer.Argument(
+            help="A parser for QA-It, Open IE 4 for Du, the QA check for Zhou, or SQuAD's sentences."
+        ),
     ],
     out: Annotated[
         Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
     ] = None,
     replace: Replace = False,
     sample: Sample = False,
+    device: Device = "auto",
 ) -> None:
     """Run an outside tool over a corpus, and record its output for the notebooks. Run it again to resume."""
     from qgit_lib.questions.runs import recording_folder
     from qgit_lib.report.job import record_tool
 
     corpora.use_sample(sample)
-    print(record_tool(tool, out or recording_folder(), replace))
+    print(record_tool(tool, out or recording_folder(), replace, device))
 
 
 @command
@@ -531,7 +544,7 @@ def train(
     pack: Annotated[Path | None, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
     preset: Preset = "compact",
     seed: Annotated[int, typer.Option(help="Decides the first weights, the batches and dropout.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
     vectors: Vectors = None,
     openie5: OpenIE5 = None,
     start_from: Annotated[
@@ -561,7 +574,8 @@ def train(
         raise QgitError(
             f"{system} is trained with --split or --pack, and takes neither --data nor --vectors."
         )
-    from qgit_lib.questions import recording, runs, systems, training
+    from qgit_lib import devices
+    from qgit_lib.questions import recording, runs, systems
     from qgit_lib.questions.config import Config, configure
     from qgit_lib.questions.pack import load_pack, split_pack
 
@@ -569,7 +583,7 @@ def train(
     # Each of these refuses now, and not after minutes of parsing.
     config = configure(system, preset, seed, base)
     systems.system_class(system)
-    training.find_device(device)
+    devices.find_device(device)
     if out:
         store.check_writable(out)
     if data and isinstance(config, Config):

@@ -1,7 +1,8 @@
 """The one spaCy pipeline, and cutting a long text for it. spaCy is imported when something is parsed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -120,3 +121,15 @@ def pieces(text: str, size: int = PIECE) -> Iterator[str]:
         if text[start:end].strip():
             yield text[start:end]
         start = end
+
+
+def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """`map(work, jobs)` for work that parses.
+
+    Half of parsing is matrix products, which free the interpreter's lock. A third thread would only wait.
+    """
+    import torch  # which spaCy has loaded, and which knows how many cores may be used
+
+    pipeline()  # here, or each thread would load one
+    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
+        yield from pool.map(work, jobs)

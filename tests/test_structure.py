@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Each part may import from earlier groups, and from itself.
 ORDER = [
     {"errors"},
-    {"store"},
+    {"store", "devices"},
     {"corpora", "workers"},
     {"parsing"},
     {"stats"},

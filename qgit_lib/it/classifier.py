@@ -98,17 +98,22 @@ def _read(path: Path, modified: int) -> Weights | Head:
     return model
 
 
-def classify(text: str, model: str | Path | None = None, base: str | Path | None = None) -> list[Occurrence]:
+def classify(
+    text: str, model: str | Path | None = None, base: str | Path | None = None, device: str = "auto"
+) -> list[Occurrence]:
     """Label each "it" in `text`, in any letter case, also in "it's" or "it.Then". "its" is not labelled.
 
     The default `model` is "roberta", or "features" if roberta-base cannot be had. `base` is a folder with a
-    copy of that.
+    copy of that. The feature model has no use for a `device`.
     """
-    return next(classify_all([text], model, base))
+    return next(classify_all([text], model, base, device))
 
 
 def classify_all(
-    texts: Iterable[str], model: str | Path | None = None, base: str | Path | None = None
+    texts: Iterable[str],
+    model: str | Path | None = None,
+    base: str | Path | None = None,
+    device: str = "auto",
 ) -> Iterator[list[Occurrence]]:
     """`classify` each text, lazily and in order.
 
@@ -118,19 +123,19 @@ def classify_all(
     if isinstance(texts, str):
         raise QgitError("classify_all takes several texts. For one, call classify.")
     if model is None:
-        model = "roberta" if base else _default()
+        model = "roberta" if base else _default(device)
     loaded = load(model)
     if isinstance(loaded, Head):
-        return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE), str(model))
+        return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE, device), str(model))
     if base:
         raise QgitError("A base model goes with the model roberta. The feature model has none.")
     return _from_features(texts, loaded, str(model))
 
 
 @cache
-def _default() -> str:
+def _default(device: str) -> str:
     try:
-        roberta.load_roberta(roberta.BASE)
+        roberta.load_roberta(roberta.BASE, device)
     except store.HubError:
         message = f"{roberta.BASE} cannot be downloaded, so Lee et al.'s smaller model, features, answers."
         warnings.warn(message, QgitWarning, stacklevel=4)

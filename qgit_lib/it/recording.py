@@ -38,6 +38,7 @@ def record(
     base: str,
     with_news: bool = True,
     replace: bool = False,
+    device: str = "auto",
 ) -> None:
     """Write the run to `folder`, and to `file` a head that is trained on training and development."""
     store.check_output(file, classifier.load)
@@ -46,7 +47,7 @@ def record(
         folder, planned, lambda run: {"corpus or settings": run["origin"]}, files, replace
     )
     sentences = corpus.news_texts() if with_news else []
-    states = roberta.encoded([corpus.untokenised(d.words, d.positions) for d in documents], base)
+    states = roberta.encoded([corpus.untokenised(d.words, d.positions) for d in documents], base, device)
     began = time.process_time()
     table = corpus.instances(documents)
     seen, evaluation = table[table.fold.isin(SEEN)], table[~table.fold.isin(SEEN)]
@@ -76,7 +77,7 @@ def record(
     compared: dict[str, str | Path] = {"news features": "features", "news roberta": file}
     for name, model in compared.items() if sentences else ():
         found = classifier.classify_all(
-            (text for text, _ in sentences), model, base if model == file else None
+            (text for text, _ in sentences), model, base if model == file else None, device
         )
         rows = [it.probabilities for its in found for it in its]
         frames.append(answers(name, corpus.news_instances().id.tolist(), rows))
@@ -125,10 +126,11 @@ def rebuild(
     out: Annotated[Path, typer.Option(help="The folder of runs.")] = Path("reports", "runs"),
     base: Annotated[str, typer.Option(help="A folder with a copy of the encoder.")] = roberta.BASE,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a different run.")] = False,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Choose and train the encoder model of "it", write its head to FILE, and record the run."""
     try:
-        record(corpus.load(), out / RUN, file, base, replace=replace)
+        record(corpus.load(), out / RUN, file, base, replace=replace, device=device)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)
         raise typer.Exit(2) from error

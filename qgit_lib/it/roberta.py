@@ -94,17 +94,22 @@ class Roberta:
         """(1 + tokens + 1, layers, width)"""
         import torch
 
-        row = torch.tensor([[self.tokeniser.bos_token_id, *ids, self.tokeniser.eos_token_id]])
+        row = torch.tensor(
+            [[self.tokeniser.bos_token_id, *ids, self.tokeniser.eos_token_id]], device=self.network.device
+        )
         with torch.inference_mode():
             output = self.network(row, output_hidden_states=True)
-        return torch.stack(output.hidden_states[1:], dim=2)[0].numpy()
+        return torch.stack(output.hidden_states[1:], dim=2)[0].cpu().numpy()
 
 
 @lru_cache(maxsize=1)
-def load_roberta(base: str | Path = BASE) -> Roberta:
+def load_roberta(base: str | Path = BASE, device: str = "auto") -> Roberta:
     """roberta-base, by name or from a folder."""
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+    from qgit_lib.devices import find_device
+
+    where = find_device(device)
     config = store.pretrained(AutoConfig, base)
     if config.model_type != "roberta" or (config.num_hidden_layers, config.hidden_size) != SHAPE:
         raise QgitError(f"{base} is not a copy of {BASE}, whose states the classifier reads.")
@@ -114,14 +119,14 @@ def load_roberta(base: str | Path = BASE) -> Roberta:
     )
     if base != BASE:
         store.check_copy(network, base, BASE)
-    return Roberta(tokeniser, network)
+    return Roberta(tokeniser, network.to(where))
 
 
-def encoded(texts: Sequence[Marked], base: str | Path = BASE) -> np.ndarray:
+def encoded(texts: Sequence[Marked], base: str | Path = BASE, device: str = "auto") -> np.ndarray:
     """The states of every "it" of `texts`, cached: (instances, views, layers, width)."""
 
     def write(path: Path) -> None:
-        encoder = load_roberta(base)
+        encoder = load_roberta(base, device)
         found = (encoder.states(*text) for text in progress(texts, "Encoding", unit="doc"))
         np.save(path, np.array([state.astype(np.float16) for states in found for state in states]))
 

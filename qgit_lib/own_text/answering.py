@@ -26,20 +26,24 @@ def overlap(reply: str, answer: str) -> float:
 
 
 @cache
-def load_reader() -> tuple[Any, Any]:
+def load_reader(device: str) -> tuple[Any, Any]:
     """The QA model's tokeniser and network."""
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
+    from qgit_lib.devices import find_device
+
     return store.pretrained(AutoTokenizer, READER), store.pretrained(
         AutoModelForQuestionAnswering, READER
-    ).eval()
+    ).to(find_device(device)).eval()
 
 
-def replies(questions: Sequence[str], texts: Sequence[str], label: str = "") -> list[str]:
+def replies(
+    questions: Sequence[str], texts: Sequence[str], device: str = "cpu", label: str = ""
+) -> list[str]:
     """The span of each text that the QA model gives for its question. A long text is read in windows."""
     import torch
 
-    tokeniser, network = load_reader()
+    tokeniser, network = load_reader(device)
     best = [(-torch.inf, "")] * len(questions)
     order = sorted(range(len(questions)), key=lambda row: len(texts[row]))
     batches = list(batched(order, 8))
@@ -56,13 +60,12 @@ def replies(questions: Sequence[str], texts: Sequence[str], label: str = "") -> 
             return_tensors="pt",
         )
         with torch.inference_mode():
-            output = network(windows["input_ids"], windows["attention_mask"])
+            output = network(*(windows[name].to(network.device) for name in ("input_ids", "attention_mask")))
+        starts, ends = output.start_logits.cpu(), output.end_logits.cpu()
         for at, place in enumerate(windows["overflow_to_sample_mapping"].tolist()):
             in_text = torch.tensor([part == 1 for part in windows.sequence_ids(at)])
             allowed = (in_text[:, None] & in_text).triu().tril(LONGEST_REPLY - 1)  # (start, end)
-            scores = torch.where(
-                allowed, output.start_logits[at, :, None] + output.end_logits[at], -torch.inf
-            )
+            scores = torch.where(allowed, starts[at, :, None] + ends[at], -torch.inf)
             start, end = divmod(int(scores.argmax()), len(scores))
             row, offsets = rows[place], windows["offset_mapping"][at]
             best[row] = max(best[row], (float(scores.max()), texts[row][offsets[start, 0] : offsets[end, 1]]))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.own_text.answers import Place, locate
 from qgit_lib.own_text.files import BATCH_ROWS, analysed
@@ -29,7 +30,7 @@ type _Written = tuple[Row, Request | None, Question | None]  # a row ends with o
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
 BATCH_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
-FIRST_BATCH, LATER_BATCH = 4, 16  # answers for a pretrained model, so that its first questions come soon
+FIRST_BATCH, LATER_BATCH = 4, 16  # answers for a T5 on a CPU, so that its first questions come soon
 CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
 
@@ -47,6 +48,7 @@ def ask_rows(
     relation: str | None = None,
     top: int | None = None,
     checks: bool = True,
+    device: str = "auto",
 ) -> Iterator[Result]:
     """Each row's questions, lazily and in order. The options are those of `qgit_lib.ask`."""
     for name, number in {"answers to propose": max_answers, "questions to keep": top}.items():
@@ -55,10 +57,19 @@ def ask_rows(
     if relation is not None and each_relation:
         raise QgitError("Give a relation of your own or ask for each relation, not both.")
     phrases = None if relation is None else _phrases(relation)
-    writer = Writer.load(model, base, each_relation or bool(phrases), checks, stand_alone)
+    writer = Writer.load(
+        model,
+        base,
+        device,
+        by_relation=each_relation or bool(phrases),
+        checked=checks,
+        stand_alone=stand_alone,
+    )
 
     def written(rows: Iterable[Row]) -> Iterator[_Written]:
-        for batch in _batches(_requests(rows, each_relation, max_answers, phrases), writer.pretrained):
+        for batch in _batches(
+            _requests(rows, each_relation, max_answers, phrases), writer.pretrained and not gpus(device)
+        ):
             asked = iter(writer.write([request for _, request in batch if request]))
             yield from ((row, request, next(asked) if request else None) for row, request in batch)
 
@@ -162,10 +173,10 @@ def _phrases(relation: str) -> list[str]:
 
 
 def _batches(
-    requests: Iterable[tuple[Row, Request | None]], pretrained: bool
+    requests: Iterable[tuple[Row, Request | None]], slow: bool
 ) -> Iterator[list[tuple[Row, Request | None]]]:
     batch: list[tuple[Row, Request | None]] = []
-    room = FIRST_BATCH if pretrained else BATCH_ROWS
+    room = FIRST_BATCH if slow else BATCH_ROWS
     answers = tokens = characters = 0
     try:
         for row, request in requests:
@@ -178,7 +189,7 @@ def _batches(
             )
             if answers >= room or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
                 full, batch, answers, tokens, characters = batch, [], 0, 0, 0
-                room = LATER_BATCH if pretrained else room
+                room = LATER_BATCH if slow else room
                 yield full
     except QgitError:  # the rows above a fault in the file still get their questions
         yield batch

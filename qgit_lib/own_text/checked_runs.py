@@ -36,7 +36,7 @@ def _questions(zhou: Evaluation) -> pd.DataFrame:
     return pd.DataFrame({REFERENCES: references} | asked, sample)
 
 
-def record(runs: Path, preset: str = "compact", replace: bool = False) -> store.Run:
+def record(runs: Path, preset: str = "compact", replace: bool = False, device: str = "auto") -> store.Run:
     """Record both checks for the systems on Zhou, in the folder `runs`. It resumes at a whole system."""
     asked = _questions(zhou := Evaluation("zhou", preset, runs))
     if len(asked.columns) == 1:
@@ -68,7 +68,7 @@ def record(runs: Path, preset: str = "compact", replace: bool = False) -> store.
 
     for name in progress(asked.columns, "Checking", unit="system"):
         questions = list(map(typed, items, asked[name]))
-        found = _cached_replies(questions, contexts)
+        found = _cached_replies(questions, contexts, device)
         columns = {
             "id": zhou.test["id"][asked.index].tolist(),
             "system": name,
@@ -79,10 +79,12 @@ def record(runs: Path, preset: str = "compact", replace: bool = False) -> store.
     return recording.finish({"items": len(items)}, {"checks": pd.concat(tables)})
 
 
-def _cached_replies(questions: list[str], texts: list[str]) -> list[str]:
+def _cached_replies(questions: list[str], texts: list[str], device: str) -> list[str]:
     key = READER, store.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, questions, texts
     path = store.derived(
-        "replies.json", key, lambda path: path.write_text(json.dumps(replies(questions, texts, "Answering")))
+        "replies.json",
+        key,
+        lambda path: path.write_text(json.dumps(replies(questions, texts, device, "Answering"))),
     )
     return json.loads(path.read_text())
 

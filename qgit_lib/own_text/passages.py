@@ -1,11 +1,9 @@
 """Parsing users' texts, of any length."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import batched, chain, islice
 
-import torch
 from spacy.tokens import Doc
 
 from qgit_lib import parsing
@@ -32,17 +30,10 @@ class OwnPassage(Passage):
 def parse_contexts(texts: Sequence[str]) -> Iterator[OwnPassage]:
     """Parse texts that are not blank, in linear time and bounded memory."""
     pieces = [list(parsing.pieces(parsing.straight_quotes(text))) for text in texts]
-    docs = _parsed([piece for own in pieces for piece in own])
+    docs = chain(*parsing.in_threads(_parse, batched(chain(*pieces), PIECES_AT_ONCE)))
     for text, own in zip(texts, pieces, strict=True):
         parts = list(islice(docs, len(own)))
         yield OwnPassage(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))  # type: ignore[call-arg]
-
-
-def _parsed(pieces: list[str]) -> Iterator[Doc]:
-    parsing.pipeline()  # here, or each thread would load one
-    # Half of parsing is matrix products, which free the interpreter's lock. A third thread would only wait.
-    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
-        return chain.from_iterable(list(pool.map(_parse, batched(pieces, PIECES_AT_ONCE))))
 
 
 def _parse(pieces: Sequence[str]) -> list[Doc]:

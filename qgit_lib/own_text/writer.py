@@ -55,6 +55,7 @@ class Writer:
 
     name: str
     model: System
+    device: str
     checked: bool
     stand_alone: bool
 
@@ -63,17 +64,19 @@ class Writer:
         cls,
         name: str | Path | None,
         base: str | Path | None,
+        device: str,
+        *,
         by_relation: bool,
         checked: bool,
         stand_alone: bool,
     ) -> "Writer":
         """The model `name`, or else the best one here. With `by_relation`, it must read a relation."""
         if name is None:
-            name = PAPERS if by_relation else DEFAULT if base else _default()
-        model = load_generator(name, base)
+            name = PAPERS if by_relation else DEFAULT if base else _default(device)
+        model = load_generator(name, base, device)
         if by_relation and isinstance(model.config, FlanConfig):
             raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
-        return cls(str(name), model, checked, stand_alone)
+        return cls(str(name), model, device, checked, stand_alone)
 
     @property
     def pretrained(self) -> bool:
@@ -89,7 +92,9 @@ class Writer:
             chosen = [self._unchecked(list(beam)) for beam in beams]
         else:
             judged = [map(partial(_judged, one), beam) for one, beam in zip(requests, beams, strict=True)]
-            chosen = _first_passing(requests, judged, self.pretrained and _has_reader())
+            chosen = _first_passing(
+                requests, judged, self.device if self.pretrained and _has_reader(self.device) else None
+            )
         flags = leaning.leans([found.question if found else "" for found in chosen])
         return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
 
@@ -131,9 +136,9 @@ class Writer:
 
 
 @cache
-def _default() -> str:
+def _default(device: str) -> str:
     try:
-        load_generator(DEFAULT)
+        load_generator(DEFAULT, device=device)
     except store.HubError:
         message = f"{FlanConfig.base} cannot be downloaded, so Li et al.'s smaller model, {PAPERS}, answers."
         warnings.warn(message, QgitWarning, stacklevel=4)
@@ -142,9 +147,9 @@ def _default() -> str:
 
 
 @cache
-def _has_reader() -> bool:
+def _has_reader(device: str) -> bool:
     try:
-        answering.load_reader()
+        answering.load_reader(device)
     except store.HubError:
         message = f"{answering.READER} cannot be downloaded, so the questions go without the QA check."
         warnings.warn(message, QgitWarning, stacklevel=4)
@@ -160,16 +165,21 @@ def _judged(request: Request, found: Question) -> Question:
 
 
 def _first_passing(
-    requests: Sequence[Request], beams: Sequence[Iterator[Question]], by_reader: bool
+    requests: Sequence[Request], beams: Sequence[Iterator[Question]], qa_device: str | None
 ) -> list[Question | None]:
-    """Each round takes the next question of each open beam, so that the QA model reads them together."""
+    """Each round takes the next question of each open beam, so that the QA model reads them together.
+
+    Without a `qa_device` there is no QA check.
+    """
     chosen: dict[int, Question] = {}
     failed: dict[int, Question] = {}
     rows = list(range(len(beams)))
     while offered := {row: found for row in rows if (found := next(beams[row], None))}:
-        if by_reader and (sound := [row for row, found in offered.items() if not found.failed_check]):
+        if qa_device and (sound := [row for row, found in offered.items() if not found.failed_check]):
             texts = [f"{requests[row].earlier} {straight_quotes(offered[row].sentence)}" for row in sound]
-            replies = answering.replies([straight_quotes(offered[row].question) for row in sound], texts)
+            replies = answering.replies(
+                [straight_quotes(offered[row].question) for row in sound], texts, qa_device
+            )
             for row, reply in zip(sound, replies, strict=True):
                 if answering.overlap(reply, straight_quotes(offered[row].answer)) < answering.LEAST_F1:
                     offered[row] = replace(offered[row], failed_check="qa")

@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from qgit_lib import parsing, store
-from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.relations import Piece, Relation
 from qgit_lib.relations.rules import extract
 from qgit_lib.relations.selection import holding, select
@@ -51,12 +51,7 @@ class Example:
 
     @property
     def passes_filter(self) -> bool:
-        """The filter of §3.1: whether the question shares a word with the sentence.
-
-        The paper names no stop list. The empty one comes nearest its Table 3, and flatters scores least.
-        """
-        shared = {word.lower() for word in self.words} & {word.lower() for word in self.question}
-        return any(letter.isalnum() for word in shared for letter in word)
+        return shares_a_word(self.words, self.question)
 
     def overlapping(self, pieces: Iterable[Piece] | None = None) -> list[int]:
         """The positions of the non-stop tokens that occur in the question, among `pieces` or among all."""
@@ -103,6 +98,15 @@ class Example:
         )
 
 
+def shares_a_word(sentence: Iterable[str], question: Iterable[str]) -> bool:
+    """The filter of §3.1, on tokens.
+
+    The paper names no stop list. The empty one comes nearest its Table 3, and flatters scores least.
+    """
+    shared = {word.lower() for word in sentence} & {word.lower() for word in question}
+    return any(letter.isalnum() for word in shared for letter in word)
+
+
 def _relation(values: dict[str, Any]) -> Relation:
     arguments = tuple(map(tuple, values["arguments"]))
     return Relation(tuple(values["subject"]), tuple(values["predicate"]), arguments, values["confidence"])
@@ -119,13 +123,16 @@ class Sentence:
 
 
 class Passage:
-    """A text, parsed once, that any number of answers can be looked up in."""
+    """A text, parsed once, that any number of answers can be looked up in.
 
-    def __init__(self, text: str, doc: "Doc") -> None:
+    For `window` alone, `doc` may be bare tokens, with the first token of each sentence in `breaks`.
+    """
+
+    def __init__(self, text: str, doc: "Doc", breaks: Sequence[int] = ()) -> None:
         self.text, self.doc = text, doc
         self.starts = parsing.offsets(text, doc)
         self.ends = [start + len(token) for start, token in zip(self.starts, doc, strict=True)]
-        self.breaks = [sentence.start for sentence in doc.sents] + [len(doc)]
+        self.breaks = [*(breaks or (sentence.start for sentence in doc.sents)), len(doc)]
         self._sentences: dict[tuple[int, int], Sentence] = {}
 
     def tokens(self, start: int, end: int) -> range:
@@ -137,16 +144,20 @@ class Passage:
             raise QgitError(f"The answer has {len(found):,} tokens; the limit is {MAX_SENTENCE}.")
         return found
 
+    def window(self, answer: range) -> tuple[range, int]:
+        """The tokens of the sentence that holds `answer`, up to `MAX_SENTENCE`, and its whole length."""
+        start = self.breaks[bisect_right(self.breaks, answer.start) - 1]
+        end = self.breaks[bisect_left(self.breaks, answer.stop)]
+        first = max(start, min(answer.start - (MAX_SENTENCE - len(answer)) // 2, end - MAX_SENTENCE))
+        return range(first, min(first + MAX_SENTENCE, end)), end - start
+
     def sentence(self, answer: range) -> Sentence:
         """The sentence that holds the tokens `answer`."""
-        first = self.breaks[bisect_right(self.breaks, answer.start) - 1]
-        end = self.breaks[bisect_left(self.breaks, answer.stop)]
-        cut = end - first > MAX_SENTENCE
-        if cut:
-            message = f"A sentence of {end - first:,} tokens was cut to the {MAX_SENTENCE} around the answer."
+        tokens, length = self.window(answer)
+        first, end = tokens.start, tokens.stop
+        if cut := length > MAX_SENTENCE:
+            message = f"A sentence of {length:,} tokens was cut to the {MAX_SENTENCE} around the answer."
             warnings.warn(message, QgitWarning, stacklevel=2)
-            first = max(first, min(answer.start - (MAX_SENTENCE - len(answer)) // 2, end - MAX_SENTENCE))
-            end = first + MAX_SENTENCE
         if (first, end) not in self._sentences:
             span = self.doc[first:end]
             if cut:  # the old parse points outside the window
@@ -181,17 +192,13 @@ class Passage:
         return sentence.text, example
 
 
-def cached_parses(texts: Sequence[str], label: str) -> list["Doc"]:
-    """Parse a corpus once for all its splits."""
+def cached_parses(texts: Sequence[str]) -> list["Doc"]:
+    """Parse an article's paragraphs once for all the splits that have it."""
     from spacy.tokens import DocBin
 
     def write(path: Path) -> None:
-        parses = DocBin(
-            attrs=["ORTH", "NORM", "TAG", "POS", "MORPH", "LEMMA", "HEAD", "DEP", "ENT_IOB", "ENT_TYPE"]
-        )
-        for doc in progress(parsing.parse(texts), f"Parsing {label}", len(texts), "paragraph"):
-            parses.add(doc)
-        parses.to_disk(path)
+        attributes = ["ORTH", "NORM", "TAG", "POS", "MORPH", "LEMMA", "HEAD", "DEP", "ENT_IOB", "ENT_TYPE"]
+        DocBin(attributes, docs=parsing.parse(texts)).to_disk(path)
 
     nlp = parsing.pipeline()
     path = store.derived("parses.spacy", (PIPELINE_VERSION, nlp.meta["version"], texts), write)

@@ -1,6 +1,6 @@
 """Train one system on one pack, decode, and record the run. That needs neither spaCy nor Java.
 
-Further down are the decodings that join a run later, and the training of the whole grid.
+Further down are the decodings that join a run later.
 """
 
 import dataclasses
@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qgit_lib import __version__, corpora, store
+from qgit_lib import __version__, corpora, devices, store
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.questions import evaluation, runs, splits, training
 from qgit_lib.questions.batching import empty_relation, wrong_relation
@@ -30,7 +30,7 @@ from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, FlanConfig, S
 from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.models import Prediction, System
 from qgit_lib.questions.models.t5 import Prompts, TunedT5
-from qgit_lib.questions.pack import Pack, load_pack, split_pack
+from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import metrics
 from qgit_lib.questions.systems import build, load_model, model_file
@@ -51,7 +51,7 @@ def record_run(
 
     A different run of the same name is overwritten only with `replace`.
     """
-    where, pairs = training.find_device(device), _training_pairs(config, pack)
+    where, pairs = devices.find_device(device), _training_pairs(config, pack)
     model = load_model(start) if start else build(config, pack.vocabulary)
     model.config = config
     origin = pack.run_origin | _starting_point(model, start)
@@ -65,7 +65,7 @@ def record_run(
         recording = runs.begin(folder, planned, replace)
         store.check_writable(checkpoint.parent)
         curve = folder / f"{recording.folder.name}.curve.csv"
-        log.info("Training %s on %s", recording.folder.name, training.hardware(where))
+        log.info("Training %s on %s", recording.folder.name, devices.hardware(where))
         history = training.train(model, pairs, pack.dev, where, checkpoint, lambda h: _write_curve(curve, h))
 
     began = time.monotonic()
@@ -84,7 +84,7 @@ def record_run(
     results = {
         "parameters": parameters,
         "versions": _versions(model),
-        "hardware": training.hardware(where),
+        "hardware": devices.hardware(where),
         "peak_memory_mib": _peak_memory(),
         "precision": training.precision(where),
         "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
@@ -256,7 +256,7 @@ def _peak_memory() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
-def record_each_relation(run: QuestionRun) -> None:
+def record_each_relation(run: QuestionRun, device: str = "cpu") -> None:
     """§4.3 over a whole test set: add to `run` a question for each relation, where an item has several.
 
     `relation` counts through `Example.alternatives`. Relation 0 also has its second question, as `beam` 1.
@@ -269,7 +269,7 @@ def record_each_relation(run: QuestionRun) -> None:
         if len(example.alternatives) > 1
         for rank, relation in enumerate(example.alternatives)
     }
-    model = load_model(run.weights())
+    model = load_model(run.weights()).to(devices.find_device(device))
     beams = model.predict(model.read(list(inputs.values())), label="Decoding each relation")
     rows = [
         (id, prediction.text, rank, place)
@@ -280,11 +280,11 @@ def record_each_relation(run: QuestionRun) -> None:
     run.add("each-relation", table.assign(examples=EXAMPLES_VERSION))
 
 
-def record_tagger_questions(run: QuestionRun) -> None:
+def record_tagger_questions(run: QuestionRun, device: str = "cpu") -> None:
     """Add to a run on Du its questions from AllenNLP's relations, if those are recorded beside it."""
     if (examples := splits.tagger_examples(run.folder.parent)) is None:
         return
-    model = load_model(run.weights())
+    model = load_model(run.weights()).to(devices.find_device(device))
     data = model.read([dataclasses.replace(example, question=()) for example in examples])
     beams = model.predict(data, label="Decoding with AllenNLP's relations")
     run.add("allennlp", _best(splits.load_split("du", "test")["id"].tolist(), beams))
@@ -323,27 +323,3 @@ def record_tagger(archive: Path | None, folder: Path, replace: bool = False) -> 
             if run.has_weights and run.is_current(splits.origin("du")):
                 record_tagger_questions(run)
     return recording.folder
-
-
-def train_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None:
-    """Record every run of the grid that is missing or stale; with `retrain`, every run."""
-    training.find_device(device)
-    wanted = evaluation.grid(preset)
-    if preset == "compact" and not corpora.on_sample():
-        wanted += [cell for experiment in evaluation.EXPERIMENTS for cell in evaluation.grid(experiment)]
-    for split, config in wanted:
-        # A stale run gives way to its successor. A user's experiment under the same name does not.
-        if run := evaluation.recorded_run(split, config, folder):
-            other_data = corpora.on_sample() and run.origin["data"] != splits.origin(split)["data"]
-            if other_data or runs.substitutes(run.origin):
-                raise QgitError(
-                    f"{run.folder} holds a run on other data, vectors or relations. Move it first."
-                )
-    for split, config in wanted:
-        run = None if retrain else evaluation.current_run(split, config, folder)
-        run = run or record_run(config, load_pack(split_pack(split, config)), device, folder, replace=True)
-        if (split, config) == ("du", configure(preset=preset)) and run.has_weights and not config.experiment:
-            if not run.has("allennlp"):
-                record_tagger_questions(run)
-            if not run.has("each-relation"):
-                record_each_relation(run)

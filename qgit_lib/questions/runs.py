@@ -22,7 +22,7 @@ from qgit_lib.questions.config import (
 from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.vocabulary import SPACY_VECTORS
 
-WEIGHTS = "model.safetensors"
+WEIGHTS, LOG = "model.safetensors", "training-log.ipynb"
 SHIPPED_RUN = "du-to-the-point-compact-s0"
 SHIPPED = {path.stem: path for path in store.PACKAGE.glob("weights/du-*.safetensors")}  # by their run's name
 SHIPPED_WEIGHTS = store.PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
@@ -141,7 +141,7 @@ def begin(folder: Path, record: store.Record, replace: bool) -> store.Recording:
     """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
     planned = QuestionRun(folder, record)
     variants = T5_VARIANTS if isinstance(planned.config, T5Config) else VARIANTS
-    files = [WEIGHTS, *(store.table_file(table_name(variant)) for variant in ("", *variants))]
+    files = [WEIGHTS, LOG, *(store.table_file(table_name(variant)) for variant in ("", *variants))]
     name = run_name(planned.split, planned.config, planned.origin)
     return store.Recording(folder / name, record, _identity, files, replace)
 

@@ -5,13 +5,12 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from qgit_lib import corpora, store
+from qgit_lib import corpora, parsing, store
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.questions import squad
 from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example, Passage, cached_parses
@@ -78,19 +77,27 @@ def _table(split: str, part: str) -> Path:
     )
 
 
-def _passages(items: Sequence[squad.Item], file: str) -> Iterator[tuple[squad.Item, Passage]]:
-    """Each item with its parsed paragraph."""
-    contexts = list(dict.fromkeys(answers[0].context for answers in squad.read_squad(corpora.locate(file))))
-    parses = dict(zip(contexts, cached_parses(contexts, file), strict=True))
+def passages(items: Sequence[squad.Item], file: str) -> Iterator[tuple[squad.Item, Passage]]:
+    """Each item with its parsed paragraph. Only the articles that the items are from are parsed."""
+    paragraphs: dict[str, dict[str, None]] = {item.article: {} for item in items}
+    for item, *_ in squad.read_squad(corpora.locate(file)):
+        paragraphs.get(item.article, {})[item.context] = None
+    articles = [list(own) for own in paragraphs.values()]
+    parsed = progress(
+        parsing.in_threads(cached_parses, articles), f"Parsing {file}", len(articles), "article"
+    )
+    found = {
+        text: Passage(text, doc)
+        for texts, docs in zip(articles, parsed, strict=True)
+        for text, doc in zip(texts, docs, strict=True)
+    }
     # SQuAD has a few over-long "sentences".
     with warnings.catch_warnings(action="ignore", category=QgitWarning):
-        for context, group in groupby(progress(items, "Reading", unit="question"), lambda item: item.context):
-            passage = Passage(context, parses[context])
-            yield from ((item, passage) for item in group)
+        yield from ((item, found[item.context]) for item in progress(items, "Reading", unit="question"))
 
 
 def _rows(items: Sequence[squad.Item], file: str) -> Iterator[tuple[object, ...]]:
-    for item, passage in _passages(items, file):
+    for item, passage in passages(items, file):
         id, article, _, question, answer, start = astuple(item)
         sentence, example = passage.example(start, start + len(answer), question)
         measures = example.passes_filter, example.distance
@@ -102,7 +109,7 @@ def earlier_sentences(split: str, part: str, count: int) -> list[str]:
     """For each row of `load_split`, the `count` sentences of its paragraph before the answer's."""
     return [
         passage.earlier(passage.tokens(item.answer_start, item.answer_start + len(item.answer)), count)
-        for item, passage in _passages(squad.items(split, part), squad.source_file(split, part))
+        for item, passage in passages(squad.items(split, part), squad.source_file(split, part))
     ]
 
 

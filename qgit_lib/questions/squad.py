@@ -68,11 +68,15 @@ def items(split: str, part: str) -> list[Item]:
     firsts = [answers[0] for answers in questions]
     if split == "zhou":
         return firsts
-    path = corpora.locate(f"du/doclist-{part}.txt")
-    articles = set(_lines(path))
+    articles = du_articles(part)
     if unknown := articles - {item.article for item in firsts}:
-        raise QgitError(f"{path} names articles that SQuAD lacks, such as {min(unknown)!r}.")
+        raise QgitError(f"du/doclist-{part}.txt names articles that SQuAD lacks, such as {min(unknown)!r}.")
     return [item for item in firsts if item.article in articles]
+
+
+def du_articles(part: str) -> set[str]:
+    """The titles in one of Du et al.'s lists."""
+    return set(_lines(corpora.locate(f"du/doclist-{part}.txt")))
 
 
 def _lines(path: Path) -> list[str]:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from qgit_lib import corpora, store
+from qgit_lib.devices import find_device
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs
 from qgit_lib.questions.batching import Batcher, encode
@@ -146,15 +147,17 @@ def _own_weights(path: Path) -> Path | None:
     return None
 
 
-def load_generator(name: str | Path | None = None, base: str | Path | None = None) -> Any:
+def load_generator(
+    name: str | Path | None = None, base: str | Path | None = None, device: str = "cpu"
+) -> Any:
     """The model that `find_weights` names. It is loaded once, and shared: do not train it."""
     path = find_weights(name)
-    return _loaded(path.resolve(), path.stat().st_mtime_ns, base)
+    return _loaded(path.resolve(), path.stat().st_mtime_ns, base, find_device(device))
 
 
 @lru_cache(maxsize=2)
-def _loaded(path: Path, modified: int, base: str | Path | None) -> System:
-    return load_model(path, base)
+def _loaded(path: Path, modified: int, base: str | Path | None, device: torch.device) -> System:
+    return load_model(path, base).to(device)
 
 
 @dataclass(frozen=True, eq=False)

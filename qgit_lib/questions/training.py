@@ -4,8 +4,6 @@ import io
 import logging
 import math
 import pickle
-import platform
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -199,21 +197,6 @@ def _resume(
     return state["history"]
 
 
-def find_device(name: str) -> torch.device:
-    """`name` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise QgitError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        why = (
-            f"torch sees {torch.cuda.device_count()} GPUs" if torch.version.cuda else "this torch has no CUDA"
-        )
-        raise QgitError(f"The device {name} was asked for, but {why}. Use the device cpu.")
-    return device
-
-
 def precision(device: torch.device) -> str:
     """The fastest matrix products that `device` has in hardware. Weights are float32 in every case."""
     if device.type == "cuda":
@@ -242,13 +225,3 @@ def tensor_cores(allowed: bool) -> Iterator[None]:
         yield
     finally:
         torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before
-
-
-def hardware(device: torch.device) -> str:
-    """The GPU's name, or the processor's with the number of threads."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    threads = torch.get_num_threads()
-    return f"{named[1] if named else platform.machine()}, {threads} thread{'s' * (threads > 1)}"

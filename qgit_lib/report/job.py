@@ -11,7 +11,7 @@ from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus, parsers
 from qgit_lib.own_text import checked_runs
-from qgit_lib.questions import splits
+from qgit_lib.questions import sentences, splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.report import answers, notebooks, report_folder
@@ -57,14 +57,16 @@ def reproduce(
     executed.mkdir(parents=True, exist_ok=True)
     runs = folder / "runs" if sample else store.default_runs().resolve()
     if sample or train != "nothing":
-        from qgit_lib.questions.recording import train_grid  # slow to import, and seldom needed
+        from qgit_lib.devices import find_device
+        from qgit_lib.report.grid import train_grid  # slow to import, and seldom needed
 
+        find_device(device)  # refuses now, and not after an hour of other tools
         experiments = not sample and preset in (None, "compact")
         if experiments:
-            _record_missing([*parsers.RECORDED, "openie"], runs)
+            _record_missing([*parsers.RECORDED, "openie", "sentences"], runs, device)
         train_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
         if experiments:
-            _record_missing(["qa"], runs)
+            _record_missing(["qa"], runs, device)
 
     # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
     offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
@@ -78,28 +80,34 @@ def reproduce(
     return folder / "index.html", failed
 
 
-def record_tool(tool: str, runs: Path, replace: bool = False) -> Path:
-    """Record "openie", "qa" or one of `parsers.RECORDED` in the folder `runs`. Gives the run's folder."""
+def record_tool(tool: str, runs: Path, replace: bool = False, device: str = "auto") -> Path:
+    """Record "openie", "qa", "sentences" or one of `parsers.RECORDED` in `runs`. Gives the run's folder."""
+    if tool == "sentences":
+        return sentences.record(runs, replace).folder
     if tool == "openie":
         return splits.record_openie(runs, replace)
     if tool == "qa":
-        return checked_runs.record(runs, "smoke" if corpora.on_sample() else "compact", replace).folder
+        return checked_runs.record(
+            runs, "smoke" if corpora.on_sample() else "compact", replace, device
+        ).folder
     return parsers.record(corpus.load(), tool, runs, replace).folder
 
 
-def _record_missing(tools: Sequence[str], runs: Path) -> None:
+def _record_missing(tools: Sequence[str], runs: Path, device: str) -> None:
     """Record each tool whose run is missing or stale. One that is not installed is named and passed over."""
     for tool in tools:
         store.MISSING_RUNS.clear()
         if tool == "openie":
             splits.openie_examples("dev", runs)
+        elif tool == "sentences":
+            sentences.recorded(runs)
         elif tool == "qa":
             checked_runs.recorded(Evaluation("zhou", "compact", runs))
         else:
             parsers.find_run(corpus.load(), tool, runs)
         try:
             if store.MISSING_RUNS:
-                record_tool(tool, runs, replace=True)
+                record_tool(tool, runs, True, device)
         except QgitError as error:
             log.warning("%s", error)
 

@@ -192,7 +192,7 @@ def test_a_long_text_is_parsed_in_pieces_that_end_with_sentences(own_run, monkey
 def test_two_threads_parse_as_one_does(sample_file, monkeypatch):
     texts = list({answers[0].context for answers in squad.read_squad(sample_file)})
     monkeypatch.setattr(passages, "PIECES_AT_ONCE", 1)
-    monkeypatch.setattr(passages.torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     threaded = [context.doc.to_json() for context in passages.parse_contexts(texts)]
     assert threaded == [next(parsing.parse([text])).to_json() for text in texts]
 

@@ -149,11 +149,11 @@ def test_a_given_answer_keeps_its_best_question_with_the_check_that_it_failed(as
 def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monkeypatch):
     first_passing, seen = writer._first_passing, []
 
-    def replies(questions, texts):
+    def replies(questions, texts, device):
         seen.extend(questions)
         return ["in 1998" if question.startswith("When") else "Ana" for question in questions]
 
-    monkeypatch.setattr(writer, "_first_passing", lambda *given: first_passing(*given[:2], True))
+    monkeypatch.setattr(writer, "_first_passing", lambda *given: first_passing(*given[:2], "cpu"))
     monkeypatch.setattr(writer.answering, "replies", replies)
     (found,) = ask([["who began ?", "when in 1998 ?", "when did ana begin ?", "when was that ?"]], "1998")
     assert (found.failed_check, seen) == (None, ["Who began?", "When did Ana begin?"])

@@ -24,7 +24,11 @@ TEXT = "Ines Varga was a Hungarian chemist. She discovered the dye in 1911."
 @pytest.fixture(scope="module")
 def hub():
     try:
-        load_generator("flan-t5"), answering.load_reader(), qgit_lib.classify_it("It is.", model="roberta")
+        (
+            load_generator("flan-t5"),
+            answering.load_reader("auto"),
+            qgit_lib.classify_it("It is.", model="roberta"),
+        )
     except store.HubError as error:
         pytest.skip(str(error))
 

@@ -107,8 +107,8 @@ def test_an_over_long_answer_is_refused(endless):
 
 
 def test_a_cached_parse_gives_the_same_examples(passage, monkeypatch):
-    cached_parses([TEXT], "a text")
+    cached_parses([TEXT])
     monkeypatch.delattr(parsing, "parse")
-    cached = Passage(TEXT, *cached_parses([TEXT], "a text"))
+    cached = Passage(TEXT, *cached_parses([TEXT]))
     for answer in ("idle", "1901", "Nobody"):
         assert ask(cached, answer) == ask(passage, answer)

@@ -12,6 +12,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.questions import evaluation, recording, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure
 from qgit_lib.questions.systems import SYSTEMS
+from qgit_lib.report.grid import train_grid
 
 ORIGIN = {"data": "abc", "pipeline": 1, "unofficial_files": []}
 
@@ -103,15 +104,17 @@ def test_all_systems_get_one_recipe():
 
 
 def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch, on_sample):
-    trained = []
+    trained, stop_at = [], []
 
     def record(config, pack, device, folder, replace):
+        if config.system in stop_at:
+            raise KeyboardInterrupt(stop_at.pop())
         trained.append(config.system)
         return write_run(folder, config, pack.origin, pack.split)
 
     def train(retrain=False):
         trained.clear()
-        recording.train_grid(tmp_path, preset="smoke", device="cpu", retrain=retrain)
+        train_grid(tmp_path, preset="smoke", device="cpu", retrain=retrain)
         return trained
 
     configs = [configure(system, "smoke") for system in ("s2s", "hybrid", "ass2s")]
@@ -126,6 +129,10 @@ def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch, on_sampl
     ]
     assert train() == ["hybrid", "ass2s"]
     assert train() == []
+    stop_at.append("hybrid")
+    with pytest.raises(KeyboardInterrupt):
+        train(retrain=True)
+    assert trained == ["s2s"] and train(retrain=True) == ["hybrid", "ass2s"]
     assert train(retrain=True) == ["s2s", "hybrid", "ass2s"]
     for other in ({"data": "the real corpus"}, {"vectors": "mine.txt 123"}):
         write_run(tmp_path, configs[2], splits.origin("du") | other)

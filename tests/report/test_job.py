@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 from qgit_lib import corpora, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import recording
 from qgit_lib.report import job, notebooks
 from qgit_lib.report.notebooks import NotebookFailed, execute
 
@@ -43,8 +42,8 @@ def trained(monkeypatch):
     def train_grid(runs, **options):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
-    monkeypatch.setattr(recording, "train_grid", train_grid)
-    monkeypatch.setattr(job, "_record_missing", lambda tools, runs: None)
+    monkeypatch.setattr("qgit_lib.report.grid.train_grid", train_grid)
+    monkeypatch.setattr(job, "_record_missing", lambda *_: None)
     return calls
 
 

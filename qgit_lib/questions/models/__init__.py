@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
+from qgit_lib.devices import within_memory
+from qgit_lib.errors import progress
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.search import Allowed
@@ -83,3 +85,13 @@ class System[Data](nn.Module):
         stored = {name: tensor.half() for name, tensor in self.learnt().items()}
         self.set_learnt(stored)
         return stored
+
+
+def in_batches(
+    decode: Callable[[Sequence[int]], list[list[Prediction]]], plan: Sequence[list[int]], label: str
+) -> list[list[Prediction]]:
+    """The beam of every row, in order. `plan` has the rows of each batch, and `decode` gives their beams."""
+    beams: dict[int, list[Prediction]] = {}
+    for rows in progress(plan, label, unit="batch") if label else plan:
+        beams.update(zip(rows, within_memory(decode, rows), strict=True))
+    return [beams[row] for row in range(len(beams))]

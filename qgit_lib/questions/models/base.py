@@ -5,7 +5,6 @@ A answer positions, L positions that can be copied, V output words, H the width,
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding, linear, pad
 
-from qgit_lib.errors import progress
 from qgit_lib.questions.batching import (
     CASES,
     INSIDE,
@@ -28,7 +26,7 @@ from qgit_lib.questions.batching import (
 )
 from qgit_lib.questions.config import Config, Search
 from qgit_lib.questions.examples import Example
-from qgit_lib.questions.models import Prediction, Step, System, TrainingData
+from qgit_lib.questions.models import Prediction, Step, System, TrainingData, in_batches
 from qgit_lib.questions.search import Allowed, Memory, State, beam_search
 from qgit_lib.questions.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
@@ -164,20 +162,19 @@ class QuestionModel(System[Encoded]):
         label: str = "",
         allowed: Allowed[str] | None = None,
     ) -> list[list[Prediction]]:
-        words = self.vocabulary.words + data.extra_words
-        plan = by_length(data, GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
-        batches = zip(plan, Batcher(data, self.device)(plan), strict=True)
-        beams: list[list[Prediction]] = [[] for _ in range(len(data))]
+        words, batcher = self.vocabulary.words + data.extra_words, Batcher(data, self.device)
 
-        def fits_words(allowed: Allowed[str], rows: np.ndarray, at: int, ids: list[int], whole: bool) -> bool:
-            return allowed(rows[at], [words[i] for i in ids], whole)
+        def decode(rows: Sequence[int]) -> list[list[Prediction]]:
+            fits = (lambda at, ids, end: allowed(rows[at], [words[i] for i in ids], end)) if allowed else None
+            beams = self._search(next(batcher([np.array(rows)])), search or self.config.search, fits)
+            return [
+                [Prediction([words[i] for i in ids], total, len(ids) + 1) for ids, total in beam]
+                for beam in beams
+            ]
 
         self.eval()
-        for rows, batch in progress(batches, label, len(plan), "batch") if label else batches:
-            fits = allowed and partial(fits_words, allowed, rows)
-            for row, beam in zip(rows, self._search(batch, search or self.config.search, fits), strict=True):
-                beams[row] = [Prediction([words[i] for i in ids], total, len(ids) + 1) for ids, total in beam]
-        return beams
+        plan = by_length(data, GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
+        return in_batches(decode, [rows.tolist() for rows in plan], label)
 
     @torch.inference_mode()
     def _search(

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import batched, compress
 from typing import Any, NamedTuple
 
@@ -17,11 +17,11 @@ import torch
 from torch import Tensor, nn
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError, progress
+from qgit_lib.errors import QgitError
 from qgit_lib.questions.config import FlanConfig, Search, T5Config
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.grounding import STAND_INS
-from qgit_lib.questions.models import Prediction, Step, System, TrainingData
+from qgit_lib.questions.models import Prediction, Step, System, TrainingData, in_batches
 from qgit_lib.questions.models.t5_search import t5_search
 from qgit_lib.questions.search import Allowed, Hypothesis
 from qgit_lib.relations import spell
@@ -267,26 +267,20 @@ class TunedT5(System[Prompts]):
                 plan.append([])
             plan[-1].append(row)
 
-        def decoded(ids: list[int]) -> str:
+        def text(ids: list[int]) -> str:
             return self.tokeniser.decode(ids, clean_up_tokenization_spaces=False)
 
-        def fits(allowed: Allowed[str], rows: list[int], at: int, ids: list[int], whole: bool) -> bool:
-            return allowed(rows[at], decoded(ids).split(), whole)
-
-        def prediction(found: Hypothesis, prompt: Prompt) -> Prediction:
-            words = self.spelling.restore(decoded(found.columns), " ".join(prompt)).split()
+        def prediction(found: Hypothesis, row: int) -> Prediction:
+            words = self.spelling.restore(text(found.columns), " ".join(data.prompts[row])).split()
             return Prediction(words, found.log_probability, len(found.columns) + 1)
 
-        beams: list[list[Prediction]] = [[] for _ in inputs]
-        for rows in progress(plan, label, unit="batch") if label else plan:
-            batch, constraint = (
-                self.batch([inputs[row] for row in rows]),
-                allowed and partial(fits, allowed, rows),
-            )
-            found = t5_search(self.network, self.tokeniser, batch, search or self.config.search, constraint)
-            for row, beam in zip(rows, found, strict=True):
-                beams[row] = [prediction(one, data.prompts[row]) for one in beam]
-        return beams
+        def decode(rows: Sequence[int]) -> list[list[Prediction]]:
+            fits = (lambda at, ids, whole: allowed(rows[at], text(ids).split(), whole)) if allowed else None
+            batch = self.batch([inputs[row] for row in rows])
+            beams = t5_search(self.network, self.tokeniser, batch, search or self.config.search, fits)
+            return [[prediction(found, row) for found in beam] for row, beam in zip(rows, beams, strict=True)]
+
+        return in_batches(decode, plan, label)
 
 
 def _load_base(base: str) -> tuple[Any, Any]:

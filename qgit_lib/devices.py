@@ -1,0 +1,60 @@
+"""Where torch computes: finding the device that the user names, and staying within its memory."""
+
+import platform
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from qgit_lib.errors import QgitError
+
+_NO_CUDA = (
+    "this is a CPU build of torch. For a CUDA build, install conda-forge's pytorch-gpu into this environment "
+    "or, with pip, follow https://pytorch.org/get-started/locally/"
+)
+
+
+def find_device(name: str) -> torch.device:
+    """`name` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.device_count() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
+        raise QgitError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    device, count = torch.device(name), torch.cuda.device_count()
+    if device.type == "cuda" and (device.index or 0) >= count:
+        why = f"torch sees {count} GPUs. Check the driver, with nvidia-smi, and CUDA_VISIBLE_DEVICES."
+        raise QgitError(f"The device {name} was asked for, but {why if torch.version.cuda else _NO_CUDA}")
+    return device
+
+
+def gpus(name: str) -> list[str]:
+    """Each GPU that `name` allows: "cuda" and "auto" allow all."""
+    if (device := find_device(name)).type == "cpu":
+        return []
+    return [name] if device.index is not None else [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+
+
+def within_memory[Row, Result](
+    work: Callable[[Sequence[Row]], list[Result]], rows: Sequence[Row]
+) -> list[Result]:
+    """`work(rows)`, which gives a result for each row. What does not fit the GPU's free memory is halved."""
+    try:
+        return work(rows)
+    except torch.OutOfMemoryError as error:
+        if len(rows) == 1:
+            raise QgitError(
+                "The GPU has too little free memory for one input. Use the device cpu."
+            ) from error
+    half = len(rows) // 2  # only out here are the failed attempt's tensors free
+    return within_memory(work, rows[:half]) + within_memory(work, rows[half:])
+
+
+def hardware(device: torch.device) -> str:
+    """The GPU's name, or the processor's with the number of threads."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    threads = torch.get_num_threads()
+    return f"{named[1] if named else platform.machine()}, {threads} thread{'s' * (threads > 1)}"
