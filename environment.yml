@@ -1,28 +1,31 @@
+# A version is pinned if the notebooks' stored outputs or the linters' verdicts depend on it.
 name: qgit
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.12
-  - pytorch>=2.11  # no build named: the solver takes CUDA where it sees a driver
+  - pytorch=2.13  # no build named: the solver takes CUDA where it sees a driver
   - spacy=3.8
+  - thinc=8.3
   - spacy-model-en_core_web_lg=3.8
   - openjdk  # METEOR 1.5 is a Java program
-  - numpy
-  - pandas
-  - pyarrow
-  - scipy
-  - scikit-learn
-  - matplotlib-base
-  - seaborn-base
+  - numpy=2.5
+  - pandas=3.0
+  - pyarrow=25.0
+  - scipy=1.18
+  - scikit-learn=1.9
+  - matplotlib-base=3.11
+  - seaborn-base=0.13
   - jupyterlab
-  - ipykernel
-  - ipywidgets
-  - papermill
-  - nbconvert
+  - ipykernel=7.4
+  - ipython=9.17
+  - ipywidgets=8.1
+  - papermill=2.7
+  - nbconvert=7.17
   - jinja2
   - safetensors
-  - transformers>=5  # T5 and RoBERTa
+  - transformers=5.17  # T5 and RoBERTa
   - markdown-it-py
   - openpyxl
   - filelock
@@ -30,10 +33,10 @@ dependencies:
   - platformdirs
   - typer
   - tqdm
-  - pytest
-  - nbval
-  - ruff
-  - mypy
+  - pytest=9.1
+  - nbval=0.11
+  - ruff=0.16
+  - mypy=1.20
   - pip
   - pip:
       - pycocoevalcap==1.2  # ships the METEOR 1.5 jar

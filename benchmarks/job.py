@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 
 from qgit_lib import corpora
 from qgit_lib.questions import squad
@@ -12,10 +14,11 @@ from qgit_lib.questions.batching import CASES, INSIDE, Encoded, by_length, shuff
 from qgit_lib.questions.config import Config, configure
 from qgit_lib.questions.models.base import CPU_BATCH
 from qgit_lib.questions.pack import load_pack, split_pack
+from qgit_lib.questions.training import precision
 from qgit_lib.questions.vocabulary import SPECIAL
 
 SECONDS = 4  # each task is repeated for at least this long
-PARAGRAPHS, QUESTIONS = 100, 2_000
+PARAGRAPHS, QUESTIONS, PASSAGES = 100, 2_000, 3
 TRAINING_BATCHES, DECODING_BATCHES = 6, 5
 STEPS = 12  # of the decoder, for each question: about the mean in Du's training pairs
 RATE = 1e-3
@@ -28,10 +31,12 @@ def make_job() -> dict[str, Any]:
     assert isinstance(config, Config)
     items = squad.items("du", "dev")
     paragraphs = list(dict.fromkeys(item.context for item in items))
+    passages = pd.read_csv(Path(__file__).with_name("passages.csv"))
     return batches(split_pack("du", config), config) | {
         "seconds": 0 if sample else SECONDS,
         "paragraphs": paragraphs[:: max(1, len(paragraphs) // PARAGRAPHS)][:PARAGRAPHS],
         "questions": [item.question for item in items[:QUESTIONS]],
+        "passages": ["It opened in 1998."] if sample else passages["context"].head(PASSAGES).tolist(),
     }
 
 
@@ -59,6 +64,7 @@ def batches(path: Path, config: Config) -> dict[str, Any]:
     return {
         "config": asdict(config),
         "rate": RATE,
+        "bfloat16": precision(torch.device("cpu")) == "bfloat16",
         "steps": STEPS,
         "pack": str(path.resolve()),
         "training_rows": [rows.tolist() for rows in training],

@@ -33,7 +33,7 @@ class Measured:
 
 
 def measure(name: str, job: dict[str, Any]) -> Measured:
-    """`name` is "pipeline", or in `OURS` or `PEERS`."""
+    """`name` is "pipeline", "defaults", or in `OURS` or `PEERS`."""
     if name not in PEERS:
         job = job | {"config": job["config"] | {"system": name}}
         return _run([sys.executable, timing.__file__, "ours" if name in OURS else name], job)

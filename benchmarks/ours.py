@@ -1,6 +1,7 @@
 """One of our systems, through the functions that `qgit train` calls."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,12 @@ def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
     model = build(config, pack.vocabulary).train()
     optimiser, pairs = make_optimiser(model), model.training_data(pack.train)
 
-    def train(rows: np.ndarray) -> float:
-        return train_step(model, optimiser, next(pairs.steps([rows])), job["rate"], float32=True).item()
+    def train(rows: np.ndarray, float32: bool = True) -> float:
+        return train_step(model, optimiser, next(pairs.steps([rows])), job["rate"], float32).item()
 
-    yield "training", train, list(map(np.array, job["training_rows"]))
+    yield "training", train, (plan := list(map(np.array, job["training_rows"])))
+    if job["bfloat16"]:
+        yield "bfloat16", partial(train, float32=False), plan
 
 
 def describe(job: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +46,7 @@ def describe(job: dict[str, Any]) -> dict[str, Any]:
     operations = {}
     # The counter cannot see inside oneDNN's LSTM. Torch's own makes the same products.
     with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
-        for task, work, batches in prepare(job):
+        for task, work, batches in prepare(job | {"bfloat16": False}):
             with FlopCounterMode(display=False) as counter:
                 for batch in batches:
                     work(batch)

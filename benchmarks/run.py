@@ -1,8 +1,8 @@
 """`qgit bench`: how fast each step runs here, beside the toolkits that are installed.
 
 `job.py` prepares the work, `measuring.py` gives it to each system in a process of its own, and `tables.py`
-prints the result. In those processes `timing.py` runs one of `ours.py`, `pipeline.py`, `copynet.py` and
-`opennmt.py`. The last two run under their toolkits' own, older, Python.
+prints the result. In those processes `timing.py` runs one of `ours.py`, `pipeline.py`, `defaults.py`,
+`copynet.py` and `opennmt.py`. The last two run under their toolkits' own, older, Python.
 """
 
 import logging
@@ -19,7 +19,7 @@ def main(sample: bool) -> int:
     """Print the tables. The status is 1 if an installed system failed."""
     corpora.use_sample(sample)
     job, found = make_job(), {}
-    for name in (*measuring.OURS, *measuring.PEERS, "pipeline"):
+    for name in (*measuring.OURS, *measuring.PEERS, "pipeline", "defaults"):
         print("Measuring", name, file=sys.stderr)
         found[name] = measuring.measure(name, job)
     print(report(job, found))

@@ -18,9 +18,16 @@ STEPS = {
 
 
 def report(job: dict[str, Any], found: dict[str, Measured]) -> str:
-    """`found` has "pipeline" and each of `OURS` and `PEERS`."""
+    """`found` has "pipeline", "defaults" and each of `OURS` and `PEERS`."""
     setting = f"{hardware(torch.device('cpu'))}, float32, the `{job['config']['preset']}` preset."
-    tables = [_systems(job, found), _ratios(found), _products(found), _steps(found["pipeline"])]
+    tables = [
+        _systems(job, found),
+        _ratios(found),
+        _products(found),
+        _bfloat16(job, found),
+        _steps(found["pipeline"]),
+        _defaults(found["defaults"]),
+    ]
     notes = [f"{name}: {one.why_not}" for name, one in found.items() if one.why_not]
     return "\n\n".join([setting, *filter(None, map(_markdown, tables)), *notes])
 
@@ -55,6 +62,26 @@ def _products(found: dict[str, Measured]) -> Iterator[list[str]]:
             reached = (one.operations.get(task, 0) / one.tasks[task]["seconds"] for task in TASKS)
             shares = (f"{rate / 1e9:,.0f} ({rate / one.rate:.0%})" if rate else "" for rate in reached)
             yield [f"`{name}`" if name in OURS else name, f"{one.rate / 1e9:,.0f}", *shares]
+
+
+def _bfloat16(job: dict[str, Any], found: dict[str, Measured]) -> Iterator[list[str]]:
+    yield ["With bfloat16", "Training pairs/s", "Times as fast as in float32"]
+    for name in OURS:
+        if timed := found[name].tasks.get("bfloat16"):
+            rate = sum(map(len, job["training"])) / timed["seconds"]
+            yield [
+                f"`{name}`",
+                f"{rate:,.1f}",
+                f"{found[name].tasks['training']['seconds'] / timed['seconds']:.1f}",
+            ]
+
+
+def _defaults(defaults: Measured) -> Iterator[list[str]]:
+    yield ["By default", "Rate"]
+    for task, timed in defaults.tasks.items():
+        command, model = task.split()
+        unit = {"ask": "checked questions", "it": "labels"}[command]
+        yield [f"`qgit {command}`, by `{model}`", f"{sum(timed['last']) / timed['seconds']:,.1f} {unit}/s"]
 
 
 def _steps(pipeline: Measured) -> Iterator[list[str]]:

@@ -221,7 +221,8 @@ def ask(
             output.failure(row)
         else:
             about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
-            output.result(row, asked.record, asked.question, about, f"relation: {asked.relation}")
+            read = [] if asked.model == "flan-t5" else [f"relation: {asked.relation}"]
+            output.result(row, asked.record, asked.question, about, *read)
             kept += [(row, asked)] if path else []
     if path and kept:
         worksheet.write_questions(path, kept, overwrite)

@@ -80,6 +80,11 @@ def tokenise(text: str) -> "Doc":
     return Doc(nlp.vocab, words=words, spaces=spaces, sent_starts=starts)
 
 
+def words(text: str) -> tuple[str, ...]:
+    """The texts of the tokens that `tokenise` gives."""
+    return tuple(token.text for token in pipeline().tokenizer(" ".join(text.split())) if not token.is_space)
+
+
 def offsets(text: str, tokens: Iterable[object]) -> list[int]:
     """Where each of the `tokens` of `text` starts in it, whether their quotes are straight or curly."""
     found, end, text = [], 0, straight_quotes(text)

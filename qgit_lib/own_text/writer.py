@@ -103,16 +103,21 @@ class Writer:
 
     def _beams(self, requests: Sequence[Request]) -> list[Iterator[Question]]:
         """Each request's questions, best first. One is typeset only if it is read."""
+        beams = self._search(requests, False)
+        for row in (row for row, beam in enumerate(beams) if not beam):  # all were cut off inside a name
+            (beams[row],) = self._search([requests[row]], True)
+        return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
+
+    def _search(self, requests: Sequence[Request], whole_names: bool) -> list[list[Prediction]]:
         sentences = [straight_quotes(request.sentence.text) for request in requests]
         earlier = [request.earlier for request in requests] if self.pretrained else []
         data = self.model.read([request.example for request in requests], sentences, earlier)
         allows = checks.Lexicon.allows_pieces if self.pretrained else checks.Lexicon.allows_words
 
         def allowed(row: int, words: list[str], whole: bool) -> bool:
-            return allows(requests[row].context.lexicon, words, whole)
+            return allows(requests[row].context.lexicon, words, whole or whole_names)
 
-        beams = self.model.predict(data, allowed=allowed if self.checked else None)
-        return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
+        return self.model.predict(data, allowed=allowed if self.checked else None)
 
     def _question(self, request: Request, found: Prediction) -> Question:
         context, sentence, example = request.context, request.sentence, request.example

@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,12 @@ class Example:
 
     @property
     def passes_filter(self) -> bool:
-        return shares_a_word(self.words, self.question)
+        """The filter of §3.1: whether the question shares a word with the sentence.
+
+        The paper names no stop list. The empty one comes nearest its Table 3, and flatters scores least.
+        """
+        shared = {word.lower() for word in self.words} & {word.lower() for word in self.question}
+        return any(letter.isalnum() for word in shared for letter in word)
 
     def overlapping(self, pieces: Iterable[Piece] | None = None) -> list[int]:
         """The positions of the non-stop tokens that occur in the question, among `pieces` or among all."""
@@ -98,15 +104,6 @@ class Example:
         )
 
 
-def shares_a_word(sentence: Iterable[str], question: Iterable[str]) -> bool:
-    """The filter of §3.1, on tokens.
-
-    The paper names no stop list. The empty one comes nearest its Table 3, and flatters scores least.
-    """
-    shared = {word.lower() for word in sentence} & {word.lower() for word in question}
-    return any(letter.isalnum() for word in shared for letter in word)
-
-
 def _relation(values: dict[str, Any]) -> Relation:
     arguments = tuple(map(tuple, values["arguments"]))
     return Relation(tuple(values["subject"]), tuple(values["predicate"]), arguments, values["confidence"])
@@ -121,11 +118,19 @@ class Sentence:
     span: "Span"
     relations: list[Relation]
 
+    @cached_property
+    def columns(self) -> list[tuple[Any, ...]]:
+        """An `Example`'s words, pos, ner and stop."""
+        rows = [
+            (t.text, t.tag_, t.ent_type_, t.is_stop or not any(map(str.isalnum, t.text))) for t in self.span
+        ]
+        return list(zip(*rows, strict=True))
+
 
 class Passage:
     """A text, parsed once, that any number of answers can be looked up in.
 
-    For `window` alone, `doc` may be bare tokens, with the first token of each sentence in `breaks`.
+    `breaks` has the first token of each sentence, if `doc` does not.
     """
 
     def __init__(self, text: str, doc: "Doc", breaks: Sequence[int] = ()) -> None:
@@ -177,18 +182,18 @@ class Passage:
         tokens = self.tokens(start, end)
         sentence = self.sentence(tokens)
         answer = range(tokens.start - sentence.first, tokens.stop - sentence.first)
-        stop = tuple(token.is_stop or not any(map(str.isalnum, token.text)) for token in sentence.span)
+        words, pos, ner, stop = sentence.columns
         example = Example(
-            words=tuple(token.text for token in sentence.span),
-            pos=tuple(token.tag_ for token in sentence.span),
-            ner=tuple(token.ent_type_ for token in sentence.span),
+            words=words,
+            pos=pos,
+            ner=ner,
             stop=stop,
             answer=answer,
             relation=select(sentence.relations, answer, stop),
             alternatives=tuple(holding(sentence.relations, answer, stop)),
         )
         if question:
-            example = replace(example, question=tuple(token.text for token in parsing.tokenise(question)))
+            example = replace(example, question=parsing.words(question))
         return sentence.text, example
 
 

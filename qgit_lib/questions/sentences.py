@@ -1,9 +1,11 @@
-"""Counting the pairs of a training set without parsing it, from where its sentences were recorded to start.
+"""SQuAD's training file without parsing it, from its recorded sentence breaks and the rules' relations.
 
-Parsing SQuAD's training file takes ten minutes, and only training needs more of it than those breaks. The
-tokens, the filter and the counts are still computed here, from the user's own copy of the corpus.
+Parsing it takes minutes, and Tables 2 and 3 need nothing else from the parser. The tokens, the filter and the
+choice of relation are still computed here, from the user's own copy. The examples have no tags to train on.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -12,61 +14,105 @@ import pandas as pd
 from qgit_lib import corpora, parsing, store
 from qgit_lib.errors import progress
 from qgit_lib.questions import splits, squad
-from qgit_lib.questions.examples import PIPELINE_VERSION, Passage, shares_a_word
+from qgit_lib.questions.examples import EXAMPLES_VERSION, Example, Passage, Sentence
+from qgit_lib.relations import Relation
 
 RUN, COMMAND = "squad-sentences", "qgit record sentences"
-COUNTED = ["article", "kept", "length", "question_length"]
+FILES = [store.table_file("breaks"), store.table_file("relations")]
 
 
 def record(runs: Path, replace: bool = False) -> store.Run:
-    """Record the first token of each sentence, for the training file's paragraphs in alphabetical order."""
-    items = squad.items("zhou", "train")
-    files = [store.table_file("breaks")]
+    """Record each paragraph's breaks, and the relations of each sentence that holds an answer."""
     recording = store.Recording(
-        runs / RUN, {"source": _source()}, lambda run: {"corpus": run["source"]}, files, replace
+        runs / RUN, {"source": _source()}, lambda run: {"corpus": run["source"]}, FILES, replace
     )
-    breaks = {item.context: found.breaks[:-1] for item, found in splits.passages(items, squad.TRAIN_FILE)}
-    table = pd.DataFrame({"breaks": [" ".join(map(str, breaks[text])) for text in sorted(breaks)]})
-    return recording.finish({"parser": parsing.MODEL}, {"breaks": table})
+    items = squad.items("zhou", "train")
+    numbers, breaks, relations = _numbers(items), {}, {}
+    for item, passage in splits.passages(items, squad.TRAIN_FILE):
+        sentence = passage.sentence(passage.tokens(item.answer_start, item.answer_start + len(item.answer)))
+        breaks[numbers[item.context]] = " ".join(map(str, passage.breaks[:-1]))
+        place = numbers[item.context], sentence.first, len(sentence.span)
+        relations[place] = " ".join(map(Relation.notation, sentence.relations))
+    rows = [(*place, relations[place]) for place in sorted(relations)]
+    tables = {
+        "breaks": pd.DataFrame(sorted(breaks.items()), columns=["paragraph", "breaks"]),
+        "relations": pd.DataFrame(rows, columns=["paragraph", "first", "tokens", "relations"]),
+    }
+    return recording.finish({"parser": parsing.MODEL}, tables)
 
 
 def recorded(runs: Path | str | None = None) -> store.Run | None:
-    """The run, if the folder `runs` has one for this corpus and pipeline."""
+    """The run, if the folder `runs` has one for this corpus and these rules."""
     run = store.Run.read(Path(runs or store.default_runs()) / RUN)
     run = run if run and run.record["source"] == _source() else None
-    store.note_missing(RUN, COMMAND, run is None)
+    store.note_missing(RUN, f"{COMMAND} --replace", run is None)
     return run
 
 
-def counts(split: str, part: str, runs: Path | str | None = None) -> pd.DataFrame:
-    """The `COUNTED` columns of `load_split`, for "train" or for Du's "test". With no record, it parses."""
-    if (run := recorded(runs)) is None:
-        return splits.load_split(split, part)[COUNTED]
-    files = [corpora.locate(squad.TRAIN_FILE), run.folder / store.table_file("breaks")]
-    key = PIPELINE_VERSION, COUNTED, list(map(corpora.checksum, files))
-    table = pd.read_parquet(store.derived("counts.parquet", key, lambda path: _count(run).to_parquet(path)))
-    if split == "du":
-        table = table[table["article"].isin(squad.du_articles(part))]
-    return table.reset_index(drop=True)
+def load_split(split: str, part: str, runs: Path | str | None = None) -> pd.DataFrame:
+    """`splits.load_split`, from the record if that has the part."""
+    table = _table(split, part, runs, splits.SHOWN)
+    return splits.load_split(split, part) if table is None else table
+
+
+def load_examples(split: str, part: str, runs: Path | str | None = None) -> pd.Series:
+    """`splits.load_examples`, from the record if that has the part."""
+    table = _table(split, part, runs, ["article", "example"])
+    return splits.load_examples(split, part) if table is None else table["example"].map(Example.from_json)
+
+
+def _table(split: str, part: str, runs: Path | str | None, columns: list[str]) -> pd.DataFrame | None:
+    if squad.source_file(split, part) != squad.TRAIN_FILE or (run := recorded(runs)) is None:
+        return None
+    files = [corpora.locate(squad.TRAIN_FILE), *(run.folder / name for name in FILES)]
+    key = splits.SHOWN, list(map(corpora.checksum, files))
+    path = store.derived(
+        "untagged.parquet", key, lambda path: splits.table_of(_passages(run)).to_parquet(path)
+    )
+    table = pd.read_parquet(path, columns=columns)
+    return (
+        table[table["article"].isin(squad.du_articles(part))].reset_index(drop=True)
+        if split == "du"
+        else table
+    )
 
 
 def _source() -> str:
     found = splits.origin("zhou")
-    return store.fingerprint(found["data"], found["pipeline"])
+    return store.fingerprint(found["data"], found["pipeline"], EXAMPLES_VERSION)
 
 
-def _count(run: store.Run) -> pd.DataFrame:
+def _numbers(items: Sequence[squad.Item]) -> dict[str, int]:
+    """Paragraphs are numbered in alphabetical order, which is the same in every copy of the file."""
+    return {text: number for number, text in enumerate(sorted({item.context for item in items}))}
+
+
+class _RecordedPassage(Passage):
+    """Bare tokens. `relations` has the notation of those of each sentence, by its tokens."""
+
+    def __init__(self, text: str, breaks: list[int], relations: Mapping[range, str]) -> None:
+        super().__init__(text, parsing.tokenise(text), breaks)
+        self.relations = relations
+
+    def sentence(self, answer: range) -> Sentence:
+        tokens, _ = self.window(answer)
+        if tokens not in self.relations:  # another copy of SQuAD has a few answers in other sentences
+            return Passage(self.text, next(parsing.parse([self.text]))).sentence(answer)
+        if (ends := (tokens.start, tokens.stop)) not in self._sentences:
+            text = self.text[self.starts[tokens[0]] : self.ends[tokens[-1]]]
+            relations = list(map(Relation.from_notation, self.relations[tokens].split()))
+            self._sentences[ends] = Sentence(tokens.start, text, self.doc[slice(*ends)], relations)
+        return self._sentences[ends]
+
+
+def _passages(run: store.Run) -> Iterator[tuple[squad.Item, Passage]]:
     items = squad.items("zhou", "train")
-    breaks = dict(zip(sorted({item.context for item in items}), run.table("breaks")["breaks"], strict=True))
-    rows = []
-    for text, own in groupby(progress(items, "Counting", unit="question"), lambda item: item.context):
-        passage = Passage(text, parsing.tokenise(text), list(map(int, breaks[text].split())))
-        words = [token.text for token in passage.doc]
-        for item in own:
-            tokens, _ = passage.window(
-                passage.tokens(item.answer_start, item.answer_start + len(item.answer))
-            )
-            question = [token.text for token in parsing.tokenise(item.question)]
-            kept = shares_a_word(words[tokens.start : tokens.stop], question)
-            rows.append((item.article, kept, len(tokens), len(question)))
-    return pd.DataFrame(rows, columns=COUNTED)
+    numbers, breaks = _numbers(items), run.table("breaks")["breaks"].tolist()
+    relations: dict[int, dict[range, str]] = defaultdict(dict)
+    for paragraph, first, tokens, found in run.table("relations").itertuples(index=False):
+        relations[int(paragraph)][range(int(first), int(first) + int(tokens))] = found
+    for text, own in groupby(progress(items, "Reading", unit="question"), lambda item: item.context):
+        passage = _RecordedPassage(
+            text, list(map(int, breaks[numbers[text]].split())), relations[numbers[text]]
+        )
+        yield from ((item, passage) for item in own)

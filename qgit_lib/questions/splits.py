@@ -3,8 +3,7 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +64,7 @@ def _table(split: str, part: str) -> Path:
     def write(path: Path) -> None:
         log.info("Preparing %s %s; this is done once", split, part)
         items = squad.items(split, part)
-        table = pd.DataFrame(_rows(items, squad.source_file(split, part)), columns=[*SHOWN, "example"])
+        table = table_of(passages(items, squad.source_file(split, part)))
         if split == "zhou" and part != "train":
             table["kept"] = True  # Table 3 has as many rows as were released
         table.to_parquet(path, compression="zstd")
@@ -96,13 +95,16 @@ def passages(items: Sequence[squad.Item], file: str) -> Iterator[tuple[squad.Ite
         yield from ((item, found[item.context]) for item in progress(items, "Reading", unit="question"))
 
 
-def _rows(items: Sequence[squad.Item], file: str) -> Iterator[tuple[object, ...]]:
-    for item, passage in passages(items, file):
-        id, article, _, question, answer, start = astuple(item)
+def table_of(items: Iterable[tuple[squad.Item, Passage]]) -> pd.DataFrame:
+    """The `SHOWN` columns, and the `example` as JSON, for items with their paragraphs."""
+    rows = []
+    for item, passage in items:
+        id, article, _, question, answer, start = vars(item).values()
         sentence, example = passage.example(start, start + len(answer), question)
         measures = example.passes_filter, example.distance
         lengths = len(example.words), len(example.question)
-        yield id, article, sentence, answer, question, *measures, *lengths, example.to_json()
+        rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
+    return pd.DataFrame(rows, columns=[*SHOWN, "example"])
 
 
 def earlier_sentences(split: str, part: str, count: int) -> list[str]:
@@ -160,9 +162,8 @@ def record_openie(runs: Path, replace: bool = False) -> Path:
     return openie4.record(sentences, du_source(), runs, replace).folder
 
 
-def openie_examples(part: str, runs: Path | str | None = None) -> pd.Series | None:
-    """`load_examples("du", part)` with Open IE 4's relations, if the folder `runs` has them recorded."""
-    examples = load_examples("du", part)
+def with_openie(examples: pd.Series, runs: Path | str | None = None) -> pd.Series | None:
+    """Examples of the Du split with Open IE 4's relations, if the folder `runs` has them recorded."""
     found = openie4.recorded((example.words for example in examples), du_source(), runs)
     return None if found is None else pd.Series(map(Example.with_relations, examples, found))
 
@@ -174,7 +175,7 @@ def experiment_examples(split: str, part: str, experiment: str | None) -> pd.Ser
     keeps a fixed, random tenth of the training articles.
     """
     if experiment == "openie":
-        if split != "du" or (found := openie_examples(part)) is None:
+        if split != "du" or (found := with_openie(load_examples(split, part))) is None:
             raise QgitError(
                 f"Open IE 4's relations are not recorded for {split}. For du, run: {openie4.COMMAND}"
             )

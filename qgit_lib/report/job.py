@@ -98,7 +98,7 @@ def _record_missing(tools: Sequence[str], runs: Path, device: str) -> None:
     for tool in tools:
         store.MISSING_RUNS.clear()
         if tool == "openie":
-            splits.openie_examples("dev", runs)
+            splits.with_openie(splits.load_examples("du", "dev"), runs)
         elif tool == "sentences":
             sentences.recorded(runs)
         elif tool == "qa":

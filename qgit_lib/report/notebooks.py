@@ -14,7 +14,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import ON_TERMINAL, QgitError, watched
 from qgit_lib.report import literals
 
 STAMP = "qgit_cells"  # in a copy's metadata: the fingerprint of its cells as qgit wrote them
@@ -83,8 +83,11 @@ class _OwnKernel(AsyncKernelManager):
         # The kernel starts in another folder, where a relative path would mean something else.
         named = {name: os.environ.get(name) for name in ("QGIT_DATA", "QGIT_CACHE")}
         folders = {name: str(Path(path).expanduser().resolve()) for name, path in named.items() if path}
-        spec: dict[str, Any] = get_kernel_dict(extra_arguments=["--log-level=CRITICAL"])
-        return KernelSpec(resource_dir=str(RESOURCES), env=folders | {"QGIT_PROGRESS": "0"}, **spec)
+        spec: dict[str, Any] = get_kernel_dict(
+            extra_arguments=["--log-level=CRITICAL", "--IPKernelApp.capture_fd_output=False"]
+        )
+        bars = ON_TERMINAL if watched() else "0"
+        return KernelSpec(resource_dir=str(RESOURCES), env=folders | {"QGIT_PROGRESS": bars}, **spec)
 
 
 def _tagged(cell: NotebookNode, tag: str) -> bool:

@@ -98,6 +98,15 @@ def test_the_count_of_operations_is_that_of_the_equations(job):
     assert 3 * bare < counted["training"] < 3 * padded  # each product has two gradients
 
 
+def test_bfloat16_is_timed_beside_float32_only_where_the_job_asks(job, monkeypatch):
+    calls = []
+    monkeypatch.setattr(ours, "train_step", lambda *given: calls.append(given[-1]) or np.float32(1))
+    for bfloat16 in (False, True):
+        for _, work, batches in list(ours.prepare(job | {"bfloat16": bfloat16}))[1:]:
+            work(batches[0])
+    assert calls == [True, True, False]
+
+
 def test_scoring_is_never_timed_from_a_cache(job, monkeypatch):
     aligned, compared = [], []
     monkeypatch.setattr(meteor, "align", lambda pairs: aligned.extend(pairs) or np.ones((len(pairs), 23)))
@@ -131,7 +140,9 @@ def test_the_tables_arithmetic(job):
         "AllenNLP CopyNet": system(16, 10),
         "OpenNMT-py": Measured(why_not="absent"),
         "pipeline": Measured(steps),
+        "defaults": Measured({"ask t5": {"seconds": 4, "last": [6, 4]}}),
     }
+    found["no-relation"].tasks["bfloat16"] = {"seconds": 1.25}
     text = report(job | {"training": [[0] * 60, [0] * 40], "decoding": [[0] * 30]}, found)
     table = rows(text)
     assert table["`no-relation`"] == [
@@ -143,11 +154,14 @@ def test_the_tables_arithmetic(job):
         "100",
         "75 (75%)",
         "40 (40%)",
+        "80.0",
+        "1.6",
     ]
     assert table["AllenNLP CopyNet 9.9"][1:3] == ["6.2", "3.0"]
     assert {name: cells for name, cells in table.items() if "against" in name} == {
         "`no-relation` against AllenNLP CopyNet": ["8.0", "10.0"]
     }
+    assert table["`qgit ask`, by `t5`"] == ["2.5 checked questions/s"]
     assert table["Parsing"] == ["2,500 tokens/s"]
     assert table["Scoring: with METEOR"] == ["METEOR is unavailable"]
     assert text.endswith("to-the-point: stopped\n\nOpenNMT-py: absent")
@@ -161,6 +175,7 @@ def test_the_command_measures_every_step_and_says_how_to_get_the_peers(qgit, no_
         assert all(float(cell.replace(",", "")) > 0 for cell in table[f"`{name}`"][1:3])
     for step in ("Parsing", "Extraction by the rules", "Scoring: BLEU and ROUGE-L", "Scoring: with METEOR"):
         assert table[step][0].endswith("/s")
+    assert sum(name.startswith("`qgit ") for name in table) == 2
     assert "run: make allennlp" in done.stdout and "run: make opennmt" in done.stdout
     assert "Times as fast" not in table
 
