@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from enum import StrEnum
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -204,6 +204,7 @@ def ask(
     from qgit_lib.own_text.asking import ask_rows
 
     output, kept = Output(as_json), []
+    rows, every_row = tee(rows) if path else (rows, ())
     results = ask_rows(
         rows,
         model,
@@ -225,7 +226,7 @@ def ask(
             output.result(row, asked.record, asked.question, about, *read)
             kept += [(row, asked)] if path else []
     if path and kept:
-        worksheet.write_questions(path, kept, overwrite)
+        worksheet.write_questions(path, list(every_row), kept, overwrite)
         log.info("Wrote %s.", path)
     elif path:
         log.error("qgit: There is no question, so %s was not written.", path)

@@ -17,22 +17,27 @@ _NO_CUDA = (
 
 def find_device(name: str) -> torch.device:
     """`name` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one."""
+    count = _usable_gpus()
     if name == "auto":
-        name = "cuda" if torch.cuda.device_count() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
+        name = "cuda" if count else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
         raise QgitError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    device, count = torch.device(name), torch.cuda.device_count()
+    device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= count:
         why = f"torch sees {count} GPUs. Check the driver, with nvidia-smi, and CUDA_VISIBLE_DEVICES."
         raise QgitError(f"The device {name} was asked for, but {why if torch.version.cuda else _NO_CUDA}")
     return device
 
 
+def _usable_gpus() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0  # the count ignores an old driver
+
+
 def gpus(name: str) -> list[str]:
     """Each GPU that `name` allows: "cuda" and "auto" allow all."""
     if (device := find_device(name)).type == "cpu":
         return []
-    return [name] if device.index is not None else [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+    return [name] if device.index is not None else [f"cuda:{i}" for i in range(_usable_gpus())]
 
 
 def within_memory[Row, Result](

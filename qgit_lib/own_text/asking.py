@@ -76,13 +76,14 @@ def ask_rows(
     results = _with_progress(written, rows, writer.name) if writer.pretrained else written(rows)
     seen: set[tuple[str, ...]] = set()
     waiting: list[Question] = []
+    tried = False
     for row, request, found in results:
         if request is None:  # the row is at its end
             if top:
                 yield from ((row, question) for question in spread(waiting, top, len(row.text)))
             if row.error or (row.answer is not None and not seen):
                 yield replace(row, error=row.error or "No question keeps to the text's names."), None
-            elif not seen:
+            elif not seen and (tried or not row.id):  # a file's headings pass in silence
                 with naming(row):
                     warnings.warn("Nothing in the text got a usable question.", QgitWarning, stacklevel=2)
             seen, waiting = set(), []
@@ -94,6 +95,7 @@ def ask_rows(
                     waiting.append(found)
                 else:
                     yield row, found
+        tried = request is not None
 
 
 def spread(questions: list[Question], count: int, length: int) -> list[Question]:
@@ -140,19 +142,24 @@ def _requests(
         return (each_relation and example.alternatives) or [example.relation]
 
     for row, context in analysed(rows, parse_contexts):
-        if context:
-            try:
-                with naming(row):
-                    examples = {place: context.example(*place)[1] for place in _places(row, context, most)}
-            except QgitError as error:
-                row, examples = replace(row, error=str(error)), {}
-            for place, example in examples.items():
-                for relation in relations(example):
-                    yield (
-                        row,
-                        Request(context, place, replace(example, relation=relation), row.answer is not None),
-                    )
+        try:
+            with naming(row):
+                requests = (
+                    [_request(row, context, place) for place in _places(row, context, most)]
+                    if context
+                    else []
+                )
+        except QgitError as error:
+            row, requests = replace(row, error=str(error)), []
+        for request in requests:
+            for relation in relations(request.example):
+                yield row, replace(request, example=replace(request.example, relation=relation))
         yield row, None
+
+
+def _request(row: Row, context: OwnPassage, place: Place) -> Request:
+    sentence = context.sentence(context.tokens(*place))
+    return Request(context, place, sentence, context.example(*place)[1], row.answer is not None)
 
 
 def _places(row: Row, context: OwnPassage, most: int) -> list[Place]:
@@ -183,10 +190,8 @@ def _batches(
             if not batch or batch[-1][0].text != row.text:
                 characters += len(row.text)
             batch.append((row, request))
-            answers, tokens = (
-                answers + bool(request or row.error),
-                tokens + (len(request.example.words) if request else 0),
-            )
+            answers += bool(request or row.error)
+            tokens += len(request.example.words) if request else 0
             if answers >= room or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
                 full, batch, answers, tokens, characters = batch, [], 0, 0, 0
                 room = LATER_BATCH if slow else room

@@ -19,14 +19,15 @@ from qgit_lib.own_text.typesetting import usual
 from qgit_lib.questions.grounding import STAND_INS, WORD, holds, words
 
 _NUMBER = re.compile(
-    r"two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion"
+    r"two|three|five|eight|nine|twelve|dozen|third|fifth|eighth|ninth|twelfth"
+    r"|(four|six|seven|ten|eleven|(thir|four|fif|six|seven|eigh|nine)teen|hundred|thousand|[mb]illion)(th)?"
+    r"|(twen|thir|for|fif|six|seven|eigh|nine)t(y|ieth)"
 )
 _NEGATIVE = re.compile(
     r"(?i)\b(not(?! only| just)|no(?!\. ?\d)|never|neither|nor|none|nobody|nothing|nowhere|cannot"
     r"|without)\b(?!-)|n['’]t\b"
 )
-_DENYING = re.compile(r"(?i)\b(fail|refus|lack|unable|den[yi]|avoid|prevent|stop)")
+_DENYING = re.compile(r"(?i)\b(fail(s|ed)?|refus(es?|ed)|lack(s|ed)?|unable|den(y|ies|ied))\b")
 _CLAUSES = ("ROOT", "advcl", "ccomp", "relcl", "acl", "csubj", "pcomp", "parataxis")
 
 
@@ -41,9 +42,11 @@ class Lexicon:
     """A text's words and pairs of words, to which a question's names and numbers must keep."""
 
     def __init__(self, text: str) -> None:
-        found = list(map(_plain, WORD.findall(unicodedata.normalize("NFC", text))))
+        written = WORD.findall(unicodedata.normalize("NFKC", text))
+        found = list(map(_plain, written))
         self.known = {*found, *map(" ".join, pairwise(found))}
-        self.ordered = sorted(set(found))
+        named = [plain if not word.islower() else "" for word, plain in zip(written, found, strict=True)]
+        self.names = sorted({*named, *(f"{a} {b}" for a, b in pairwise(named) if a and b)})
 
     def allows_words(self, question: list[str], whole: bool) -> bool:
         """For a model that writes whole words in lower case, a name is what SQuAD's writers capitalise."""
@@ -59,16 +62,19 @@ class Lexicon:
 
     def allows_pieces(self, question: list[str], whole: bool) -> bool:
         """For T5, which writes capitals, and pieces of words: the last word may be the start of a name."""
-        text = " ".join(question)
+        text, before = unicodedata.normalize("NFKC", " ".join(question)), ""
         for found in WORD.finditer(text):
-            word, plain = found[0], _plain(found[0])
-            name = not word.islower() if found.start() else usual(plain) == word
-            if (name or _is_number(plain)) and word != "I" and plain not in self.known:
-                if whole or text[found.end() :] not in ("", ",", "."):  # "1," may go on as "1,500"
+            word, plain, rest = found[0], _plain(found[0]), text[found.end() :]
+            open_ended = not whole and rest in ("", ",", ".")  # "1," may go on as "1,500"
+            is_name = word != "I" and (not word.islower() if found.start() else usual(plain) == word)
+            if is_name or word[0].isdigit():
+                wanted = f"{before} {plain}" if before and word[0].isupper() else plain
+                nearest = "".join(self.names[(at := bisect_left(self.names, wanted)) : at + 1])
+                if not (nearest.startswith(wanted) if open_ended else nearest == wanted):
                     return False
-                after = self.ordered[(at := bisect_left(self.ordered, plain)) : at + 1]
-                if not word.islower() and not (after and after[0].startswith(plain)):
-                    return False
+            elif _is_number(plain) and plain not in self.known and not open_ended:
+                return False
+            before = plain if is_name and word[0].isupper() and re.match(r" \w", rest) else ""
         return True
 
 
@@ -92,13 +98,12 @@ def fault(question: str, answer: Span, sentence: Span) -> str | None:
 
 
 def _stutters(asked: list[str], source: list[str]) -> bool:
-    """Whether a word comes twice running, or a content word more often than in the sentence."""
-    counts, spare = (
-        Counter(source),
-        Counter(word for word in asked if word not in STOP_WORDS and len(word) > 1),
-    )
-    doubled = {(a, b) for a, b in pairwise(asked) if a == b} - set(pairwise(source))
-    return bool(doubled) or any(count > max(counts[word], 1) for word, count in spare.items())
+    """Whether a word or two come twice running, or a content word more often than in the sentence."""
+    doubled = re.search(r"\b(\w+(?: \w+)?) \1\b", " ".join(asked))
+    if doubled and doubled[0] not in " ".join(source):
+        return True
+    content = Counter(word for word in asked if word.isdigit() or (len(word) > 1 and word not in STOP_WORDS))
+    return any(count > max(source.count(word), 1) for word, count in content.items())
 
 
 def _disagrees(asked: list[str], answer: Token) -> bool:
@@ -114,32 +119,32 @@ def _disagrees(asked: list[str], answer: Token) -> bool:
 
 
 def _changes_negation(question: str, answer: Span, sentence: Span) -> bool:
-    """Whether the question denies where its sentence does not, or affirms a clause that is denied."""
-    found = [
-        sentence.char_span(*match.span(), alignment_mode="expand")
-        for match in _NEGATIVE.finditer(sentence.text)
-    ]
-    negatives = [span[-1] for span in found if span]
-    if _NEGATIVE.search(question):
-        return not (negatives or _DENYING.search(sentence.text))
-    if _DENYING.search(question) and not _DENYING.search(sentence.text):  # "did not pay" as "failed to pay"
+    """Whether the question denies where its sentence does not, or affirms what that denies."""
+    matches = [*_NEGATIVE.finditer(sentence.text), *_DENYING.finditer(sentence.text)]
+    if _NEGATIVE.search(question) or _DENYING.search(question):
+        return not matches
+    spans = (sentence.char_span(*match.span(), alignment_mode="expand") for match in matches)
+    negatives = (span[-1] for span in spans if span and not answer.start <= span[-1].i < answer.end)
+    if not (denied := [word for negative in negatives for word in _denied(negative)]):
         return False
-    asked = words(question)
+    (asked,) = parsing.parse([parsing.straight_quotes(question)])
+    mentioned = {word.lemma_.lower() for word in asked if word.pos_ != "AUX"}
+    return _clause(answer.root) in denied or any(word.lemma_.lower() in mentioned for word in denied)
 
-    def mentioned(word: Token) -> bool:
-        return not word.is_stop and any(w == word.lower_ or w[:5] == word.lemma_.lower()[:5] for w in asked)
 
-    for negative in (word for word in negatives if not answer.start <= word.i < answer.end):
-        verb = _clause(negative)
-        if negative.lower_ == "without":
-            denied = list(negative.children)
-        elif verb == _clause(answer.root):
-            return True
-        else:
-            denied = [verb, *(c for c in verb.children if c.dep_ in ("acomp", "attr", "xcomp"))]
-        if any(map(mentioned, denied)):
-            return True
-    return False
+def _denied(negative: Token) -> list[Token]:
+    """What a negative word denies: a verb with its complements, or else only the word that it is on."""
+    head = negative.head.head if negative.head.lower_ == "longer" else negative.head
+    if negative.lower_ == "without" or _DENYING.match(negative.text):
+        return [word for word in negative.children if word.dep_ in ("pobj", "pcomp", "xcomp", "ccomp")]
+    whole_clause = negative.lower_ in ("neither", "nor", "none", "nobody", "nothing", "nowhere")
+    if head.pos_ not in ("VERB", "AUX") and not whole_clause:
+        return [head]
+    verb = _clause(head)
+    parts = ["acomp", "attr", "xcomp", "ccomp"] + ["conj"] * any(
+        word.lower_ in ("or", "nor") for word in verb.rights
+    )
+    return [verb, head, *(word for word in verb.rights if word.dep_ in parts)]
 
 
 def _clause(word: Token) -> Token:

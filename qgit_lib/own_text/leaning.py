@@ -17,7 +17,10 @@ from qgit_lib.questions.examples import Example
 
 _MAYBE = re.compile(r"(?<![a-z])it(?![a-z])", re.IGNORECASE)
 _PERSONAL = re.compile(r"\b([Hh]e|[Ss]he|[Hh]im|[Hh]is|[Hh]er|[Tt]hey|[Tt]hem|[Tt]heir|[Ii]ts)\b")
-_POINTING = re.compile(r"\b([Tt]his|[Tt]hese|[Tt]hose(?! who| that| with| in| of))\b|\bthere\?")
+_POINTING = re.compile(
+    r"\b([Tt]his|[Tt]hese|[Tt]hose(?! who| that| with| in| of)|my|(did|do|was|am) I|(did|does|in|was) that)\b"
+    r"|(?<! is)(?<!are)(?<!was)(?<!ere)(?<! be)(?<!een) there\?"
+)
 # What follows an "it" that stands for a later clause, as in "How long does it take to ...?".
 _SET_PHRASE = re.compile(
     r"""(\w+ly\ )? (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, groupby, pairwise
+from itertools import chain, dropwhile, groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from spacy.tokens import Span, Token
@@ -142,23 +142,27 @@ def _says_something(token: Token) -> bool:
 def _terms(sentence: Span) -> Iterator[tuple[Span, str]]:
     """The noun phrase after "called", "named" or "known as"."""
     doc = sentence.doc
+
+    def continues(word: Token) -> bool:
+        in_name = word.lower_ in ("of", "the") and any(
+            t.pos_ == "PROPN" for t in doc[word.i + 1 : word.i + 3]
+        )
+        nominal = word.pos_ in (*_NOUNS, "ADJ") or word.dep_ in ("compound", "amod", "oprd")
+        return word.dep_ != "npadvmod" and (
+            nominal or word.ent_iob_ == "I" or (in_name and word.nbor(-1).is_title)
+        )
+
     for verb in (word for word in sentence if word.tag_ == "VBN" and word.lemma_ in _NAMING):
-        start = end = verb.i + 1
-        if verb.lemma_ == "know":
-            if end == sentence.end or doc[end].lower_ != "as":
-                continue
-            start = end = end + 1
-        elif any(
-            child.lower_ in ("has", "have", "had") for child in verb.children if verb.dep_ != "acl"
-        ) and not any(child.dep_ == "auxpass" for child in verb.children):
-            continue  # "had called the police"
-        while end < sentence.end and (
-            doc[end].pos_ in (*_NOUNS, "ADJ")
-            or (doc[end].pos_ == "DET" and end == start)
-            or doc[end].dep_ in ("compound", "amod", "oprd")
-        ):
-            end += 1
-        yield doc[start:end], "term"
+        helpers, rest = {child.dep_ for child in verb.children}, list(doc[verb.i + 1 : sentence.end])
+        if "aux" in helpers and "auxpass" not in helpers:  # "had called the police"
+            continue
+        if verb.lemma_ == "know" and not (rest and rest.pop(0).lower_ == "as"):
+            continue
+        rest = list(dropwhile(lambda word: word.is_quote, rest))
+        article = rest[:1] if rest and rest[0].pos_ == "DET" else []
+        term = article + list(takewhile(continues, rest[len(article) :]))
+        if term and term[-1].ent_type_ not in ("DATE", "TIME") and term[-1].head.dep_ != "npadvmod":
+            yield doc[term[0].i : term[-1].i + 1], "term"
 
 
 def _reasons(sentence: Span) -> Iterator[tuple[Span, str]]:

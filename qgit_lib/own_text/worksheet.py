@@ -26,10 +26,12 @@ def check_output(path: Path, replace: bool) -> None:
     store.check_writable(path.parent)
 
 
-def write_questions(path: Path, asked: Sequence[tuple[Row, Question]], replace: bool) -> None:
-    """Write the questions of these rows, in the format that the extension names."""
+def write_questions(
+    path: Path, rows: Sequence[Row], asked: Sequence[tuple[Row, Question]], replace: bool
+) -> None:
+    """Write what was `asked`, in the format that the extension names. A worksheet shows all the `rows`."""
     check_output(path, replace)
-    store.write(path, _table(asked) if path.suffix.lower() == ".csv" else _worksheet(asked))
+    store.write(path, _table(asked) if path.suffix.lower() == ".csv" else _worksheet(rows, asked))
 
 
 def _table(asked: Sequence[tuple[Row, Question]]) -> bytes:
@@ -41,10 +43,10 @@ def _table(asked: Sequence[tuple[Row, Question]]) -> bytes:
     return text.getvalue().encode("utf-8-sig", "replace")  # without the mark, Excel misreads accents
 
 
-def _worksheet(asked: Sequence[tuple[Row, Question]]) -> bytes:
-    texts: dict[str, list[Question]] = {}
+def _worksheet(rows: Sequence[Row], asked: Sequence[tuple[Row, Question]]) -> bytes:
+    texts: dict[str, list[Question]] = {row.text: [] for row in rows if row.text.strip()}
     for row, question in asked:
-        texts.setdefault(row.text, []).append(question)
+        texts[row.text].append(question)
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
     page = template.render(texts=texts, questions=[q for own in texts.values() for q in own], faults=FAULTS)
     return page.encode("utf-8", "replace")

@@ -32,21 +32,14 @@ class Request:
 
     context: OwnPassage
     place: Place
+    sentence: Sentence
     example: Example
     given: bool
 
     @property
-    def tokens(self) -> range:
-        return self.context.tokens(*self.place)
-
-    @property
-    def sentence(self) -> Sentence:
-        return self.context.sentence(self.tokens)
-
-    @property
     def earlier(self) -> str:
         count = EARLIER[any(tag.startswith("PRP") for tag in self.example.pos)]
-        return straight_quotes(self.context.earlier(self.tokens, count))
+        return straight_quotes(self.context.earlier(self.context.tokens(*self.place), count))
 
 
 @dataclass(frozen=True)

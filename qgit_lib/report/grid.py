@@ -1,6 +1,7 @@
 """Training every run that the notebooks read. On GPUs, each run is one execution of `train_run.ipynb`."""
 
 import logging
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
@@ -12,6 +13,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.questions import evaluation, recording, runs, splits
 from qgit_lib.questions.config import AnyConfig, configure
 from qgit_lib.questions.pack import load_pack, split_pack
+from qgit_lib.relations import openie4
 from qgit_lib.report import notebooks
 
 type Cell = tuple[str, AnyConfig]  # a split and a configuration
@@ -41,6 +43,14 @@ def train_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None
         return began is None or (run.folder / store.RECORD).stat().st_mtime_ns > began.stat().st_mtime_ns
 
     left = [cell for cell in wanted if not is_done(cell)]
+    if not store.Run.read(
+        folder / openie4.RUN
+    ):  # its tool is optional, and the notebooks name what is missing
+        left = [
+            (split, config)
+            for split, config in left
+            if config.experiment != "openie" or preset == config.preset
+        ]
     if gpus:
         train_in_notebooks(left, folder, gpus)
     else:
@@ -60,7 +70,6 @@ def train_in_notebooks(cells: list[Cell], folder: Path, gpus: list[str]) -> None
     """Each GPU takes the next run when it is free. The executed notebook stays in the run's folder."""
     for split, config in cells:
         split_pack(split, config)  # here, or each GPU's notebook would make the same one
-    folder.mkdir(parents=True, exist_ok=True)
     source, failed = notebooks.numbered()[0].with_name("train_run.ipynb"), []
 
     def train(split: str, config: AnyConfig, device: str) -> None:
@@ -70,12 +79,12 @@ def train_in_notebooks(cells: list[Cell], folder: Path, gpus: list[str]) -> None
             "split": split,
             "sample": corpora.on_sample(),
             "device": device,
-            "out": ".",
+            "out": os.path.relpath(folder),
             "replace": True,
         }
         log.info("Training %s on %s", name, device)
         try:
-            executed = notebooks.execute(source, parameters, folder)
+            executed = notebooks.execute(source, parameters, Path.cwd())
         except notebooks.NotebookFailed as error:
             log.error("%s failed: %s", name, error)
             failed.append(name)
@@ -93,6 +102,9 @@ def train_in_notebooks(cells: list[Cell], folder: Path, gpus: list[str]) -> None
     for device in gpus:
         free.put(device)
     with ThreadPoolExecutor(len(gpus)) as pool:
-        list(pool.map(take, cells))
+        try:
+            list(pool.map(take, cells))
+        finally:
+            notebooks.stop_kernels()
     if failed:
         raise QgitError(f"{', '.join(failed)} could not be trained. The same command tries them again.")

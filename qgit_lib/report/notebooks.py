@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import nbformat
 import papermill
@@ -78,6 +79,12 @@ def execute(path: Path, offered: Mapping[str, object], folder: Path) -> Notebook
 class _OwnKernel(AsyncKernelManager):
     """This interpreter's kernel, whatever the user has registered under the name python3."""
 
+    started: "WeakSet[_OwnKernel]" = WeakSet()
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.started.add(self)
+
     @property
     def kernel_spec(self) -> KernelSpec:
         # The kernel starts in another folder, where a relative path would mean something else.
@@ -88,6 +95,13 @@ class _OwnKernel(AsyncKernelManager):
         )
         bars = ON_TERMINAL if watched() else "0"
         return KernelSpec(resource_dir=str(RESOURCES), env=folders | {"QGIT_PROGRESS": bars}, **spec)
+
+
+def stop_kernels() -> None:
+    """End the notebooks that other threads are executing. Their kernels do not see the terminal's Ctrl-C."""
+    for kernel in list(_OwnKernel.started):
+        if process := getattr(kernel.provisioner, "process", None):
+            process.terminate()
 
 
 def _tagged(cell: NotebookNode, tag: str) -> bool:

@@ -34,6 +34,32 @@ SOUP = "Maya gave her grandfather the soup after she came home."
         (BRIDGE, "Engineers", "Who warned that the bridge was safe?", "negation"),
         (BRIDGE, "cracks", "What did engineers find?", None),
         ("Ada left without her coat in May.", "May", "When did Ada leave with her coat?", "negation"),
+        (
+            "Mars has no rings and orbits the Sun in 687 days.",
+            "687 days",
+            "How long is a year on Mars?",
+            None,
+        ),
+        ("Mars has no rings.", "Mars", "Which planet has rings?", "negation"),
+        ("Whales are mammals, not fish.", "mammals", "What are whales?", None),
+        ("Not long after the war, Ana opened a shop in Leeds.", "Leeds", "Where did Ana open a shop?", None),
+        ("Historians do not think that Nero burned Rome.", "Nero", "Who burned Rome?", "negation"),
+        ("Ana did not go to Paris because she was ill.", "ill", "Why did Ana go to Paris?", "negation"),
+        (
+            "Ana did not buy the house that stands in Leeds.",
+            "Leeds",
+            "Where is the house Ana bought?",
+            "negation",
+        ),
+        ("Ana does not eat meat or drink wine.", "wine", "What does Ana drink?", "negation"),
+        ("Ana refused to leave in 1955.", "1955", "When did Ana leave?", "negation"),
+        ("Ana refused to leave in 1955.", "1955", "When did Ana refuse to leave?", None),
+        ("Ana passed the exam in 1998.", "1998", "When did Ana fail the exam?", "negation"),
+        ("Denis joined the club in 1998.", "1998", "When did Denis not join the club?", "negation"),
+        ("There are three types of rock.", "three", "How many types of rock are there?", None),
+        (TRIP, "1932", "When did the expedition go there?", "pronoun"),
+        ("I bought a bike in Leeds.", "Leeds", "Where did I buy a bike?", "pronoun"),
+        ("Prices rise in May.", "Prices", "What rises in May in May?", "stutter"),
         ("Ada not only sang but danced.", "Ada", "Who sang?", None),
         (TRIP, "Peru", "What country did the expedition not visit?", "negation"),
         (TRIP, "Bolivia", "Along with Chile, Chile and Chile, what was visited?", "stutter"),
@@ -66,6 +92,11 @@ def test_each_fault_is_named_and_a_sound_question_passes(sentence, answer, quest
         ("When did Kov open", False, False),
         ("When did Mad", False, False),
         ("Madonna", False, False),
+        ("When did Bill", False, False),
+        ("When did Ana Ko", True, False),
+        ("When did Ana Lodz", False, False),
+        ("What was the third loaf", False, False),
+        ("Who made CO2", True, True),
         ("Approximately how", True, True),
         ("Who sold 1,", True, False),
         ("Who sold 1,500", True, True),
@@ -76,7 +107,7 @@ def test_each_fault_is_named_and_a_sound_question_passes(sentence, answer, quest
     ],
 )
 def test_t5_may_only_begin_a_name_that_the_text_has(question, begun, whole):
-    allows = Lexicon("Ana Kovač sold 1,500 loaves in Łódź.").allows_pieces
+    allows = Lexicon("Ana Kovač sold 1,500 loaves in Łódź, made CO₂ and paid the bill.").allows_pieces
     assert (allows(question.split(), False), allows(question.split(), True)) == (begun, whole)
 
 

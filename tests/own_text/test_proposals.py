@@ -13,6 +13,8 @@ def proposed(text):
     "text, answer, kind",
     [
         ("Cells divide through a process called mitosis.", "mitosis", "term"),
+        ("Cells divide through a process called “mitosis”.", "mitosis", "term"),
+        ("The law is known as the Bill of Rights.", "the Bill of Rights", "term"),
         ("The river leaves a rich mud known as silt.", "silt", "term"),
         ("Bears sleep in winter because food is scarce.", "because food is scarce", "reason"),
         ("Because food is scarce, bears sleep in winter.", "Because food is scarce", "reason"),
@@ -31,6 +33,7 @@ def test_terms_and_reasons_are_proposed(text, answer, kind):
     [
         ("Digestion takes place in the stomach.", "place"),
         ("As a result, the lake froze in May.", "result"),
+        ("The police were called yesterday morning to Leeds.", "yesterday"),
         ("For example, owls hunt mice.", "example"),
         ("Leaves have pores. Plants close these holes at dusk.", "holes"),
         ("Cells divide through a process called mitosis.", "process"),

@@ -44,3 +44,12 @@ def test_no_file_is_replaced_unasked(ask, tmp_path):
     assert path.read_text() == "mine"
     ask(path, "--replace")
     assert "Answer key" in path.read_text()
+
+
+@pytest.mark.filterwarnings("error::qgit_lib.errors.QgitWarning")
+def test_a_heading_is_printed_with_no_question_and_no_warning(command, tmp_path):
+    (tmp_path / "lesson.md").write_text("# The Bakery\n\nAna Kovač opened the bakery in 1998.\n")
+    call = "ask", "--input", tmp_path / "lesson.md", "--model", "to-the-point", "--top", 1
+    command(*call, "--output", path := tmp_path / "out.html")
+    page = BeautifulSoup(path.read_bytes(), "html.parser")
+    assert (page.select(".text")[0].text, len(page.select(".questions li"))) == ("The Bakery", 1)

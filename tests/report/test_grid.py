@@ -1,6 +1,8 @@
 """Training through papermill. Two CPU workers stand in for two GPUs."""
 
+import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import nbformat
@@ -14,7 +16,8 @@ from qgit_lib.questions.systems import load_generator
 from qgit_lib.report import grid, notebooks
 
 
-def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sample, tmp_path):
+def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sample, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     good = [("du", configure("no-relation", "smoke")), ("zhou", configure("s2s", "smoke", 1))]
     with pytest.raises(QgitError, match="^du-absent-smoke-s0 could not be trained"):
         grid.train_in_notebooks(
@@ -49,3 +52,15 @@ def test_the_notebook_trains_t5(tmp_path):
     source = notebooks.numbered()[0].with_name("train_run.ipynb")
     notebooks.execute(source, {"system": "t5", "out": "."}, tmp_path)
     assert runs.load_run(tmp_path / "du-t5-smoke-s0").has("dev")
+
+
+def test_a_notebook_in_another_thread_can_be_stopped(tmp_path, write_notebook):
+    os.mkfifo(began := tmp_path / "began")
+    path = write_notebook(
+        tmp_path / "endless.ipynb", "", "import time; open('began', 'w').close(); time.sleep(120)"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(notebooks.execute, path, {}, tmp_path)
+        began.read_text()
+        notebooks.stop_kernels()
+        assert isinstance(running.exception(), notebooks.NotebookFailed)

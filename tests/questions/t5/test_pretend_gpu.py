@@ -81,7 +81,7 @@ class PretendGPU(TorchFunctionMode):
 @pytest.fixture
 def gpu(monkeypatch):
     """Enter it with `with`. No model that was loaded under it outlives the test."""
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(devices, "_usable_gpus", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Pretend")
     monkeypatch.setattr(torch.cuda, "manual_seed_all", torch.default_generator.manual_seed)
     monkeypatch.setattr(
@@ -177,7 +177,7 @@ def test_a_batch_that_does_not_fit_is_halved(tiny_model, tiny_data, monkeypatch)
 
 
 def test_cuda_means_every_gpu_and_a_cpu_build_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(devices, "_usable_gpus", lambda: 2)
     found = {name: devices.gpus(name) for name in ("auto", "cuda", "cuda:1", "cpu")}
     assert found == {
         "auto": ["cuda:0", "cuda:1"],
@@ -185,7 +185,7 @@ def test_cuda_means_every_gpu_and_a_cpu_build_says_what_to_install(monkeypatch):
         "cuda:1": ["cuda:1"],
         "cpu": [],
     }
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(devices, "_usable_gpus", lambda: 0)
     monkeypatch.setattr(torch.version, "cuda", None)
     with pytest.raises(QgitError, match="CPU build of torch.*pytorch-gpu"):
         qgit_lib.ask("Ada left.", device="cuda")
