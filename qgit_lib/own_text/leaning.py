@@ -78,7 +78,9 @@ def _may_stand_for(pronoun: Token, word: Token) -> bool:
     ):
         return False  # in "What did Ana give her?" the two differ
     if pronoun.lower_.startswith("th"):
-        return subject or word.tag_ in ("NNS", "NNPS")
+        return (subject and word.lower_ != "what") or word.tag_ in ("NNS", "NNPS")
+    if word.tag_ in ("NNS", "NNPS"):
+        return False
     return subject or word.pos_ == "PROPN" or (pronoun.lower_ == "its" and word.tag_ == "NN")
 
 

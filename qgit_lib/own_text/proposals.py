@@ -62,7 +62,9 @@ def propose(passage: Passage, most: int) -> Iterator[Proposal]:
             _numbers(sentence),
             _arguments(passage, sentence),
         )
-        for span, kind in ((_trimmed(span), kind) for span, kind in offered):
+        for span, kind in (
+            (_trimmed(_listed(span) if kind in ("name", "phrase") else span), kind) for span, kind in offered
+        ):
             free = all(span.end <= other.start or other.end <= span.start for other, _ in chosen)
             if free and 0 < len(span) <= LONGEST.get(kind, LONGEST_OTHERWISE) and _worth_asking(span, kind):
                 chosen.append((span, kind))
@@ -91,6 +93,13 @@ def _is_heading(sentence: Span) -> bool:
     return not states and len(sentence) <= LONGEST_OTHERWISE
 
 
+def _listed(span: Span) -> Span:
+    """The whole list, if `span` is one noun of several: a question about one would fit the others too."""
+    nouns = [word for word in span.root.conjuncts if word.pos_ in _NOUNS]
+    start = min([span.start, *(word.left_edge.i for word in nouns)])
+    return span.doc[start : max([span.end, *(word.i + 1 for word in nouns)])]
+
+
 def _trimmed(span: Span) -> Span:
     """`span` without punctuation, or a sign such as ™, at either end."""
 
@@ -114,6 +123,8 @@ def _worth_asking(span: Span, kind: str) -> bool:
     before = doc[max(head.i - 4, 0) : head.i + 1].text
     if any(_SET_PHRASE.fullmatch(before, word.start()) for word in re.finditer(r"\w+", before)):
         return False
+    if any(word.dep_ == "nummod" and word.i < span.start for word in head.lefts):
+        return False  # of "180 Bibles", the number is the answer
     if kind != "phrase":
         return True
     if any(_POINTER.fullmatch(word.lower_) and word.tag_ not in ("WDT", "IN") for word in span):

@@ -72,6 +72,7 @@ SOUP = "Maya gave her grandfather the soup after she came home."
         (SOUP, "the soup", "What did she give her grandfather?", "pronoun"),
         (SOUP, "the soup", "What did Maya give him?", "pronoun"),
         (SOUP, "the soup", "What did this girl give away?", "pronoun"),
+        (SOUP, "the soup", "What did the cooks bring to him?", "pronoun"),
         (SOUP, "Maya", "Who made it?", "pronoun"),
         (SOUP, "the soup", "What did Maya give her grandfather after she came home?", None),
         (SOUP, "the soup", "After she came home, what did Maya give away?", None),

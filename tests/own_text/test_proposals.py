@@ -15,6 +15,7 @@ def proposed(text):
         ("Cells divide through a process called mitosis.", "mitosis", "term"),
         ("Cells divide through a process called “mitosis”.", "mitosis", "term"),
         ("The law is known as the Bill of Rights.", "the Bill of Rights", "term"),
+        ("The ship visited Peru, Chile and Bolivia.", "Peru, Chile and Bolivia", "name"),
         ("The river leaves a rich mud known as silt.", "silt", "term"),
         ("Bears sleep in winter because food is scarce.", "because food is scarce", "reason"),
         ("Because food is scarce, bears sleep in winter.", "Because food is scarce", "reason"),
