@@ -24,6 +24,7 @@ from qgit_lib.questions.systems import load_generator
 DEFAULT, PAPERS = "flan-t5", "to-the-point"
 # How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
 EARLIER = 2, 4
+LEAST_SCORE = 0.7  # below it, most of the default's questions on the development passages were unusable
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,20 @@ class Writer:
         if not self.checked:
             chosen = [self._unchecked(list(beam)) for beam in beams]
         else:
-            judged = [map(partial(_judged, one), beam) for one, beam in zip(requests, beams, strict=True)]
+            judged = [self._judged(one, beam) for one, beam in zip(requests, beams, strict=True)]
             chosen = _first_passing(
                 requests, judged, self.device if self.pretrained and _has_reader(self.device) else None
             )
         flags = leaning.leans([found.question if found else "" for found in chosen])
         return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
+
+    def _judged(self, request: Request, beam: Iterator[Question]) -> Iterator[Question]:
+        """`beam` with each question's fault. For a proposed answer, the default model must also be sure."""
+        sentence, answer = request.sentence.span, request.example.answer
+        least = LEAST_SCORE if self.name == DEFAULT and not request.given else 0
+        for found in (found for found in beam if found.score >= least):
+            fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
+            yield replace(found, failed_check=fault)
 
     def _unchecked(self, beam: list[Question]) -> Question | None:
         return beam[leaning.first_alone([found.question for found in beam]) if self.stand_alone else 0]
@@ -153,13 +162,6 @@ def _has_reader(device: str) -> bool:
         warnings.warn(message, QgitWarning, stacklevel=4)
         return False
     return True
-
-
-def _judged(request: Request, found: Question) -> Question:
-    sentence, answer = request.sentence.span, request.example.answer
-    return replace(
-        found, failed_check=checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
-    )
 
 
 def _first_passing(

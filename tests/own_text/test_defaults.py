@@ -41,6 +41,17 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
     assert re.search(r"never|not|n't", asked.question)
 
 
+def test_an_unsure_question_is_dropped_unless_the_user_gave_its_answer(hub, monkeypatch):
+    proposed = qgit_lib.ask(TEXT)
+    middle = sorted(found.score for found in proposed)[len(proposed) // 2]
+    monkeypatch.setattr(writer, "LEAST_SCORE", middle - 1e-4)
+    sure = [found.question for found in proposed if found.score >= middle]
+    assert [found.question for found in qgit_lib.ask(TEXT)] == sure and len(sure) < len(proposed)
+    weakest = min(proposed, key=lambda found: found.score)
+    (given,) = qgit_lib.ask(TEXT, weakest.answer)
+    assert (given.question, given.failed_check) == (weakest.question, None)
+
+
 def test_the_default_knows_weather_time_and_clefts(hub):
     for text in ("It is snowing.", "It is ten past six.", "It was Tom who rang the bell."):
         (found,) = qgit_lib.classify_it(text)
