@@ -222,7 +222,7 @@ def ask(
             output.failure(row)
         else:
             about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
-            read = [] if asked.model == "flan-t5" else [f"relation: {asked.relation}"]
+            read = [f"relation: {asked.relation}"] if asked.read_relation else []
             output.result(row, asked.record, asked.question, about, *read)
             kept += [(row, asked)] if path else []
     if path and kept:

@@ -71,6 +71,7 @@ class Question:
     model: str
     leans_on_it: bool = False
     failed_check: str | None = None
+    read_relation: bool = field(default=True, repr=False)
 
     @property
     def remarks(self) -> str:
@@ -100,11 +101,11 @@ class Question:
     def _repr_html_(self) -> str:
         start = self.answer_start - self.sentence_start
         words = self.example.words
-        marks = relation_marks(self.sentence, words, self.example.relation)
+        marks = relation_marks(self.sentence, words, self.example.relation) if self.read_relation else []
         return card(
             marked(self.sentence, [*marks, Mark(start, start + len(self.answer), "answer")]),
             f"<strong>{escape(self.question)}</strong> " + aside(self.remarks),
-            aside(self.relation),
+            *[aside(self.relation)] * self.read_relation,
         )
 
 
@@ -112,7 +113,8 @@ class Questions(tuple[Question, ...]):
     """A text's questions, in the order of their answers."""
 
     def _repr_html_(self) -> str:
-        return legend(*_PARTS, "answer") + "".join(question._repr_html_() for question in self)
+        parts = _PARTS if any(question.read_relation for question in self) else ()
+        return legend(*parts, "answer") + "".join(question._repr_html_() for question in self)
 
 
 class Occurrences(tuple["Occurrence", ...]):

@@ -24,7 +24,7 @@ from qgit_lib.questions.systems import load_generator
 DEFAULT, PAPERS = "flan-t5", "to-the-point"
 # How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
 EARLIER = 2, 4
-LEAST_SCORE = 0.7  # below it, most of the default's questions on the development passages were unusable
+LEAST_SCORE = 0.7  # below it, most of FLAN-T5's questions on the development passages were unusable
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,10 @@ class Writer:
     def pretrained(self) -> bool:
         return isinstance(self.model, TunedT5)
 
+    @property
+    def is_flan(self) -> bool:
+        return isinstance(self.model.config, FlanConfig)
+
     def write(self, requests: Sequence[Request]) -> list[Question | None]:
         """For each request, the best question in the beam that passes.
 
@@ -93,9 +97,9 @@ class Writer:
         return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
 
     def _judged(self, request: Request, beam: Iterator[Question]) -> Iterator[Question]:
-        """`beam` with each question's fault. For a proposed answer, the default model must also be sure."""
+        """`beam` with each question's fault. For a proposed answer, FLAN-T5 must also be sure."""
         sentence, answer = request.sentence.span, request.example.answer
-        least = LEAST_SCORE if self.name == DEFAULT and not request.given else 0
+        least = LEAST_SCORE if self.is_flan and not request.given else 0
         for found in (found for found in beam if found.score >= least):
             fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
             yield replace(found, failed_check=fault)
@@ -139,6 +143,7 @@ class Writer:
             words=tuple(found.words),
             sentence_start=context.starts[sentence.first],
             model=self.name,
+            read_relation=not self.is_flan,
         )
 
 

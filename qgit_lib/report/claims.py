@@ -139,7 +139,7 @@ class Claim:
         narrowed = self._judge(self.low, self.low + width), self._judge(self.high - width, self.high)
         if self.kind in ("at least", "at most") or set(narrowed) != {"cannot tell"}:
             return "More seeds may decide it."
-        return "The test set is too small for any number of seeds to decide it."
+        return "The data set is too small to decide it."
 
     def loosened(self, share: float) -> "Claim":
         """The claim if `MARGIN` were `share`. One with its own margin keeps it."""

@@ -37,6 +37,7 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
     (asked,) = qgit_lib.ask(TEXT, "1911")
     assert (asked.model, asked.failed_check) == ("flan-t5", None)
     assert "Varga" in asked.question and not invented(asked.question, TEXT)
+    assert asked.relation not in asked._repr_html_()  # the model did not read it
     (asked,) = qgit_lib.ask("Norway never joined the European Union.", "Norway")
     assert re.search(r"never|not|n't", asked.question)
 
