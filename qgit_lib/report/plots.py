@@ -197,7 +197,7 @@ def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:
             )
             ax.axvline(one.target, color=COLOURS[3], linestyle="--")
         ax.axvline(0, color="black", linewidth=0.8)
-        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: our threshold, as the paper gives none")
+        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: our own threshold")
         full, small = io.BytesIO(), io.BytesIO()
         figure.savefig(full, format="png", dpi=170)
     Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(
@@ -210,7 +210,7 @@ def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:
     answers = "; ".join(one.answer for one in gains)
     return (
         small.getvalue(),
-        f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's gain {answers}.",
+        f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's effect {answers}.",
     )
 
 

@@ -113,7 +113,8 @@ def broken_hub(tmp_path):
 
         class Handler(BaseHTTPRequestHandler):
             def do_HEAD(self):
-                asked.append(self.path)
+                if "/resolve/" in self.path:  # a model's file; the hub's client asks other things too
+                    asked.append(self.path)
                 self.send_response(200 if len(asked) <= good else 404 if good else 503)
                 self.end_headers()
 

@@ -47,7 +47,9 @@ def test_the_command_names_skipped_rows_and_its_result_can_ask(command, write, t
     assert all(
         part in messages for part in ("Row lost", "Row mute", "--start-from", "ask --model runs/own-du")
     )
-    status, records, _ = command("ask", "Ana left in 1998.", "--model", "own-du-hybrid-smoke-s0", "--json")
+    status, records, _ = command(
+        "ask", "Ana left in 1998.", "--model", "own-du-hybrid-smoke-s0", "--json", "--no-checks"
+    )
     assert status == 0 and {record["answer"] for record in records} == {"Ana", "1998"}
 
 

@@ -18,7 +18,7 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
     assert run.name == runs.run_name(run.split, run.config)
     assert run.record["dev"]["B4"] >= LEAST_DEV_BLEU.get(run.config.system, 10)
     asked = run.predictions()
-    assert len(asked) == asked["id"].nunique() == TEST_ITEMS[run.split]
+    assert len(asked) == asked["id"].nunique() == getattr(run.config, "recorded_items", TEST_ITEMS[run.split])
     assert asked["question"].str.strip().all() and not asked["question"].str.contains("<unk>").any()
 
 

@@ -174,7 +174,8 @@ def test_search_reports_the_probability_that_training_uses(system, tiny_model, b
 
 def test_it_never_writes_a_special_word(system, tiny_model, tiny_data):
     model = tiny_model(system)
-    biases = [weight for weight in model.parameters() if weight.shape == (model.output_words,)]
+    outside_cells = (weight for name, weight in model.named_parameters() if ".bias_" not in name)
+    biases = [weight for weight in outside_cells if weight.shape == (model.output_words,)]
     assert len(biases) == 1, "the output layer should have one bias for each of `output_words`"
     (bias,) = biases
     bias.data[: UNKNOWN + 2] = 30  # padding, <unk> and <s> are now far the likeliest

@@ -233,7 +233,7 @@ def test_only_missing_tools_are_recorded_and_one_that_is_not_installed_is_named(
     real_data, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
-    job._record_missing(["nlp4j"], store.default_runs())
+    job._record_missing(["nlp4j"], store.default_runs(), "cpu")
     assert not caplog.text
-    job._record_missing(["nlp4j"], tmp_path)
+    job._record_missing(["nlp4j"], tmp_path, "cpu")
     assert "make java" in caplog.text
