@@ -30,7 +30,7 @@ type _Written = tuple[Row, Request | None, Question | None]  # a row ends with o
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
 BATCH_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
-FIRST_BATCH, LATER_BATCH = 4, 16  # answers for a T5 on a CPU, so that its first questions come soon
+FIRST_BATCH, LATER_BATCH = 4, 8  # answers for a T5 on a CPU: the first come soon, and more only take memory
 CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
 
