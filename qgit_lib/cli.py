@@ -20,7 +20,7 @@ import typer
 from typer.core import TyperCommand
 
 from qgit_lib import corpora, store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, progress
 from qgit_lib.own_text.records import Row
 from qgit_lib.questions.config import T5_SYSTEMS
 
@@ -51,6 +51,7 @@ Preset = Annotated[
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
 Device = Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or cuda:N.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a different run of the same name.")]
+Runs = Annotated[Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")]
 Vectors = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A GloVe text file, instead of spaCy's vectors."),
@@ -100,9 +101,7 @@ def reproduce(
             metavar="[NOTEBOOK]...", help="Numbers or names, such as 4 or 09_m0_m4. Default: all."
         ),
     ] = None,
-    sample: Annotated[
-        bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")
-    ] = False,
+    sample: Sample = False,
     retrain: Annotated[bool, typer.Option("--retrain", help="First train every run anew (hours).")] = False,
     train_missing: Annotated[
         bool, typer.Option("--train-missing", help="First train the runs that are missing or stale.")
@@ -135,7 +134,7 @@ def reproduce(
     )
     print(index)
     if failed:
-        logging.getLogger(__name__).error("Failed: %s. Their last good pages are kept.", ", ".join(failed))
+        log.error("Failed: %s. Their last good pages are kept.", ", ".join(failed))
         raise typer.Exit(1)
 
 
@@ -291,8 +290,6 @@ def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequenc
         return [Row("", text)]
     if file is None or text is not None:
         raise QgitError("Give either a text or --input FILE.")
-    from qgit_lib.errors import progress
-
     rows = read_rows(file, ignored=ignored)
     return progress(chain([next(rows)], rows), label, unit="row")
 
@@ -368,7 +365,6 @@ def relations(
     if archive and extractor is Extractor.RULES:
         raise QgitError("--archive goes with --extractor allennlp.")
 
-    from qgit_lib.errors import progress
     from qgit_lib.own_text.lines import extract_file
     from qgit_lib.relations.carb import CarbTuple
     from qgit_lib.relations.tagger import open_tagger
@@ -402,16 +398,13 @@ def tagger(
     archive: Annotated[
         Path | None, typer.Option(dir_okay=False, help="The tagger's file, instead of one in the cache.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
-    ] = None,
+    out: Runs = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite --archive's file, or another tagger's relations.")
     ] = False,
     sample: Sample = False,
 ) -> None:
     """Train AllenNLP's OpenIE tagger, or record its relations for the notebooks."""
-    from qgit_lib.errors import QgitError
     from qgit_lib.relations.tagger import TRAINED, archive_folder
 
     corpora.use_sample(sample)
@@ -454,9 +447,7 @@ def record(
             help="A parser for QA-It, Open IE 4 for Du, the QA check for Zhou, or SQuAD's sentences."
         ),
     ],
-    out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
-    ] = None,
+    out: Runs = None,
     replace: Replace = False,
     sample: Sample = False,
     device: Device = "auto",
@@ -555,9 +546,7 @@ def train(
     base: Annotated[
         str | None, typer.Option(help="With a T5: another T5, by its hub name or folder.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")
-    ] = None,
+    out: Runs = None,
     replace: Replace = False,
     sample: Sample = False,
 ) -> None:

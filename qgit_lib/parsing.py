@@ -26,17 +26,24 @@ _CUTS = [
 UNBROKEN = re.compile(r"(?<!\S)\S{101,}")
 
 
+def load(model: str) -> "Language":
+    """One of spaCy's models, as it comes."""
+    import spacy
+
+    try:
+        return spacy.load(model)
+    except OSError as error:
+        raise QgitError(
+            f"The spaCy model {model} is missing. Install it with: python -m spacy download {model}"
+        ) from error
+
+
 @cache
 def pipeline() -> "Language":
     """The English model, keeping hyphenated words whole as the Penn Treebank and both papers do."""
     import spacy
 
-    try:
-        nlp = spacy.load(MODEL)
-    except OSError as error:
-        raise QgitError(
-            f"The spaCy model {MODEL} is missing. Install it with: python -m spacy download {MODEL}"
-        ) from error
+    nlp = load(MODEL)
     # spaCy's two hyphen rules give way to rules for dashes, and for brackets as in "1990.[citation needed]".
     defaults = map(str, nlp.Defaults.infixes or ())
     infixes = [rule for rule in defaults if "-|–|—" not in rule and r"\-\*" not in rule]

@@ -12,6 +12,7 @@ import logging
 import os
 import shutil
 import subprocess
+import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,7 +25,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from filelock import FileLock
 
-from qgit_lib.errors import QgitError, watched
+from qgit_lib.errors import QgitError, QgitWarning, watched
 
 if TYPE_CHECKING:
     import numpy as np
@@ -37,9 +38,8 @@ RECORD = "run.json"
 _ARRIVING = "run.json.new"  # the record, while a run's files move into its folder
 
 type Record = dict[str, Any]
-MISSING_RUNS: dict[
-    str, str
-] = {}  # each run that was looked for and not found, with the command that makes it
+# Each run that was looked for and not found, with the command that makes it.
+MISSING_RUNS: dict[str, str] = {}
 
 
 def checkout() -> Path | None:
@@ -194,6 +194,17 @@ def note_missing(name: str, command: str, missing: bool) -> None:
     MISSING_RUNS.pop(name, None)
     if missing:
         MISSING_RUNS[name] = command
+
+
+def find_run(
+    runs: Path | str | None, name: str, command: str, is_current: Callable[[Record], bool]
+) -> Run | None:
+    """The run `name` in the folder `runs`. One that is missing or stale is None, and `command` makes it."""
+    run = Run.read(folder := Path(runs or default_runs()) / name)
+    with reading(folder / RECORD):
+        run = run if run and is_current(run.record) else None
+    note_missing(name, command, run is None)
+    return run
 
 
 def default_runs() -> Path:
@@ -383,6 +394,16 @@ def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
             f" ({_first_line(error)}). Check the name, the connection and HF_HUB_OFFLINE, or give a folder"
             " that holds the model."
         ) from error
+
+
+def can_load(name: str, load: Callable[[], object], otherwise: str) -> bool:
+    """Whether `load` gets the hub's model `name`. If not, a warning says what happens `otherwise`."""
+    try:
+        load()
+    except HubError:
+        warnings.warn(f"{name} cannot be downloaded, so {otherwise}.", QgitWarning, stacklevel=5)
+        return False
+    return True
 
 
 def _begin_download(name: str, revision: str) -> None:

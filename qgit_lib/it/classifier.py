@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
@@ -13,7 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from qgit_lib import parsing, store
-from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.errors import QgitError
 from qgit_lib.it import features, roberta
 from qgit_lib.it.corpus import LABELS
 from qgit_lib.it.roberta import Head, HeadSettings
@@ -134,13 +133,9 @@ def classify_all(
 
 @cache
 def _default(device: str) -> str:
-    try:
-        roberta.load_roberta(roberta.BASE, device)
-    except store.HubError:
-        message = f"{roberta.BASE} cannot be downloaded, so Lee et al.'s smaller model, features, answers."
-        warnings.warn(message, QgitWarning, stacklevel=4)
-        return "features"
-    return "roberta"
+    otherwise = "Lee et al.'s smaller model, features, answers"
+    found = store.can_load(roberta.BASE, lambda: roberta.load_roberta(roberta.BASE, device), otherwise)
+    return "roberta" if found else "features"
 
 
 def _occurrence(start: int, row: np.ndarray, model: str) -> Occurrence:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from qgit_lib import store, workers
+from qgit_lib import parsing, store, workers
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.it import features
 from qgit_lib.it.corpus import Document
@@ -44,10 +44,8 @@ def parsed(
 
 def find_run(documents: Sequence[Document], feed: str, runs: Path | str | None = None) -> store.Run | None:
     """The recorded parses of just these `documents`, if the folder `runs` has them."""
-    run = store.Run.read(Path(runs or store.default_runs()) / f"it-{feed}")
-    run = run if run and run.record.get("source") == _source(documents) else None
-    store.note_missing(f"it-{feed}", "make java && " * (feed == "nlp4j") + f"qgit record {feed}", run is None)
-    return run
+    command = "make java && " * (feed == "nlp4j") + f"qgit record {feed}"
+    return store.find_run(runs, f"it-{feed}", command, lambda run: run.get("source") == _source(documents))
 
 
 def available(documents: Sequence[Document], runs: Path | str | None = None) -> str:
@@ -92,13 +90,7 @@ def _by_nlp4j(documents: Sequence[Document]) -> tuple[list[list[Parse]], list[st
 
 
 def _by_spacy(documents: Sequence[Document], model: str) -> tuple[list[list[Parse]], list[str]]:
-    import spacy
-
-    try:
-        nlp = spacy.load(model)
-    except OSError as error:
-        raise QgitError(f"{model} is missing. Install it with: python -m spacy download {model}") from error
-    return features.parse_corpus(documents, "tokens", nlp), [f"{model}-{version(model)}"]
+    return features.parse_corpus(documents, "tokens", parsing.load(model)), [f"{model}-{version(model)}"]
 
 
 def _source(documents: Sequence[Document]) -> str:

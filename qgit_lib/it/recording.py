@@ -153,7 +153,7 @@ class Answers(NamedTuple):
 
 def load_answers(runs: Path | str | None, documents: Sequence[Document]) -> Answers:
     """The run that is recorded in the folder `runs`. If it is missing or stale, its tables are empty."""
-    run = store.Run.read(folder := Path(runs or store.default_runs()) / RUN)
+    run = store.find_run(runs, RUN, COMMAND, lambda run: run["origin"] == origin(documents))
     gold = pd.concat([corpus.instances(documents).rename(index=str), corpus.news_instances().set_index("id")])
     gold = gold[["document", "split", "genre"]].assign(gold=gold.label.astype(str))
 
@@ -166,14 +166,12 @@ def load_answers(runs: Path | str | None, documents: Sequence[Document]) -> Answ
         long = wide.melt(value_name="predicted", ignore_index=False).reset_index().astype(keys)
         return scored(long.assign(predicted=np.array(LABELS)[long.predicted]))
 
-    with store.reading(folder):
-        run = run if run and run.record["origin"] == origin(documents) else None
-        store.note_missing(RUN, COMMAND, run is None)
-        if run is None:
-            empty = scored(
-                pd.DataFrame(columns=["id", "fit", "seed", "model", "documents", "predicted", *LABELS])
-            )
-            return Answers(empty, empty, pd.DataFrame(columns=["log loss", "accuracy"], dtype=float))
+    if run is None:
+        empty = scored(
+            pd.DataFrame(columns=["id", "fit", "seed", "model", "documents", "predicted", *LABELS])
+        )
+        return Answers(empty, empty, pd.DataFrame(columns=["log loss", "accuracy"], dtype=float))
+    with store.reading(run.folder):
         fits, labels = map(run.table, TABLES)
         fits = fits.astype({"seed": int} | dict.fromkeys(LABELS, float))
         accuracy = 100 * columns(labels, "candidate", candidate=int).groupby("candidate").correct.mean()

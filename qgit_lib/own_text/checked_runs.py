@@ -9,13 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from qgit_lib import parsing, store
+from qgit_lib import store
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.own_text.answering import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
 from qgit_lib.own_text.typesetting import names, typeset
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid
-from qgit_lib.questions.examples import Passage
 from qgit_lib.questions.grounding import invented
 
 RUN, COMMAND = "zhou-qa-check", "qgit record qa"
@@ -56,14 +55,13 @@ def record(runs: Path, preset: str = "compact", replace: bool = False, device: s
     )
     every = squad.items("zhou", "test")
     items = [every[row] for row in asked.index]
-    texts = list(dict.fromkeys(item.context for item in items))
-    passages = {text: Passage(text, doc) for text, doc in zip(texts, parsing.parse(texts), strict=True)}
+    passages = {item.context: found for item, found in splits.passages(items, squad.DEV_FILE)}
     spellings = {text: names(passage.doc) for text, passage in passages.items()}
     contexts, tables = [item.context for item in items], []
 
     def typed(item: squad.Item, question: str) -> str:
         passage = passages[item.context]
-        sentence = passage.sentence(passage.tokens(item.answer_start, item.answer_start + len(item.answer)))
+        sentence = passage.sentence(passage.tokens(*item.place))
         return typeset(question.split(), sentence.span, spellings[item.context])
 
     for name in progress(asked.columns, "Checking", unit="system"):

@@ -1,14 +1,13 @@
 """From an answer in its passage to the best question that passes the checks."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.errors import QgitError
 from qgit_lib.own_text import answering, checks, leaning
 from qgit_lib.own_text.answers import Place
 from qgit_lib.own_text.passages import OwnPassage
@@ -149,24 +148,15 @@ class Writer:
 
 @cache
 def _default(device: str) -> str:
-    try:
-        load_generator(DEFAULT, device=device)
-    except store.HubError:
-        message = f"{FlanConfig.base} cannot be downloaded, so Li et al.'s smaller model, {PAPERS}, answers."
-        warnings.warn(message, QgitWarning, stacklevel=4)
-        return PAPERS
-    return DEFAULT
+    otherwise = f"Li et al.'s smaller model, {PAPERS}, answers"
+    found = store.can_load(FlanConfig.base, lambda: load_generator(DEFAULT, device=device), otherwise)
+    return DEFAULT if found else PAPERS
 
 
 @cache
 def _has_reader(device: str) -> bool:
-    try:
-        answering.load_reader(device)
-    except store.HubError:
-        message = f"{answering.READER} cannot be downloaded, so the questions go without the QA check."
-        warnings.warn(message, QgitWarning, stacklevel=4)
-        return False
-    return True
+    otherwise = "the questions go without the QA check"
+    return store.can_load(answering.READER, lambda: answering.load_reader(device), otherwise)
 
 
 def _first_passing(

@@ -29,7 +29,7 @@ def record(runs: Path, replace: bool = False) -> store.Run:
     items = squad.items("zhou", "train")
     numbers, breaks, relations = _numbers(items), {}, {}
     for item, passage in splits.passages(items, squad.TRAIN_FILE):
-        sentence = passage.sentence(passage.tokens(item.answer_start, item.answer_start + len(item.answer)))
+        sentence = passage.sentence(passage.tokens(*item.place))
         breaks[numbers[item.context]] = " ".join(map(str, passage.breaks[:-1]))
         place = numbers[item.context], sentence.first, len(sentence.span)
         relations[place] = " ".join(map(Relation.notation, sentence.relations))
@@ -43,10 +43,7 @@ def record(runs: Path, replace: bool = False) -> store.Run:
 
 def recorded(runs: Path | str | None = None) -> store.Run | None:
     """The run, if the folder `runs` has one for this corpus and these rules."""
-    run = store.Run.read(Path(runs or store.default_runs()) / RUN)
-    run = run if run and run.record["source"] == _source() else None
-    store.note_missing(RUN, f"{COMMAND} --replace", run is None)
-    return run
+    return store.find_run(runs, RUN, f"{COMMAND} --replace", lambda run: run["source"] == _source())
 
 
 def load_split(split: str, part: str, runs: Path | str | None = None) -> pd.DataFrame:

@@ -99,8 +99,8 @@ def table_of(items: Iterable[tuple[squad.Item, Passage]]) -> pd.DataFrame:
     """The `SHOWN` columns, and the `example` as JSON, for items with their paragraphs."""
     rows = []
     for item, passage in items:
-        id, article, _, question, answer, start = vars(item).values()
-        sentence, example = passage.example(start, start + len(answer), question)
+        id, article, _, question, answer, _ = vars(item).values()
+        sentence, example = passage.example(*item.place, question)
         measures = example.passes_filter, example.distance
         lengths = len(example.words), len(example.question)
         rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
@@ -110,7 +110,7 @@ def table_of(items: Iterable[tuple[squad.Item, Passage]]) -> pd.DataFrame:
 def earlier_sentences(split: str, part: str, count: int) -> list[str]:
     """For each row of `load_split`, the `count` sentences of its paragraph before the answer's."""
     return [
-        passage.earlier(passage.tokens(item.answer_start, item.answer_start + len(item.answer)), count)
+        passage.earlier(passage.tokens(*item.place), count)
         for item, passage in passages(squad.items(split, part), squad.source_file(split, part))
     ]
 

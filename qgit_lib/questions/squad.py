@@ -26,6 +26,11 @@ class Item:
     answer: str
     answer_start: int
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """The characters of `context` at which the answer starts and ends."""
+        return self.answer_start, self.answer_start + len(self.answer)
+
 
 def files(split: str) -> list[str]:
     """The corpus files that determine `split`."""

@@ -95,12 +95,9 @@ def recorded(
 
     A sentence that was never recorded has none: another processor's rounding can move a sentence break.
     """
-    run = store.Run.read(folder := Path(runs or store.default_runs()) / RUN)
-    with store.reading(folder):
-        run = run if run and run.record["source"] == source else None
-        store.note_missing(RUN, COMMAND, run is None)
-        if run is None:
-            return None
+    if (run := store.find_run(runs, RUN, COMMAND, lambda run: run["source"] == source)) is None:
+        return None
+    with store.reading(run.folder):
         table = dict(run.table("relations").to_numpy())
         return [list(map(Relation.from_notation, table.get(_key(words), "").split())) for words in sentences]
 

@@ -170,14 +170,9 @@ def as_frame(table: Table) -> pd.DataFrame:
 
 def read_table(runs: Path | str | None, name: str, source: str) -> Table | None:
     """The table `name`, or None if it is not recorded or its sentences were other than `source`."""
-    folder = Path(runs or store.default_runs()) / RUN
-    run = store.Run.read(folder)
-    with store.reading(folder / store.RECORD):
-        run = run if run and run.record["sources"][name] == source else None
-    store.note_missing(RUN, COMMAND, run is None)
-    if run is None:
+    if (run := store.find_run(runs, RUN, COMMAND, lambda run: run["sources"][name] == source)) is None:
         return None
-    with store.reading(folder / store.table_file(name)):
+    with store.reading(run.folder / store.table_file(name)):
         rows = run.table(name).itertuples(index=False)
         return {
             id: (int(tokens), list(map(Relation.from_notation, found.split()))) for id, tokens, found in rows

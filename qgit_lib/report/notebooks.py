@@ -166,5 +166,5 @@ def _fingerprint(notebook: NotebookNode | None, injected: bool = False) -> str |
     """Of what is typed in the cells. The one that papermill adds counts only with `injected`."""
     if notebook is None:
         return None
-    cells = (c for c in notebook.cells if injected or "injected-parameters" not in c.metadata.get("tags", ()))
+    cells = (c for c in notebook.cells if injected or not _tagged(c, "injected-parameters"))
     return store.fingerprint([(cell.cell_type, cell.source) for cell in cells])
