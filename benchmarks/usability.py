@@ -12,8 +12,8 @@ import pandas as pd
 
 import qgit_lib
 from qgit_lib import stats
+from qgit_lib.own_text.answers import propose
 from qgit_lib.own_text.passages import parse_contexts
-from qgit_lib.own_text.proposals import propose
 from qgit_lib.questions.grounding import invented
 
 MODELS = ("flan-t5", "t5", "to-the-point")

@@ -192,10 +192,10 @@ def ask(
         raise QgitError("--answer is empty. Leave it out to have answers proposed.")
     if overwrite and not path:
         raise QgitError("--replace goes with --output.")
-    from qgit_lib.own_text import worksheet
+    from qgit_lib.own_text.results import check_output, write_questions
 
     if path:
-        worksheet.check_output(path, overwrite)
+        check_output(path, overwrite)
     rows = input_rows(text, file, "Asking", ignored=("question",))
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
@@ -225,7 +225,7 @@ def ask(
             output.result(row, asked.record, asked.question, about, *read)
             kept += [(row, asked)] if path else []
     if path and kept:
-        worksheet.write_questions(path, list(every_row), kept, overwrite)
+        write_questions(path, list(every_row), kept, overwrite)
         log.info("Wrote %s.", path)
     elif path:
         log.error("qgit: There is no question, so %s was not written.", path)
@@ -365,7 +365,7 @@ def relations(
     if archive and extractor is Extractor.RULES:
         raise QgitError("--archive goes with --extractor allennlp.")
 
-    from qgit_lib.own_text.lines import extract_file
+    from qgit_lib.own_text.passages import extract_file
     from qgit_lib.relations.carb import CarbTuple
     from qgit_lib.relations.tagger import open_tagger
 
@@ -409,7 +409,7 @@ def tagger(
 
     corpora.use_sample(sample)
     if action is Action.TRAIN:
-        from qgit_lib.relations.tagger_training import train_tagger
+        from qgit_lib.relations.tagger import train_tagger
 
         if out:
             raise QgitError("--out goes with record. Name the file to train into with --archive.")

@@ -1,29 +1,46 @@
-"""From rows to questions: which answers are asked about, in what batches, and which questions are kept."""
+"""From rows to questions.
+
+`ask_rows` decides which answers are asked about, in what batches, and which questions are kept. A `Writer`
+takes an answer in its passage to the best question that passes the checks.
+"""
 
 import logging
+import math
 import re
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
+from qgit_lib import store
 from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.own_text.answers import Place, locate
+from qgit_lib.own_text import checks, leaning
+from qgit_lib.own_text.answers import Place, locate, propose
 from qgit_lib.own_text.files import BATCH_ROWS, analysed
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.proposals import propose
 from qgit_lib.own_text.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.writer import PAPERS, Request, Writer
+from qgit_lib.own_text.typesetting import quoted_as, typeset
 from qgit_lib.parsing import straight_quotes
-from qgit_lib.questions.examples import MAX_SENTENCE, Example
+from qgit_lib.questions.config import FlanConfig
+from qgit_lib.questions.examples import MAX_SENTENCE, Example, Sentence
 from qgit_lib.questions.grounding import words
+from qgit_lib.questions.models import Prediction, System
+from qgit_lib.questions.models.t5 import TunedT5
+from qgit_lib.questions.systems import load_generator
 from qgit_lib.relations import Relation
-from qgit_lib.relations.openie5 import align
+from qgit_lib.relations.openie import align
+
+DEFAULT, PAPERS = "flan-t5", "to-the-point"
+# How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
+EARLIER = 2, 4
+LEAST_SCORE = 0.7  # below it, most of FLAN-T5's questions on the development passages were unusable
+
 
 type Result = tuple[Row, Question | None]  # None if the row has an `error`
 type _Written = tuple[Row, Request | None, Question | None]  # a row ends with one that has no request
@@ -35,6 +52,164 @@ CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """An answer to ask about, which the user has `given` or else was proposed."""
+
+    context: OwnPassage
+    place: Place
+    sentence: Sentence
+    example: Example
+    given: bool
+
+    @property
+    def earlier(self) -> str:
+        count = EARLIER[any(tag.startswith("PRP") for tag in self.example.pos)]
+        return straight_quotes(self.context.earlier(self.context.tokens(*self.place), count))
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A model, under the `name` that its questions carry, and what is demanded of them."""
+
+    name: str
+    model: System
+    device: str
+    checked: bool
+    stand_alone: bool
+
+    @classmethod
+    def load(
+        cls,
+        name: str | Path | None,
+        base: str | Path | None,
+        device: str,
+        *,
+        by_relation: bool,
+        checked: bool,
+        stand_alone: bool,
+    ) -> "Writer":
+        """The model `name`, or else the best one here. With `by_relation`, it must read a relation."""
+        if name is None:
+            name = PAPERS if by_relation else DEFAULT if base else _default(device)
+        model = load_generator(name, base, device)
+        if by_relation and isinstance(model.config, FlanConfig):
+            raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
+        return cls(str(name), model, device, checked, stand_alone)
+
+    @property
+    def pretrained(self) -> bool:
+        return isinstance(self.model, TunedT5)
+
+    @property
+    def is_flan(self) -> bool:
+        return isinstance(self.model.config, FlanConfig)
+
+    def write(self, requests: Sequence[Request]) -> list[Question | None]:
+        """For each request, the best question in the beam that passes.
+
+        If none does, a given answer gets the best with the check that it failed, and a proposed one None.
+        """
+        beams = self._beams(requests) if requests else []
+        if not self.checked:
+            chosen = [self._unchecked(list(beam)) for beam in beams]
+        else:
+            judged = [self._judged(one, beam) for one, beam in zip(requests, beams, strict=True)]
+            chosen = _first_passing(
+                requests, judged, self.device if self.pretrained and _has_reader(self.device) else None
+            )
+        flags = leaning.leans([found.question if found else "" for found in chosen])
+        return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
+
+    def _judged(self, request: Request, beam: Iterator[Question]) -> Iterator[Question]:
+        """`beam` with each question's fault. For a proposed answer, FLAN-T5 must also be sure."""
+        sentence, answer = request.sentence.span, request.example.answer
+        least = LEAST_SCORE if self.is_flan and not request.given else 0
+        for found in (found for found in beam if found.score >= least):
+            fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
+            yield replace(found, failed_check=fault)
+
+    def _unchecked(self, beam: list[Question]) -> Question | None:
+        return beam[leaning.first_alone([found.question for found in beam]) if self.stand_alone else 0]
+
+    def _beams(self, requests: Sequence[Request]) -> list[Iterator[Question]]:
+        """Each request's questions, best first. One is typeset only if it is read."""
+        beams = self._search(requests, False)
+        for row in (row for row, beam in enumerate(beams) if not beam):  # all were cut off inside a name
+            (beams[row],) = self._search([requests[row]], True)
+        return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
+
+    def _search(self, requests: Sequence[Request], whole_names: bool) -> list[list[Prediction]]:
+        sentences = [straight_quotes(request.sentence.text) for request in requests]
+        earlier = [request.earlier for request in requests] if self.pretrained else []
+        data = self.model.read([request.example for request in requests], sentences, earlier)
+        allows = checks.Lexicon.allows_pieces if self.pretrained else checks.Lexicon.allows_words
+
+        def allowed(row: int, words: list[str], whole: bool) -> bool:
+            return allows(requests[row].context.lexicon, words, whole or whole_names)
+
+        return self.model.predict(data, allowed=allowed if self.checked else None)
+
+    def _question(self, request: Request, found: Prediction) -> Question:
+        context, sentence, example = request.context, request.sentence, request.example
+        if self.pretrained:
+            text = found.text.rstrip(" ?.,;:") + "?"
+            text = text[0].upper() + text[1:]
+        else:
+            text = typeset(found.words, sentence.span, context.names)
+        return Question(
+            sentence=sentence.text,
+            answer=context.text[slice(*request.place)],
+            answer_start=request.place[0],
+            relation=example.relation.render(example.words, sentence.text),
+            question=quoted_as(sentence.text, text),
+            score=min(math.exp(found.log_probability / found.length), 1.0),
+            example=example,
+            words=tuple(found.words),
+            sentence_start=context.starts[sentence.first],
+            model=self.name,
+            read_relation=not self.is_flan,
+        )
+
+
+@cache
+def _default(device: str) -> str:
+    otherwise = f"Li et al.'s smaller model, {PAPERS}, answers"
+    found = store.can_load(FlanConfig.base, lambda: load_generator(DEFAULT, device=device), otherwise)
+    return DEFAULT if found else PAPERS
+
+
+@cache
+def _has_reader(device: str) -> bool:
+    otherwise = "the questions go without the QA check"
+    return store.can_load(checks.READER, lambda: checks.load_reader(device), otherwise)
+
+
+def _first_passing(
+    requests: Sequence[Request], beams: Sequence[Iterator[Question]], qa_device: str | None
+) -> list[Question | None]:
+    """Each round takes the next question of each open beam, so that the QA model reads them together.
+
+    Without a `qa_device` there is no QA check.
+    """
+    chosen: dict[int, Question] = {}
+    failed: dict[int, Question] = {}
+    rows = list(range(len(beams)))
+    while offered := {row: found for row in rows if (found := next(beams[row], None))}:
+        if qa_device and (sound := [row for row, found in offered.items() if not found.failed_check]):
+            texts = [f"{requests[row].earlier} {straight_quotes(offered[row].sentence)}" for row in sound]
+            replies = checks.replies(
+                [straight_quotes(offered[row].question) for row in sound], texts, qa_device
+            )
+            for row, reply in zip(sound, replies, strict=True):
+                if checks.overlap(reply, straight_quotes(offered[row].answer)) < checks.LEAST_F1:
+                    offered[row] = replace(offered[row], failed_check="qa")
+        for row, found in offered.items():
+            (failed if found.failed_check else chosen).setdefault(row, found)
+        rows = [row for row in offered if row not in chosen]
+    return [chosen.get(row) or (failed.get(row) if one.given else None) for row, one in enumerate(requests)]
 
 
 def ask_rows(

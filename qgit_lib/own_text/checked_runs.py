@@ -11,7 +11,7 @@ import pandas as pd
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.own_text.answering import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
+from qgit_lib.own_text.checks import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
 from qgit_lib.own_text.typesetting import names, typeset
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid

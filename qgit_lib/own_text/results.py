@@ -1,15 +1,23 @@
-"""What the Python API returns, and how each result shows itself in JupyterLab.
+"""What the Python API returns, and how it shows: in JupyterLab, as CSV, or as a worksheet with an answer key.
 
 Each function that takes text escapes it, so that a user's markup shows as text.
 """
 
+import csv
 import html
+import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qgit_lib import parsing
+import jinja2
+
+from qgit_lib import parsing, store
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.records import Row
 from qgit_lib.questions.examples import Example
 from qgit_lib.relations import Relation
 
@@ -49,6 +57,10 @@ STYLES = {
     "non-referential": "background:#E69F0066",
     "error": "background:#CC79A755",
 }
+
+
+# A spreadsheet runs a cell that starts so. Where the locale has decimal commas, a semicolon starts a cell.
+_FORMULA = re.compile(r"^(?=\s*[=+\-@])|(?<=[;\t\r\n])(?=[=+\-@])")
 
 
 @dataclass(frozen=True)
@@ -240,3 +252,38 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     return f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"
+
+
+def check_output(path: Path, replace: bool) -> None:
+    """Refuse a file that `write_questions` could not write, or that exists and is not to be replaced."""
+    if path.suffix.lower() not in (".csv", ".html", ".htm"):
+        raise QgitError(f"{path} must end in .csv, for a table, or in .html, for a worksheet.")
+    if (path.exists() or path.is_symlink()) and not replace:
+        raise QgitError(f"{path} exists. Name another file, or add --replace to overwrite it.")
+    store.check_writable(path.parent)
+
+
+def write_questions(
+    path: Path, rows: Sequence[Row], asked: Sequence[tuple[Row, Question]], replace: bool
+) -> None:
+    """Write what was `asked`, in the format that the extension names. A worksheet shows all the `rows`."""
+    check_output(path, replace)
+    store.write(path, _csv(asked) if path.suffix.lower() == ".csv" else _worksheet(rows, asked))
+
+
+def _csv(asked: Sequence[tuple[Row, Question]]) -> bytes:
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
+    writer.writerow(["id", *FIELDS])
+    for row, question in asked:
+        cells = [row.id or "1", *question.record.values()]
+        writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue().encode("utf-8-sig", "replace")  # without the mark, Excel misreads accents
+
+
+def _worksheet(rows: Sequence[Row], asked: Sequence[tuple[Row, Question]]) -> bytes:
+    texts: dict[str, list[Question]] = {row.text: [] for row in rows if row.text.strip()}
+    for row, question in asked:
+        texts[row.text].append(question)
+    template = jinja2.Template(Path(__file__).with_name("worksheet.html").read_text("utf-8"), autoescape=True)
+    page = template.render(texts=texts, questions=[q for own in texts.values() for q in own], faults=FAULTS)
+    return page.encode("utf-8", "replace")

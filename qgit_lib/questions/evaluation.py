@@ -15,8 +15,7 @@ from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.config import PARTIAL, AnyConfig, FlanConfig, configure
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
-from qgit_lib.questions.scoring.metrics import normalise
-from qgit_lib.questions.scoring.scores import match, measure
+from qgit_lib.questions.scoring.scores import match, measure, normalise
 
 METRICS = ("B1", "B2", "B3", "B4", "MET", "R-L")  # as Li et al. head their columns
 

@@ -23,7 +23,7 @@ from qgit_lib.questions.examples import EXAMPLES_VERSION, Example
 from qgit_lib.questions.models.t5 import Prompt, Prompts
 from qgit_lib.questions.squad import PARTS
 from qgit_lib.questions.vocabulary import Vocabulary, build_vocabulary
-from qgit_lib.relations import openie4
+from qgit_lib.relations import openie
 
 FORMAT = 1
 TEXT_FORMAT = 2  # in version 1, a prompt has no earlier sentences
@@ -140,7 +140,7 @@ def split_pack(split: str, config: AnyConfig, glove: Path | None = None, openie5
         Pack(split, origin, vocabulary, *parts).save(path)
 
     key = FORMAT, EXAMPLES_VERSION, origin, config.vocabulary, glove and corpora.checksum(glove)
-    if config.experiment == "openie" and (run := store.Run.read(store.default_runs() / openie4.RUN)):
+    if config.experiment == "openie" and (run := store.Run.read(store.default_runs() / openie.RUN)):
         key += (corpora.checksum(run.folder / store.table_file("relations")),)
     return store.derived(f"{split}.pack", key, write)
 

@@ -32,7 +32,7 @@ from qgit_lib.questions.models import Prediction, System
 from qgit_lib.questions.models.t5 import Prompts, TunedT5
 from qgit_lib.questions.pack import Pack
 from qgit_lib.questions.runs import QuestionRun
-from qgit_lib.questions.scoring import metrics
+from qgit_lib.questions.scoring import scores
 from qgit_lib.questions.systems import build, load_model, model_file
 from qgit_lib.questions.training import History
 from qgit_lib.relations import Relation, carb, tagger
@@ -166,11 +166,11 @@ def bleu_and_length(beams: Beams, references: list[str]) -> dict[str, float]:
     """BLEU per question, and the ratio of the predictions' length to the references', where those exist."""
     pairs = [(beam[0].text, wanted) for beam, wanted in zip(beams, references, strict=True) if wanted]
     counts = [
-        metrics.bleu_counts(metrics.normalise(ours), [metrics.normalise(wanted)]) for ours, wanted in pairs
+        scores.bleu_counts(scores.normalise(ours), [scores.normalise(wanted)]) for ours, wanted in pairs
     ]
     summed = np.sum(counts, axis=0)
-    scores = {f"B{n}": round(float(score), 2) for n, score in enumerate(metrics.bleu(summed), 1)}
-    return scores | {"length_ratio": round(float(summed[0] / summed[1]), 3)}
+    bleu = {f"B{n}": round(float(score), 2) for n, score in enumerate(scores.bleu(summed), 1)}
+    return bleu | {"length_ratio": round(float(summed[0] / summed[1]), 3)}
 
 
 def _choose_length_penalty(model: TunedT5, dev: Prompts) -> store.Record:

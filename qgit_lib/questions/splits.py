@@ -13,7 +13,7 @@ from qgit_lib import corpora, parsing, store
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.questions import squad
 from qgit_lib.questions.examples import EXAMPLES_VERSION, PIPELINE_VERSION, Example, Passage, cached_parses
-from qgit_lib.relations import openie4, openie5, tagger
+from qgit_lib.relations import openie, tagger
 
 SHOWN = ["id", "article", "sentence", "answer", "question", "kept", "distance", "length", "question_length"]
 
@@ -127,7 +127,7 @@ def with_openie5(path: Path | None, *parts: list[Example]) -> Sequence[list[Exam
     """
     if path is None:
         return parts
-    found = openie5.relations_of(path, (example.words for part in parts for example in part))
+    found = openie.relations_of(path, (example.words for part in parts for example in part))
     matched = sum(map(bool, found.values()))
     message = f"{path} has relations for {matched:,} of the {len(found):,} sentences."
     if not matched:
@@ -159,12 +159,12 @@ def du_source() -> str:
 def record_openie(runs: Path, replace: bool = False) -> Path:
     """Record Open IE 4's relations for every sentence of the Du split."""
     sentences = (example.words for part in squad.PARTS for example in load_examples("du", part))
-    return openie4.record(sentences, du_source(), runs, replace).folder
+    return openie.record(sentences, du_source(), runs, replace).folder
 
 
 def with_openie(examples: pd.Series, runs: Path | str | None = None) -> pd.Series | None:
     """Examples of the Du split with Open IE 4's relations, if the folder `runs` has them recorded."""
-    found = openie4.recorded((example.words for example in examples), du_source(), runs)
+    found = openie.recorded((example.words for example in examples), du_source(), runs)
     return None if found is None else pd.Series(map(Example.with_relations, examples, found))
 
 
@@ -177,7 +177,7 @@ def experiment_examples(split: str, part: str, experiment: str | None) -> pd.Ser
     if experiment == "openie":
         if split != "du" or (found := with_openie(load_examples(split, part))) is None:
             raise QgitError(
-                f"Open IE 4's relations are not recorded for {split}. For du, run: {openie4.COMMAND}"
+                f"Open IE 4's relations are not recorded for {split}. For du, run: {openie.COMMAND}"
             )
         return found
     examples = load_examples(split, part)

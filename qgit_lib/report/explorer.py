@@ -16,7 +16,7 @@ from qgit_lib.own_text.results import Mark, aside, card, escape, legend, marked,
 from qgit_lib.own_text.scoring import questions_in_order
 from qgit_lib.questions import splits
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid
-from qgit_lib.questions.scoring.metrics import normalise
+from qgit_lib.questions.scoring.scores import normalise
 
 NEAR = 10  # tokens: the paper's bound between near and far
 DISTANCES = ("any", "near", "far")

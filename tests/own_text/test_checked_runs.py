@@ -3,7 +3,7 @@ import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import answering, checked_runs
+from qgit_lib.own_text import checked_runs, checks
 from qgit_lib.questions import recording, splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation
@@ -26,15 +26,15 @@ def test_only_names_and_numbers_that_the_text_lacks_are_invented(question, found
 
 
 def test_overlap_is_squads_f1():
-    assert answering.overlap("The New York.", "new york") == 1
-    assert answering.overlap("New York City", "York") == 0.5
-    assert answering.overlap("the", "a") == answering.overlap("Leeds", "York") == 0
+    assert checks.overlap("The New York.", "new york") == 1
+    assert checks.overlap("New York City", "York") == 0.5
+    assert checks.overlap("the", "a") == checks.overlap("Leeds", "York") == 0
 
 
 def test_the_qa_model_finds_answers_also_at_the_end_of_a_long_text():
     long = "The river runs past fields and woods. " * 120 + TEXT
     try:
-        found = answering.replies(
+        found = checks.replies(
             ["How many loaves were sold?", "When did the bakery sell loaves?"], [long, TEXT]
         )
     except QgitError:

@@ -8,7 +8,7 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitWarning
-from qgit_lib.own_text import writer
+from qgit_lib.own_text import asking
 from qgit_lib.own_text.asking import ask_rows, spread
 from qgit_lib.own_text.checks import Lexicon, fault
 from qgit_lib.own_text.records import Row
@@ -179,14 +179,14 @@ def test_a_given_answer_keeps_its_best_question_with_the_check_that_it_failed(as
 
 
 def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monkeypatch):
-    first_passing, seen = writer._first_passing, []
+    first_passing, seen = asking._first_passing, []
 
     def replies(questions, texts, device):
         seen.extend(questions)
         return ["in 1998" if question.startswith("When") else "Ana" for question in questions]
 
-    monkeypatch.setattr(writer, "_first_passing", lambda *given: first_passing(*given[:2], "cpu"))
-    monkeypatch.setattr(writer.answering, "replies", replies)
+    monkeypatch.setattr(asking, "_first_passing", lambda *given: first_passing(*given[:2], "cpu"))
+    monkeypatch.setattr(asking.checks, "replies", replies)
     (found,) = ask([["who began ?", "when in 1998 ?", "when did ana begin ?", "when was that ?"]], "1998")
     assert (found.failed_check, seen) == (None, ["Who began?", "When did Ana begin?"])
     assert ask([["who began ?"]], "1998")[0].failed_check == "qa"

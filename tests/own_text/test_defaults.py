@@ -11,7 +11,7 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import answering, writer
+from qgit_lib.own_text import asking, checks
 from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.records import Row
 from qgit_lib.questions import runs, squad
@@ -26,7 +26,7 @@ def hub():
     try:
         (
             load_generator("flan-t5"),
-            answering.load_reader("auto"),
+            checks.load_reader("auto"),
             qgit_lib.classify_it("It is.", model="roberta"),
         )
     except store.HubError as error:
@@ -45,7 +45,7 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
 def test_an_unsure_question_is_dropped_unless_the_user_gave_its_answer(hub, monkeypatch):
     proposed = qgit_lib.ask(TEXT)
     middle = sorted(found.score for found in proposed)[len(proposed) // 2]
-    monkeypatch.setattr(writer, "LEAST_SCORE", middle - 1e-4)
+    monkeypatch.setattr(asking, "LEAST_SCORE", middle - 1e-4)
     sure = [found.question for found in proposed if found.score >= middle]
     assert [found.question for found in qgit_lib.ask(TEXT)] == sure and len(sure) < len(proposed)
     weakest = min(proposed, key=lambda found: found.score)
@@ -75,7 +75,7 @@ def test_the_shipped_adapter_gives_the_recorded_questions_from_raw_text(
 ):
     run = runs.load_run("du-flan-t5-compact-s0")
     assert corpora.checksum(runs.SHIPPED[run.name]) == run.record["weights_sha256"]
-    monkeypatch.setattr(writer, "EARLIER", [run.config.earlier_sentences] * 2)
+    monkeypatch.setattr(asking, "EARLIER", [run.config.earlier_sentences] * 2)
     recorded = set(run.predictions()["id"])
     items = [item for item in squad.items("du", "test") if item.id in recorded][::170]
     assert len(items) == 12 and sum(as_recorded(run, items, "flan-t5")) >= 11

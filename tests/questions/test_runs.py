@@ -12,7 +12,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.questions import evaluation, recording, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure
 from qgit_lib.questions.systems import SYSTEMS
-from qgit_lib.report.grid import train_grid
+from qgit_lib.report.job import train_grid
 
 ORIGIN = {"data": "abc", "pipeline": 1, "unofficial_files": []}
 

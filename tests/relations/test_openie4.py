@@ -7,7 +7,7 @@ import pytest
 
 from qgit_lib import store, workers
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import Relation, openie4
+from qgit_lib.relations import Relation, openie
 
 STAND_IN = f"""#!{sys.executable}
 import json, os, sys, time
@@ -35,7 +35,7 @@ def asked(tmp_path, monkeypatch):
         path.chmod(0o755)
     for name, path in {"QGIT_JAVA": "java", "ASKED": "asked", "QGIT_CACHE": "cache"}.items():
         monkeypatch.setenv(name, str(tmp_path / path))
-    monkeypatch.setattr(openie4, "PATIENCE", 1.0)
+    monkeypatch.setattr(openie, "PATIENCE", 1.0)
     return lambda: (tmp_path / "asked").read_text().splitlines()
 
 
@@ -49,15 +49,13 @@ def test_it_survives_bad_sentences_and_records_the_rest(asked, tmp_path):
         "Fay may crash",
     ]
     sentences = [tuple(text.split()) for text in texts]
-    run = openie4.record(sentences * 2, "source", tmp_path)
+    run = openie.record(sentences * 2, "source", tmp_path)
     assert (run.record["sentences"], run.record["failed"]) == (6, 4) and asked() == texts
-    found = openie4.recorded([*sentences, ("Never", "seen")], "source", tmp_path)
+    found = openie.recorded([*sentences, ("Never", "seen")], "source", tmp_path)
     wanted = [Relation((0,), ("is", 1), ((2,),), 0.877)]
     assert found == [wanted, [], [], [], wanted, [], []]
     assert "Ada" not in run.table("relations").to_csv()
-    assert (
-        openie4.recorded(sentences, "another corpus", tmp_path) is None and openie4.RUN in store.MISSING_RUNS
-    )
+    assert openie.recorded(sentences, "another corpus", tmp_path) is None and openie.RUN in store.MISSING_RUNS
 
 
 def test_it_resumes_after_a_kill_in_the_middle_of_a_line(asked, tmp_path):
@@ -65,22 +63,22 @@ def test_it_resumes_after_a_kill_in_the_middle_of_a_line(asked, tmp_path):
         tmp_path / "journal",
         ["Ada built mills", "Bo will crash", "Ed sold wool", "Flo sang songs"],
     )
-    first = openie4.extract(texts, journal)
+    first = openie.extract(texts, journal)
     journal.write_bytes(journal.read_bytes()[:-20])
-    assert openie4.extract(texts, journal) == first == openie4.extract(texts, journal)
+    assert openie.extract(texts, journal) == first == openie.extract(texts, journal)
     assert asked() == [*texts, texts[-1]]
 
 
 def test_a_tool_that_always_stops_is_an_error_and_loses_no_sentence(asked, tmp_path):
     with pytest.raises(workers.WorkerStopped, match="Open IE"):
-        openie4.extract([f"Number {n} crash" for n in range(9)], tmp_path / "journal")
-    assert len(asked()) == openie4.MOST_IN_A_ROW and not (tmp_path / "journal").read_text()
+        openie.extract([f"Number {n} crash" for n in range(9)], tmp_path / "journal")
+    assert len(asked()) == openie.MOST_IN_A_ROW and not (tmp_path / "journal").read_text()
 
 
 def test_a_missing_tool_names_the_command(tmp_path, monkeypatch):
     monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
     with pytest.raises(QgitError, match="make java"):
-        openie4.record([("A", "b")], "source", tmp_path)
+        openie.record([("A", "b")], "source", tmp_path)
 
 
 def test_any_relation_survives_its_notation():

@@ -4,8 +4,8 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import carb, openie5
-from qgit_lib.relations.openie5 import relations_of
+from qgit_lib.relations import carb, openie
+from qgit_lib.relations.openie import relations_of
 
 SAMPLE = corpora.SAMPLE / "carb/openie5_output.txt"
 
@@ -92,7 +92,7 @@ def test_the_real_file_keeps_its_words(real_data):
         return ["".join(text.lower().split()) for text in (t.sentence, t.predicate, *t.arguments)]
 
     ours = [spelt(carb.CarbTuple.of(r, words)) for words, relations in found.items() for r in relations]
-    theirs = [spelt(t) for t in openie5.read_tuples(path) if "[" not in t.predicate]
+    theirs = [spelt(t) for t in openie.read_tuples(path) if "[" not in t.predicate]
     widened = [t for t in theirs if t not in ours]  # to whole tokens, as "Inc" is to "Inc."
     assert len(theirs) > 1_500 and len(widened) < 25
     for t in widened:
@@ -107,14 +107,14 @@ def test_what_the_tool_prints_around_its_rows_is_skipped(tmp_path):
         f"Loading feature templates.\n....\nInitializing Language Model\n{box}* OpenIE 5.0 is ready *\n{box}"
     )
     (tmp_path / "out").write_text(2 * f"{banner}{SAMPLE.read_text()}Processed file in: 3.00 s\n")
-    assert list(openie5.openie5_rows(tmp_path / "out")) == 2 * list(openie5.openie5_rows(SAMPLE))
+    assert list(openie.openie5_rows(tmp_path / "out")) == 2 * list(openie.openie5_rows(SAMPLE))
 
 
 def test_a_file_from_windows_or_gzipped_reads_the_same(tmp_path):
     (tmp_path / "out.gz").write_bytes(
         gzip.compress(SAMPLE.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     )
-    assert list(openie5.openie5_rows(tmp_path / "out.gz")) == list(openie5.openie5_rows(SAMPLE))
+    assert list(openie.openie5_rows(tmp_path / "out.gz")) == list(openie.openie5_rows(SAMPLE))
 
 
 @pytest.mark.parametrize(

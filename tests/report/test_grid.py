@@ -13,14 +13,14 @@ from qgit_lib.errors import QgitError
 from qgit_lib.questions import evaluation, runs
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.systems import load_generator
-from qgit_lib.report import grid, notebooks
+from qgit_lib.report import job, notebooks
 
 
 def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sample, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     good = [("du", configure("no-relation", "smoke")), ("zhou", configure("s2s", "smoke", 1))]
     with pytest.raises(QgitError, match="^du-absent-smoke-s0 could not be trained"):
-        grid.train_in_notebooks(
+        job.train_in_notebooks(
             [("du", replace(good[0][1], system="absent")), *good], tmp_path, ["cpu", "cpu"]
         )
     for cell in good:
@@ -39,7 +39,7 @@ def test_no_two_runs_share_a_gpu_at_once(on_sample, tmp_path, monkeypatch):
 
     monkeypatch.setattr(notebooks, "execute", execute)
     cells = [("du", configure("s2s", "smoke", seed)) for seed in range(4)]
-    grid.train_in_notebooks(cells, tmp_path, ["cuda:0", "cuda:1"])
+    job.train_in_notebooks(cells, tmp_path, ["cuda:0", "cuda:1"])
     assert sorted(seed for seed, _ in seen) == [0, 1, 2, 3]
     assert {gpu for _, gpu in seen[:2]} == {gpu for _, gpu in seen[2:]} == {"cuda:0", "cuda:1"}
 

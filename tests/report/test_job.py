@@ -42,7 +42,7 @@ def trained(monkeypatch):
     def train_grid(runs, **options):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
-    monkeypatch.setattr("qgit_lib.report.grid.train_grid", train_grid)
+    monkeypatch.setattr("qgit_lib.report.job.train_grid", train_grid)
     monkeypatch.setattr(job, "_record_missing", lambda *_: None)
     return calls
 

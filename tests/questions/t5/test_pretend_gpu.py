@@ -16,7 +16,7 @@ import qgit_lib
 from qgit_lib import devices, store
 from qgit_lib.errors import QgitError
 from qgit_lib.it import roberta
-from qgit_lib.own_text import answering
+from qgit_lib.own_text import checks
 from qgit_lib.questions import recording, systems, training
 from qgit_lib.questions.config import T5_SYSTEMS, configure
 from qgit_lib.questions.models.base import QuestionModel
@@ -88,7 +88,7 @@ def gpu(monkeypatch):
         torch.random, "fork_rng", lambda devices=(), fork=torch.random.fork_rng: fork(devices=[])
     )
     yield PretendGPU()
-    for loader in (systems._loaded, roberta.load_roberta, answering.load_reader):
+    for loader in (systems._loaded, roberta.load_roberta, checks.load_reader):
         loader.cache_clear()
 
 
@@ -137,7 +137,7 @@ def test_a_system_trains_resumes_decodes_and_asks(system, gpu, request, tmp_path
     assert "Resuming after step 1" in caplog.text and run.record["hardware"] == "Pretend"
     assert len(run.predictions()) == len(pack.test)
 
-    monkeypatch.setattr("qgit_lib.own_text.writer._has_reader", lambda _: False)
+    monkeypatch.setattr("qgit_lib.own_text.asking._has_reader", lambda _: False)
     here, before = qgit_lib.ask("Ada left in 1901.", "1901", model=run.folder, device="cpu"), gpu.calls
     with gpu:
         assert qgit_lib.ask("Ada left in 1901.", "1901", model=run.folder, device="cuda") == here
@@ -148,7 +148,7 @@ def test_a_system_trains_resumes_decodes_and_asks(system, gpu, request, tmp_path
     "call",
     [
         lambda device: qgit_lib.classify_it("Is it hard to fix it?", model="roberta", device=device),
-        lambda device: answering.replies(["When did Ada leave?"], ["Ada left in 1901."], device),
+        lambda device: checks.replies(["When did Ada leave?"], ["Ada left in 1901."], device),
     ],
 )
 def test_roberta_and_the_qa_model_follow_the_device(call, gpu):

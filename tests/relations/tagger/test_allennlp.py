@@ -11,7 +11,7 @@ from qgit_lib.questions import recording, splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.pack import load_pack, split_pack
 from qgit_lib.questions.recording import record_run
-from qgit_lib.relations import carb, tagger_training
+from qgit_lib.relations import carb, tagger
 from qgit_lib.relations import tagger as extraction
 from qgit_lib.relations.tagger import TaggedSentence, open_tagger, recorded_tuples, start
 
@@ -25,17 +25,17 @@ def archive(tmp_path_factory, sampled):
 
     It trains for long, and its training rows choose the epoch: one held-out sentence picks an early one.
     """
-    path, config = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz", tagger_training._config
+    path, config = tmp_path_factory.mktemp("tagger") / "a tagger.tar.gz", tagger._config
 
     def by_heart(*arguments):
         settings = config(*arguments)
         return settings | {"validation_data_path": settings["train_data_path"]}
 
     with pytest.MonkeyPatch.context() as patch, sampled():
-        patch.setattr(tagger_training, "BATCH", 2)
-        patch.setattr(tagger_training, "EPOCHS", 40)
-        patch.setattr(tagger_training, "_config", by_heart)
-        tagger_training.train_tagger(path)
+        patch.setattr(tagger, "TRAINING_BATCH", 2)
+        patch.setattr(tagger, "EPOCHS", 40)
+        patch.setattr(tagger, "_config", by_heart)
+        tagger.train_tagger(path)
     return path
 
 

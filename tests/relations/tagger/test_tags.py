@@ -8,8 +8,16 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.relations import Relation, carb, tagger
-from qgit_lib.relations.tagger import TaggedSentence, read_tags, verbs
-from qgit_lib.relations.tagger_training import COMMON_WORDS, Frame, _write_vectors, read_frames, without
+from qgit_lib.relations.tagger import (
+    COMMON_WORDS,
+    Frame,
+    TaggedSentence,
+    _write_vectors,
+    read_frames,
+    read_tags,
+    verbs,
+    without,
+)
 
 
 @pytest.mark.parametrize(
