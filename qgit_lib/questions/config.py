@@ -87,7 +87,7 @@ PRESETS = {
     # The experiments of notebook 13 change the data, as `splits.experiment_examples` says.
     "compact-openie": replace(_COMPACT, preset="compact-openie"),
     "compact-oracle": replace(_COMPACT, preset="compact-oracle"),
-    "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=24),  # past its lowest dev perplexity
+    "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=12),  # past its lowest dev perplexity
     "paper": Config(),
     PARTIAL: Config(preset=PARTIAL),
     "smoke": replace(
