@@ -37,6 +37,10 @@ def _questions(zhou: Evaluation) -> pd.DataFrame:
 
 def record(runs: Path, preset: str = "compact", replace: bool = False, device: str = "auto") -> store.Run:
     """Record both checks for the systems on Zhou, in the folder `runs`. It resumes at a whole system."""
+    from qgit_lib.devices import find_device
+    from qgit_lib.questions.training import precision
+
+    bfloat16 = precision(find_device(device)) == "bfloat16"
     asked = _questions(zhou := Evaluation("zhou", preset, runs))
     if len(asked.columns) == 1:
         raise QgitError(
@@ -66,7 +70,7 @@ def record(runs: Path, preset: str = "compact", replace: bool = False, device: s
 
     for name in progress(asked.columns, "Checking", unit="system"):
         questions = list(map(typed, items, asked[name]))
-        found = _cached_replies(questions, contexts, device)
+        found = _cached_replies(questions, contexts, device, bfloat16)
         columns = {
             "id": zhou.test["id"][asked.index].tolist(),
             "system": name,
@@ -74,17 +78,18 @@ def record(runs: Path, preset: str = "compact", replace: bool = False, device: s
             "reply": [" ".join(reply.split()) for reply in found],
         }
         tables.append(pd.DataFrame(columns))
-    return recording.finish({"items": len(items)}, {"checks": pd.concat(tables)})
+    return recording.finish({"items": len(items), "bfloat16": bfloat16}, {"checks": pd.concat(tables)})
 
 
-def _cached_replies(questions: list[str], texts: list[str], device: str) -> list[str]:
-    key = READER, store.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, questions, texts
-    path = store.derived(
-        "replies.json",
-        key,
-        lambda path: path.write_text(json.dumps(replies(questions, texts, device, "Answering"))),
-    )
-    return json.loads(path.read_text())
+def _cached_replies(questions: list[str], texts: list[str], device: str, bfloat16: bool) -> list[str]:
+    import torch
+
+    def write(path: Path) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            path.write_text(json.dumps(replies(questions, texts, device, "Answering")))
+
+    key = READER, store.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, bfloat16, questions, texts
+    return json.loads(store.derived("replies.json", key, write).read_text())
 
 
 def recorded(zhou: Evaluation) -> pd.DataFrame:

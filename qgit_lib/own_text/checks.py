@@ -213,7 +213,7 @@ def replies(
         )
         with torch.inference_mode():
             output = network(*(windows[name].to(network.device) for name in ("input_ids", "attention_mask")))
-        starts, ends = output.start_logits.cpu(), output.end_logits.cpu()
+        starts, ends = output.start_logits.float().cpu(), output.end_logits.float().cpu()
         for at, place in enumerate(windows["overflow_to_sample_mapping"].tolist()):
             in_text = torch.tensor([part == 1 for part in windows.sequence_ids(at)])
             allowed = (in_text[:, None] & in_text).triu().tril(LONGEST_REPLY - 1)  # (start, end)
