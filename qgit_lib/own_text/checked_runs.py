@@ -20,6 +20,7 @@ from qgit_lib.questions.grounding import invented
 RUN, COMMAND = "zhou-qa-check", "qgit record qa"
 ITEMS = 2_000
 REFERENCES = "references"
+COLUMNS = ["id", "system", "invented", "reply"]
 
 
 def _questions(zhou: Evaluation) -> pd.DataFrame:
@@ -33,6 +34,20 @@ def _questions(zhou: Evaluation) -> pd.DataFrame:
         name: found[sample] for name, found in zhou.recorded(dict(zip(systems, systems, strict=True))).items()
     }
     return pd.DataFrame({REFERENCES: references} | asked, sample)
+
+
+def with_inventions(questions: pd.Series) -> pd.DataFrame:
+    """Each lower-cased question, by its row of Zhou's test set: typeset, and with the words it `invented`."""
+    every = squad.items("zhou", "test")
+    items, rows = [every[row] for row in questions.index], []
+    passages = {item.context: found for item, found in splits.passages(items, squad.DEV_FILE)}
+    spellings = {text: names(passage.doc) for text, passage in passages.items()}
+    for item, question in zip(items, questions, strict=True):
+        passage = passages[item.context]
+        sentence = passage.sentence(passage.tokens(*item.place))
+        typed = typeset(question.split(), sentence.span, spellings[item.context])
+        rows.append((item.context, typed, " ".join(invented(typed, item.context))))
+    return pd.DataFrame(rows, questions.index, ["context", "question", "invented"])
 
 
 def record(runs: Path, preset: str = "compact", replace: bool = False, device: str = "auto") -> store.Run:
@@ -57,28 +72,13 @@ def record(runs: Path, preset: str = "compact", replace: bool = False, device: s
         [store.table_file("checks")],
         replace,
     )
-    every = squad.items("zhou", "test")
-    items = [every[row] for row in asked.index]
-    passages = {item.context: found for item, found in splits.passages(items, squad.DEV_FILE)}
-    spellings = {text: names(passage.doc) for text, passage in passages.items()}
-    contexts, tables = [item.context for item in items], []
-
-    def typed(item: squad.Item, question: str) -> str:
-        passage = passages[item.context]
-        sentence = passage.sentence(passage.tokens(*item.place))
-        return typeset(question.split(), sentence.span, spellings[item.context])
-
+    tables = []
     for name in progress(asked.columns, "Checking", unit="system"):
-        questions = list(map(typed, items, asked[name]))
-        found = _cached_replies(questions, contexts, device, bfloat16)
-        columns = {
-            "id": zhou.test["id"][asked.index].tolist(),
-            "system": name,
-            "invented": [" ".join(invented(q, text)) for q, text in zip(questions, contexts, strict=True)],
-            "reply": [" ".join(reply.split()) for reply in found],
-        }
-        tables.append(pd.DataFrame(columns))
-    return recording.finish({"items": len(items), "bfloat16": bfloat16}, {"checks": pd.concat(tables)})
+        table = with_inventions(asked[name]).assign(id=zhou.test["id"], system=name)
+        found = _cached_replies(table["question"].tolist(), table["context"].tolist(), device, bfloat16)
+        table["reply"] = [" ".join(reply.split()) for reply in found]
+        tables.append(table[COLUMNS])
+    return recording.finish({"items": len(asked), "bfloat16": bfloat16}, {"checks": pd.concat(tables)})
 
 
 def _cached_replies(questions: list[str], texts: list[str], device: str, bfloat16: bool) -> list[str]:
@@ -101,7 +101,7 @@ def recorded(zhou: Evaluation) -> pd.DataFrame:
     checked = run.record["questions"] if run else {}
     current = [name for name in asked if checked.get(name) == store.fingerprint(asked[name].tolist())]
     store.note_missing(RUN, f"{COMMAND} --replace", len(current) < len(asked.columns))
-    table = run.table("checks") if run else pd.DataFrame(columns=["id", "system", "invented", "reply"])
+    table = run.table("checks") if run else pd.DataFrame(columns=COLUMNS)
     table = table[table["system"].isin(current)].join(
         zhou.test.set_index("id")[["article", "answer"]], on="id"
     )

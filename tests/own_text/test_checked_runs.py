@@ -1,10 +1,12 @@
+import re
+
 import pandas as pd
 import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text import checked_runs, checks
-from qgit_lib.questions import recording, splits
+from qgit_lib.questions import recording, splits, squad
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.questions.grounding import invented
@@ -60,3 +62,12 @@ def test_a_record_scores_each_system_until_its_questions_change(on_sample, tmp_p
         set(checked_runs.recorded(zhou)["system"]) == {"references"}
         and checked_runs.RUN in store.MISSING_RUNS
     )
+
+
+def test_inventions_are_judged_against_each_rows_own_paragraph(on_sample):
+    items = squad.items("zhou", "test")
+    row, year = next((i, y[0]) for i, item in enumerate(items) if (y := re.search(r" \d{4} ", item.context)))
+    other = next(i for i, item in enumerate(items) if year.strip() not in item.context)
+    found = checked_runs.with_inventions(pd.Series(f"what happened in{year}?", [other, row]))
+    assert found["invented"].to_dict() == {other: year.strip(), row: ""}
+    assert found["question"][row] == f"What happened in {year.strip()}?"
