@@ -1,10 +1,13 @@
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))))
+# CONDA=mamba picks the tool. GitHub's runners set CONDA to conda's folder, whose tool is then the last resort.
+CONDA_FOLDER := $(if $(CONDA),$(wildcard $(CONDA)/bin/conda))
+FOUND := $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))) $(CONDA_FOLDER)
+TOOL := $(or $(shell test -d "$(CONDA)" || echo "$(CONDA)"),$(firstword $(FOUND)))
 BIN := .conda/bin
 OWN_PATH := $(PATH)
 # The commands find the environment's Java, for METEOR, through PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: reproduce test lab allennlp opennmt java
+.PHONY: reproduce test test-newest lab allennlp opennmt java
 
 reproduce: .conda/.installed
 	$(BIN)/qgit reproduce $(ARGS)
@@ -15,6 +18,12 @@ test: .conda/.installed
 	$(BIN)/mypy
 	$(BIN)/pytest --nbval notebooks/
 	$(BIN)/pytest
+
+# pip gives its users newer hub libraries than .conda/ has, so a first download is tested with those too.
+test-newest: .conda/.installed
+	$(BIN)/python -m venv --system-site-packages .conda-newest
+	.conda-newest/bin/python -m pip install --quiet --upgrade --editable . huggingface_hub transformers
+	.conda-newest/bin/python -m pytest tests/test_hub.py
 
 lab: .conda/.installed
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb
@@ -38,8 +47,8 @@ java: .conda-java/.fetched
 .conda-opennmt/.built: environment-opennmt.yml
 .conda-java/.built: environment-java.yml
 .conda/.built .conda-allennlp/.built .conda-opennmt/.built .conda-java/.built:
-	$(if $(CONDA),,$(error Install micromamba, mamba or conda first: https://conda-forge.org/download/))
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(CONDA) env \
+	$(if $(TOOL),,$(error Install micromamba, mamba or conda first: https://conda-forge.org/download/))
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true $(TOOL) env \
 		$(if $(wildcard $(@D)/conda-meta/history),update,create) --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
 

@@ -1,4 +1,4 @@
-"""What `pytest --nbval notebooks/` needs beyond the settings in pyproject.toml."""
+"""What `pytest` and `pytest --nbval notebooks/` need beyond the settings in pyproject.toml."""
 
 import os
 import re
@@ -15,6 +15,18 @@ SQUAD_TRAIN = "squad/train-v1.1.json"
 STORED_FROM = "ea0d13e4ab46cb842b628150877a9072630bef5a1f61f458e8134b2305dd2613"
 COUNTS_WITHIN, MEANS_WITHIN = 20, 0.1
 NUMBER = re.compile(r"([-+]?(?:\d{1,3}(?:,\d{3})+(?![\d.])|\d+(?:\.\d+)?))")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks a tool or data.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("no_skips") and not item.get_closest_marker("may_skip"):
+        report.outcome, report.longrepr = "failed", f"Under --no-skips: {report.longrepr[-1]}"
+    return report
 
 
 def pytest_configure(config):

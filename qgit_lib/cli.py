@@ -50,7 +50,7 @@ Preset = Annotated[
 ]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
 Device = Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or cuda:N.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a different run of the same name.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a recorded run of the same name.")]
 Runs = Annotated[Path | None, typer.Option(file_okay=False, help="The folder of runs to record in.")]
 Vectors = Annotated[
     Path | None,
@@ -88,6 +88,10 @@ def main() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         app(prog_name="qgit")
+    except store.AlreadyRecorded as done:
+        print(f"qgit: {done}", file=sys.stderr)
+        print(done.folder)
+        sys.exit(0)
     except (QgitError, OSError) as error:
         print(f"qgit: {error}", file=sys.stderr)
         sys.exit(2)
@@ -116,6 +120,7 @@ def reproduce(
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="Default: reports, or reports-sample."),
     ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let a page lose figures.")] = False,
 ) -> None:
     """Run the notebooks, and write pages with each table of the papers beside ours."""
     if retrain and train_missing:
@@ -124,18 +129,23 @@ def reproduce(
         raise QgitError("--device says where to train. Add --train-missing or --retrain.")
     from qgit_lib.report.job import reproduce
 
-    index, failed = reproduce(
+    report, failed = reproduce(
         notebooks or [],
         sample=sample,
         train="all" if retrain else "missing" if train_missing else "nothing",
         preset=preset,
         device=device,
         out=out,
+        replace=replace,
     )
-    print(index)
+    print(report.folder / "index.html", flush=True)
     if failed:
         log.error("Failed: %s. Their last good pages are kept.", ", ".join(failed))
-        raise typer.Exit(1)
+    if report.sample:
+        log.warning("This report is from the bundled sample, and reproduces nothing.")
+    elif report.changed:
+        log.warning("This report is not on the papers' data. Changed: %s.", ", ".join(report.changed))
+    raise typer.Exit(int(bool(failed)))
 
 
 @command
@@ -195,6 +205,8 @@ def ask(
     from qgit_lib.own_text.results import check_output, write_questions
 
     if path:
+        if file and path.exists() and file.exists() and path.samefile(file):
+            raise QgitError(f"{path} is the input, which --output would overwrite. Name another file.")
         check_output(path, overwrite)
     rows = input_rows(text, file, "Asking", ignored=("question",))
     if answer is not None:
@@ -202,7 +214,7 @@ def ask(
 
     from qgit_lib.own_text.asking import ask_rows
 
-    output, kept = Output(as_json), []
+    output, kept = Output(as_json, optional=bool(path)), []
     rows, every_row = tee(rows) if path else (rows, ())
     results = ask_rows(
         rows,
@@ -216,14 +228,19 @@ def ask(
         checks=checks,
         device=device,
     )
-    for row, asked in results:
-        if asked is None:
-            output.failure(row)
-        else:
-            about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
-            read = [f"relation: {asked.relation}"] if asked.read_relation else []
-            output.result(row, asked.record, asked.question, about, *read)
-            kept += [(row, asked)] if path else []
+    try:
+        for row, asked in results:
+            if asked is None:
+                output.failure(row)
+            else:
+                about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
+                read = [f"relation: {asked.relation}"] if asked.read_relation else []
+                output.result(row, asked.record, asked.question, about, *read)
+                kept += [(row, asked)] if path else []
+    except BaseException:
+        if path:
+            log.error("qgit: The work was stopped, so %s was not written.", path)
+        raise
     if path and kept:
         write_questions(path, list(every_row), kept, overwrite)
         log.info("Wrote %s.", path)
@@ -295,10 +312,13 @@ def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequenc
 
 
 class Output:
-    """Results on standard output, as JSON Lines or for reading. Failed rows are named on standard error."""
+    """Results on standard output, as JSON Lines or for reading. Failed rows are named on standard error.
 
-    def __init__(self, as_json: bool) -> None:
-        self.as_json, self.failed = as_json, False
+    If the results are also bound for a file, printing is `optional`, and a closed pipe stops nothing.
+    """
+
+    def __init__(self, as_json: bool, optional: bool = False) -> None:
+        self.as_json, self.optional, self.failed = as_json, optional, False
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
 
@@ -320,8 +340,13 @@ class Output:
             from tqdm import tqdm
 
             tqdm.write(text)  # above the progress bar, not through it
-        else:
+            return
+        try:
             print(text)
+        except BrokenPipeError:
+            if not self.optional:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _one_line(text: str) -> str:
@@ -400,7 +425,7 @@ def tagger(
     ] = None,
     out: Runs = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Overwrite --archive's file, or another tagger's relations.")
+        bool, typer.Option("--replace", help="Overwrite the tagger's file, or its recorded relations.")
     ] = False,
     sample: Sample = False,
 ) -> None:
@@ -415,9 +440,9 @@ def tagger(
             raise QgitError("--out goes with record. Name the file to train into with --archive.")
         if sample and not archive:
             raise QgitError("Give --archive too: a tagger trained on the sample must not become the default.")
-        if archive and archive.exists() and not replace:
-            raise QgitError(f"{archive} exists. Name another file, or add --replace to overwrite it.")
         archive = archive or archive_folder() / TRAINED
+        if archive.exists() and not replace:
+            raise QgitError(f"{archive} exists. Name another --archive, or add --replace to overwrite it.")
         metrics = train_tagger(archive)
         log.info(
             "Held-out loss %.3f, at epoch %d", metrics["best_validation_loss"], metrics["best_epoch"] + 1
@@ -473,6 +498,7 @@ def score(
     against: Annotated[
         str | None, typer.Option(metavar="RUN", help="A recorded run's name or folder, for a paired test.")
     ] = None,
+    seeds: Annotated[bool, typer.Option(help="With --against: allow for the luck of training seeds.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, per question and grouped by sentence."""
@@ -481,7 +507,7 @@ def score(
     if split is not None and references is None:
         if sources is not None:
             raise QgitError("--sources goes with --references; a split has its own sentences.")
-        result = scoring.score_on_split(predictions, split, against)
+        result = scoring.score_on_split(predictions, split, against, seeds)
     elif references is not None and split is None:
         if against is not None:
             raise QgitError("--against needs --split: runs are matched by id and resampled by article.")
@@ -566,8 +592,8 @@ def train(
             f"{system} is trained with --split or --pack, and takes neither --data nor --vectors."
         )
     from qgit_lib import devices
-    from qgit_lib.questions import recording, runs, systems
-    from qgit_lib.questions.config import Config, configure
+    from qgit_lib.questions import evaluation, recording, runs, systems
+    from qgit_lib.questions.config import PARTIAL, Config, configure
     from qgit_lib.questions.pack import load_pack, split_pack
 
     corpora.use_sample(sample)
@@ -583,6 +609,10 @@ def train(
         folder = out or runs.OWN_RUNS
         run, skipped = train_on_file(data, config, device, folder, vectors, start_from, openie5, replace)
     else:
+        if split and not (vectors or openie5 or replace):  # known without the pack, which takes minutes
+            recorded = evaluation.current_run(split, config, out or runs.recording_folder())
+            if recorded and config.preset != PARTIAL:
+                raise store.AlreadyRecorded(recorded.folder)
         prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
         if pack or vectors or openie5:
             folder = out or runs.pack_folder(prepared.split, prepared.run_origin)

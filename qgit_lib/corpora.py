@@ -6,36 +6,38 @@ import hashlib
 import json
 import os
 import sys
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 
 SAMPLE = Path(__file__).with_name("sample")
 _on_sample = False
 
 
 class MissingCorpus(QgitError):
-    """A file is not here and cannot be downloaded. A file that is here but damaged is a plain QgitError."""
+    """A file is not here and cannot be downloaded. One that is here but changed is a plain QgitError."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One official file: its questions (SQuAD) or lines, and the fewest tab-separated fields on a line."""
+    """One official file."""
 
-    records: int
-    fields: int
     sha256: str
     url: str
+    # Another content that counts as this file: its own once tidied, or that of SQuAD's rebuilt training file.
+    other_sha256: str = ""
 
 
 SOURCES = {
-    row["name"]: Source(int(row["records"]), int(row["fields"]), row["sha256"], row["url"])
+    row.pop("name"): Source(**row)
     for row in csv.DictReader(Path(__file__).with_name("corpora.csv").read_text("utf-8").splitlines())
 }
 OIE2016 = ("oie2016/propbank.train.oie.conll", "oie2016/wiki1.train.oie.conll")
-OPTIONAL = OIE2016  # only training AllenNLP's tagger reads them
+REPORTED = ("carb", "du", "qa-it", "squad", "zhou")  # the corpora that the notebooks read, by their folders
 
 
 def use_sample(wanted: bool = True) -> None:
@@ -74,20 +76,37 @@ def locate(name: str) -> Path:
         return path
     if not path.is_file():
         _download(name, path)
-    elif (found := checksum(path)) != SOURCES[name].sha256:
-        store.derived("accepted.txt", (name, found), lambda mark: _accept(name, path, mark))
+    elif not _is_known(name):
+        if os.environ.get("QGIT_ALLOW_CHANGED") != "1":
+            raise QgitError(
+                f"{path} is changed, cut off or corrupt: it matches no known copy. Replace it with "
+                f"{SOURCES[name].url} or, to use it as it is, set QGIT_ALLOW_CHANGED=1."
+            )
+        warnings.warn(f"{name} is changed, so results on it are not the papers'.", QgitWarning, stacklevel=1)
     return path
 
 
-def missing() -> list[str]:
-    """Fetch and check the corpora that the notebooks read, with a message for each that cannot be had."""
+def files(wanted: Collection[str]) -> list[str]:
+    """The files of the `wanted` corpora, which are named by their folders."""
+    return [name for name in SOURCES if name.partition("/")[0] in wanted]
+
+
+def missing(wanted: Collection[str] = REPORTED) -> list[str]:
+    """Fetch and check the `wanted` corpora, with a message for each file that cannot be had."""
     messages = []
-    for name in (name for name in SOURCES if name not in OPTIONAL):
+    for name in files(wanted):
         try:
             locate(name)
         except MissingCorpus as error:
             messages.append(str(error))
     return messages
+
+
+def changed(wanted: Collection[str] = REPORTED) -> list[str]:
+    """The files of the `wanted` corpora that are here, and match no known copy."""
+    if _on_sample:
+        return []
+    return [name for name in files(wanted) if (folder() / name).is_file() and not _is_known(name)]
 
 
 def _download(name: str, path: Path) -> None:
@@ -105,34 +124,26 @@ def _download(name: str, path: Path) -> None:
         raise MissingCorpus(f"{name} was downloaded with the wrong checksum and dropped. {advice}") from error
 
 
-def _accept(name: str, path: Path, mark: Path) -> None:
-    """Accept a copy that is not the official one if it has the official one's shape and counts."""
-    source = SOURCES[name]
+def _is_known(name: str) -> bool:
+    path, source = folder() / name, SOURCES[name]
+    if checksum(path) == source.sha256:
+        return True
+    tidied = store.derived(
+        "content.txt", checksum(path), lambda note: note.write_text(_tidied_checksum(path))
+    )
+    return tidied.read_text() in (source.sha256, source.other_sha256)
+
+
+def _tidied_checksum(path: Path) -> str:
+    """The SHA-256 of a file without what saving it again may change, such as its line ends."""
     try:
         text = path.read_text("utf-8-sig")
-        records = _count_questions(text) if path.suffix == ".json" else _count_lines(text, source.fields)
-        if records != source.records:
-            raise ValueError(f"it has {records:,} records, not {source.records:,}")
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise QgitError(f"{path} is cut off or corrupt: {error}. Replace it with {source.url}") from error
-    mark.write_text(name)
-
-
-def _count_questions(text: str) -> int:
-    count = 0
-    for paragraph in (p for article in json.loads(text)["data"] for p in article["paragraphs"]):
-        for question in paragraph["qas"]:
-            answer = question["answers"][0]
-            if not paragraph["context"].startswith(answer["text"], answer["answer_start"]):
-                raise ValueError(f"the answer to {question['question']!r} is not at its offset")
-            count += 1
-    return count
-
-
-def _count_lines(text: str, fields: int) -> int:
-    if not text.endswith("\n"):
-        raise ValueError("its last line is unfinished")
-    lines = [line for line in text.split("\n") if line.strip()]
-    if short := next((line for line in lines if line.count("\t") + 1 < fields), None):
-        raise ValueError(f"the line {short[:40]!r} has fewer than {fields} fields")
-    return len(lines)
+        if path.suffix == ".json":
+            text = json.dumps(json.loads(text))
+        else:
+            lines = [line.rstrip() for line in text.strip().split("\n")]
+            # In CoNLL's format, an empty line ends a sentence.
+            text = "".join(f"{line}\n" for line in lines if line or path.suffix == ".conll")
+    except ValueError as error:
+        raise QgitError(f"{path} is cut off or corrupt: {error}. Delete it, to download it again.") from error
+    return hashlib.sha256(text.encode()).hexdigest()

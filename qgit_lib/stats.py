@@ -67,7 +67,9 @@ class Estimate:
 
     def __format__(self, form: str) -> str:
         value, low, high = (format(figure, form or "z.2f") for figure in (self.value, self.low, self.high))
-        return "not run" if math.isnan(self.value) else f"{value} ({low} to {high})"
+        if math.isnan(self.value):
+            return "not run"
+        return value if math.isnan(self.low) else f"{value} ({low} to {high})"
 
     def __repr__(self) -> str:
         return format(self)
@@ -123,15 +125,16 @@ def seed_noise(scores: pd.DataFrame, system: str, seeds: int) -> pd.Series:
     """The error that training seeds leave in a mean over `seeds` runs of `system`, to add to its estimates.
 
     `scores` has a column a metric, and a row for each (system, seed) of the systems that were repeated. The
-    error is Student's t, scaled by their pooled spread, and zero if none has a second seed. Each draw is a
-    random mixture of those runs' deviations from their system's mean, and depends on `system` alone. So two
-    systems err independently, while one system's metrics and subsets err together, as recorded seeds do.
+    error is Student's t, scaled by their pooled spread, and has no interval if none has a second seed. Each
+    draw is a random mixture of those runs' deviations from their system's mean, and depends on `system`
+    alone. So two systems err independently, while one system's metrics and subsets err together.
     """
     by_system = scores.groupby(level=0)
     deviations = (scores - by_system.transform("mean")).fillna(0).to_numpy()
-    mixtures = np.zeros((1 + DRAWS, len(scores)))
-    if freedom := len(scores) - by_system.ngroups:
+    freedom = len(scores) - by_system.ngroups
+    errors = np.full((DRAWS, len(scores.columns)), math.nan)
+    if freedom:
         spread = np.random.default_rng(0).chisquare(freedom, (DRAWS, 1))  # shared, as the spread is pooled
-        normal = np.random.default_rng(zlib.crc32(system.encode())).normal(size=mixtures[1:].shape)
-        mixtures[1:] = normal / np.sqrt(spread * seeds)
-    return pd.Series(map(Estimate, (mixtures @ deviations).T), scores.columns, dtype=object)
+        normal = np.random.default_rng(zlib.crc32(system.encode())).normal(size=(DRAWS, len(scores)))
+        errors = normal / np.sqrt(spread * seeds) @ deviations
+    return pd.Series([Estimate(np.r_[0, draws]) for draws in errors.T], scores.columns, dtype=object)

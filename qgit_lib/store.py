@@ -1,7 +1,7 @@
 """All that qgit keeps on disk: the cache, recorded runs, weights files and models from the hub.
 
-A file is replaced whole or not at all. A run never replaces a different run unless the user asks, and a file
-that qgit did not write is never removed.
+A file is replaced whole or not at all. A recorded run is replaced only if the user asks, and a file that
+qgit did not write is never removed.
 """
 
 import csv
@@ -12,7 +12,6 @@ import logging
 import os
 import shutil
 import subprocess
-import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,7 +24,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from filelock import FileLock
 
-from qgit_lib.errors import QgitError, QgitWarning, watched
+from qgit_lib.errors import QgitError, watched
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).resolve().parent
 RUN_FORMAT = 1
-HUB_SECONDS = 3  # how long to wait for a connection to the model hub
 RECORD = "run.json"
 _ARRIVING = "run.json.new"  # the record, while a run's files move into its folder
 
@@ -75,7 +73,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block finishes."""
     with _scratch_folder(path.parent, path) as scratch:
         yield scratch / path.name
-        (scratch / path.name).replace(path)
+        _move_over(scratch / path.name, path)
 
 
 def write(path: Path, content: bytes) -> None:
@@ -90,7 +88,14 @@ def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
         for name, content in contents.items():
             (scratch / name).write_bytes(content)
         for name in contents:
-            (scratch / name).replace(folder / name)
+            _move_over(scratch / name, folder / name)
+
+
+def _move_over(new: Path, old: Path) -> None:
+    """A file that was private stays private."""
+    if old.exists():
+        shutil.copymode(old, new)
+    new.replace(old)
 
 
 def check_writable(folder: Path) -> None:
@@ -212,6 +217,17 @@ def default_runs() -> Path:
     return (checkout() or Path.cwd()) / "reports" / "runs"
 
 
+class AlreadyRecorded(QgitError):
+    """The very run that was asked for is in `folder`, so there is nothing to do."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder} is already recorded, and is left as it is. To make it again, name another folder with "
+            "--out, or add --replace to overwrite it."
+        )
+        self.folder = folder
+
+
 class Recording:
     """A run that is about to be made. Begin one before the slow work, so that a refusal comes first.
 
@@ -265,13 +281,16 @@ class Recording:
                     "name another folder with --out."
                 )
             return
+        if self.replace:
+            return
         with reading(self.folder / RECORD):
             old, new = self.identity(recorded.record), self.identity(self.record)
-        if not self.replace and (differences := [name for name in new if old.get(name) != new[name]]):
+        if differences := [name for name in new if old.get(name) != new[name]]:
             raise QgitError(
                 f"{self.folder} holds a different run (what differs: {', '.join(differences)}). To keep "
                 "both, name another folder with --out. To overwrite it, add --replace."
             )
+        raise AlreadyRecorded(self.folder)
 
 
 def weights_file(arrays: Mapping[str, "np.ndarray"], **header: object) -> bytes:
@@ -323,11 +342,12 @@ class HubError(QgitError):
 
 
 class Pin(NamedTuple):
-    """The revision of a hub model that we use, its `weights_checksum`, and the size of its download."""
+    """The revision of a hub model that we use."""
 
     revision: str
-    checksum: str
+    checksum: str  # as `weights_checksum` gives it
     megabytes: int
+    alternative: str = "to-the-point"  # the model to use in its place, which needs no download
 
 
 PINNED = {
@@ -350,6 +370,7 @@ PINNED = {
         "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
         "9e94a8e3df3e6e15e39a116e0c4c92700a9811009020c7a31c2c49a7d6f974de",
         500,
+        "features",
     ),
 }
 
@@ -359,7 +380,7 @@ def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
 
     A model that was downloaded once is loaded without asking the hub, so it works offline and never changes.
     """
-    import httpx
+    from huggingface_hub.utils import enable_progress_bars
     from safetensors import SafetensorError
     from transformers import utils
 
@@ -385,37 +406,23 @@ def pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
     revision = PINNED[name].revision if name in PINNED else "main"
     with suppress(*failures):
         return load(name, revision=revision, local_files_only=True)
-    try:
-        _begin_download(name, revision)
-        return load(name, revision=revision)
-    except (*failures, httpx.HTTPError) as error:
-        raise HubError(
-            f"{name} is not on this machine, and the model hub cannot be reached or does not have it"
-            f" ({_first_line(error)}). Check the name, the connection and HF_HUB_OFFLINE, or give a folder"
-            " that holds the model."
-        ) from error
-
-
-def can_load(name: str, load: Callable[[], object], otherwise: str) -> bool:
-    """Whether `load` gets the hub's model `name`. If not, a warning says what happens `otherwise`."""
-    try:
-        load()
-    except HubError:
-        warnings.warn(f"{name} cannot be downloaded, so {otherwise}.", QgitWarning, stacklevel=5)
-        return False
-    return True
-
-
-def _begin_download(name: str, revision: str) -> None:
-    """Say what is about to be downloaded. With no hub, fail now: the download itself retries for minutes."""
-    import httpx
-    import huggingface_hub as hub
-
-    patience: Any = httpx.Timeout(hub.constants.HF_HUB_ETAG_TIMEOUT, connect=HUB_SECONDS)
-    hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json", revision=revision), timeout=patience)
     _announce(name)
     if watched():
-        hub.utils.enable_progress_bars()
+        enable_progress_bars()
+    try:
+        return load(name, revision=revision)
+    except Exception as error:  # the hub's library passes on its HTTP client's errors, and changes clients
+        raise HubError(_why_not_downloaded(name, error)) from error
+
+
+def _why_not_downloaded(name: str, error: BaseException) -> str:
+    """transformers blames the connection for most failures, so this gives the first cause."""
+    while error.__cause__:
+        error = error.__cause__
+    message = f"{name} is not on this machine, and could not be downloaded: {_first_line(error)}."
+    if name not in PINNED:
+        return message
+    return f"{message} The smaller model {PINNED[name].alternative} needs no download: name it with --model."
 
 
 @cache
@@ -447,7 +454,7 @@ def check_copy(network: Any, source: str | Path, original: str, wanted: str | No
         )
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
@@ -462,3 +469,9 @@ def open_text(path: Path | str) -> Iterator[TextIO]:
         raise QgitError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, CSV UTF-8).") from error
     except (OSError, EOFError, zlib.error) as error:
         raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def end_lines_at_line_feeds(file: Any) -> None:
+    """Before an open text file is read: a lone carriage return ends no line, unless the file has no other."""
+    if b"\n" in file.buffer.peek(1):
+        file.reconfigure(newline="\n")

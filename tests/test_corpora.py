@@ -7,11 +7,12 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.corpora import MissingCorpus, Source
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 
 QUESTION = {"question": "Who?", "answers": [{"text": "Ada", "answer_start": 3}]}
 SQUAD = {"data": [{"paragraphs": [{"context": "By Ada.", "qas": [QUESTION, QUESTION]}]}]}
 FILES = {"a/rows.tsv": b"one\t1\ntwo\t2\n", "b/squad.json": json.dumps(SQUAD).encode()}
+BOTH = ["a", "b"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -36,9 +37,7 @@ def server(tmp_path, monkeypatch):
         server.files, server.asked = dict(FILES), []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        sources = {
-            n: Source(2, 2, hashlib.sha256(body).hexdigest(), f"{address}/{n}") for n, body in FILES.items()
-        }
+        sources = {n: Source(hashlib.sha256(body).hexdigest(), f"{address}/{n}") for n, body in FILES.items()}
         monkeypatch.setattr(corpora, "SOURCES", sources)
         monkeypatch.setenv("QGIT_DATA", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -60,7 +59,7 @@ def is_official(name):
 def test_corpora_are_downloaded_once_into_the_cache(server, tmp_path, monkeypatch):
     monkeypatch.delenv("QGIT_DATA")
     monkeypatch.setenv("QGIT_CACHE", str(tmp_path))
-    assert corpora.missing() == corpora.missing() == []
+    assert corpora.missing(BOTH) == corpora.missing(BOTH) == []
     assert server.asked == list(FILES)
     assert (tmp_path / "corpora/a/rows.tsv").read_bytes() == FILES["a/rows.tsv"]
     assert is_official("a/rows.tsv")
@@ -68,7 +67,7 @@ def test_corpora_are_downloaded_once_into_the_cache(server, tmp_path, monkeypatc
 
 def test_offline_asks_for_nothing_and_says_where_each_file_goes(server, tmp_path, monkeypatch):
     monkeypatch.setenv("QGIT_OFFLINE", "1")
-    for name, message in zip(FILES, corpora.missing(), strict=True):
+    for name, message in zip(FILES, corpora.missing(BOTH), strict=True):
         assert f"Save {corpora.SOURCES[name].url} as {tmp_path / name}" in message
     assert server.asked == []
 
@@ -105,10 +104,10 @@ def test_a_resaved_copy_is_accepted_but_not_called_official(server, name, conten
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_cut_off_at_any_byte_is_refused(server, name):
-    for length in range(len(FILES[name])):
+    for length in range(len(FILES[name].rstrip())):
         put(name, FILES[name][:length])
         with pytest.raises(QgitError, match="cut off or corrupt"):
-            corpora.missing()
+            corpora.missing(BOTH)
 
 
 @pytest.mark.parametrize(
@@ -128,13 +127,27 @@ def test_a_corrupt_file_is_an_error_and_not_a_reason_to_use_the_sample(server, n
     assert not isinstance(raised.value, MissingCorpus)
 
 
-def test_the_listed_counts_are_those_of_the_real_files(real_data, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("a/rows.tsv", b"\t2", b"\t1"), ("b/squad.json", b"Who?", b"Why?")]
+)
+def test_a_changed_copy_is_refused_unless_it_is_asked_for(server, name, old, new, monkeypatch):
+    put(name, FILES[name].replace(old, new))
+    with pytest.raises(QgitError, match="matches no known copy.*QGIT_ALLOW_CHANGED=1"):
+        corpora.locate(name)
+    monkeypatch.setenv("QGIT_ALLOW_CHANGED", "1")
+    with pytest.warns(QgitWarning, match=f"{name} is changed"):
+        corpora.locate(name)
+    assert corpora.changed(["a", "b"]) == [name]
+
+
+def test_every_real_file_is_known_after_saving_it_on_windows(real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("QGIT_DATA", str(tmp_path))
     for name in corpora.SOURCES:
-        if name not in corpora.OPTIONAL or (real_data / name).exists():
-            corpora._accept(name, real_data / name, tmp_path / "mark")  # raises if they differ
+        if (real_data / name).exists():
+            put(name, (real_data / name).read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
+            corpora.locate(name)
+    assert corpora.changed() == [] and (tmp_path / "squad/train-v1.1.json").exists()
 
 
-def test_an_optional_corpus_is_fetched_only_for_what_reads_it(server, monkeypatch):
-    monkeypatch.setattr(corpora, "OPTIONAL", ("a/rows.tsv",))
-    assert corpora.missing() == [] and server.asked == ["b/squad.json"]
-    assert corpora.locate("a/rows.tsv").read_bytes() == FILES["a/rows.tsv"]
+def test_a_corpus_is_fetched_only_for_what_reads_it(server):
+    assert corpora.missing(["b"]) == [] and server.asked == ["b/squad.json"]

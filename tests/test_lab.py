@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -36,3 +37,19 @@ def test_make_lab_serves_the_first_notebook(tmp_path):
         finally:
             timer.cancel()
             os.killpg(lab.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("installed", "given", "used"),
+    [("mamba", "{folder}", "mamba"), ("", "{folder}", "{folder}/bin/conda"), ("mamba", "conda", "conda")],
+)
+def test_conda_may_name_the_tool_or_as_on_githubs_runners_its_folder(installed, given, used, tmp_path):
+    for tool in filter(None, ["home/bin/conda", installed]):
+        (tmp_path / tool).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / tool).touch(0o755)
+    (tmp_path / "environment.yml").touch()
+    folder = tmp_path / "home"
+    command = [shutil.which("make"), "--dry-run", "--file", ROOT / "Makefile", ".conda/.built"]
+    env = {"PATH": str(tmp_path), "CONDA": given.format(folder=folder)}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+    assert f"=true {used.format(folder=folder)} env" in printed

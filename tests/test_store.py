@@ -42,6 +42,14 @@ def test_the_old_file_stands_until_the_new_one_is_whole_whoever_else_writes_ther
     assert contents(tmp_path) == {"a.txt": b"new", "b.txt": b"other"}
 
 
+def test_a_private_file_stays_private(tmp_path):
+    for name in "ab":
+        (tmp_path / name).touch(0o600)
+    store.write(tmp_path / "a", b"new")
+    store.write_together(tmp_path, {"b": b"new"})
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in "ab"] == [0o600, 0o600]
+
+
 def test_what_a_killed_writer_left_goes_with_the_next_write(tmp_path):
     code = """
 import os, pathlib, qgit_lib.store
@@ -55,7 +63,7 @@ with qgit_lib.store.atomic(pathlib.Path("big")) as scratch:
     assert contents(tmp_path) == {"another": b""}
 
 
-def test_a_different_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
+def test_a_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
     folder = tmp_path / "run"
     begin(folder, "biology").finish({}, {}, {"a": b"1", "b": b"1"})
     (folder / "notes.txt").write_text("mine")
@@ -63,8 +71,11 @@ def test_a_different_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp
     with pytest.raises(QgitError, match=r"different run \(what differs: data\).*--out.*--replace"):
         begin(folder, "history")
     assert contents(folder) == before
-    for data, replace in [("biology", False), ("history", True)]:
-        run = begin(folder, data, replace).finish({"score": 2}, {}, {"a": data.encode()})
+    with pytest.raises(store.AlreadyRecorded, match="left as it is.*--replace"):
+        begin(folder, "biology")
+    assert contents(folder) == before
+    for data in ["biology", "history"]:
+        run = begin(folder, data, replace=True).finish({"score": 2}, {}, {"a": data.encode()})
         assert store.Run.read(folder) == run and (run.record["data"], run.record["score"]) == (data, 2)
         assert contents(folder) | {"run.json": b""} == {
             "a": data.encode(),
@@ -105,9 +116,9 @@ def test_a_run_that_was_stopped_while_moving_in_is_whole_or_absent_and_can_be_re
     before = contents(folder)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(store.shutil, "move", lambda *paths: move(*paths) if next(left) else 1 / 0)
-        begin(folder, "x").finish({}, {}, {"a": b"2", "b": b"2"})
+        begin(folder, "x", True).finish({}, {}, {"a": b"2", "b": b"2"})
     assert store.Run.read(folder) is None or contents(folder) == before
-    begin(folder, "x").finish({}, {}, {"a": b"3"})
+    begin(folder, "x", True).finish({}, {}, {"a": b"3"})
     assert set(contents(folder)) == {"a", "run.json"}
 
 
@@ -117,7 +128,7 @@ def test_a_full_disk_is_named_and_the_old_files_stay(tmp_path):
     from qgit_lib.questions.training import _write_checkpoint
 
     begin(tmp_path, "x").finish({}, {}, {"a": b"1"})
-    before, recording = contents(tmp_path), begin(tmp_path, "x")
+    before, recording = contents(tmp_path), begin(tmp_path, "x", True)
     for write in (
         lambda: recording.finish({}, {}, {"a": b"2", "b": bytes(9000)}),
         lambda: store.write_together(tmp_path, {"a": b"2", "b": bytes(9000)}),

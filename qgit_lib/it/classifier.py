@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import batched, islice, pairwise, tee
 from pathlib import Path
 
@@ -102,8 +102,8 @@ def classify(
 ) -> list[Occurrence]:
     """Label each "it" in `text`, in any letter case, also in "it's" or "it.Then". "its" is not labelled.
 
-    The default `model` is "roberta", or "features" if roberta-base cannot be had. `base` is a folder with a
-    copy of that. The feature model has no use for a `device`.
+    The default `model` is "roberta", and `base` is a folder with a copy of roberta-base. The feature model
+    has no use for a `device`.
     """
     return next(classify_all([text], model, base, device))
 
@@ -122,20 +122,13 @@ def classify_all(
     if isinstance(texts, str):
         raise QgitError("classify_all takes several texts. For one, call classify.")
     if model is None:
-        model = "roberta" if base else _default(device)
+        model = "roberta"
     loaded = load(model)
     if isinstance(loaded, Head):
         return _from_states(texts, loaded, roberta.load_roberta(base or roberta.BASE, device), str(model))
     if base:
         raise QgitError("A base model goes with the model roberta. The feature model has none.")
     return _from_features(texts, loaded, str(model))
-
-
-@cache
-def _default(device: str) -> str:
-    otherwise = "Lee et al.'s smaller model, features, answers"
-    found = store.can_load(roberta.BASE, lambda: roberta.load_roberta(roberta.BASE, device), otherwise)
-    return "roberta" if found else "features"
 
 
 def _occurrence(start: int, row: np.ndarray, model: str) -> Occurrence:

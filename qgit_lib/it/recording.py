@@ -125,12 +125,14 @@ def rebuild(
     file: Annotated[Path, typer.Argument(show_default="the shipped file")] = classifier.MODELS["roberta"],
     out: Annotated[Path, typer.Option(help="The folder of runs.")] = Path("reports", "runs"),
     base: Annotated[str, typer.Option(help="A folder with a copy of the encoder.")] = roberta.BASE,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a different run.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the recorded run.")] = False,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Choose and train the encoder model of "it", write its head to FILE, and record the run."""
     try:
         record(corpus.load(), out / RUN, file, base, replace=replace, device=device)
+    except store.AlreadyRecorded as done:
+        print(done, file=sys.stderr)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)
         raise typer.Exit(2) from error

@@ -12,11 +12,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from qgit_lib import store
 from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.own_text import checks, leaning
@@ -91,12 +90,14 @@ class Writer:
         checked: bool,
         stand_alone: bool,
     ) -> "Writer":
-        """The model `name`, or else the best one here. With `by_relation`, it must read a relation."""
+        """The model `name`, or else the default. With `by_relation`, it must read a relation."""
         if name is None:
-            name = PAPERS if by_relation else DEFAULT if base else _default(device)
+            name = PAPERS if by_relation else DEFAULT
         model = load_generator(name, base, device)
         if by_relation and isinstance(model.config, FlanConfig):
             raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
+        if checked and isinstance(model, TunedT5):
+            checks.load_reader(device)  # so that a failure to download it comes before any work
         return cls(str(name), model, device, checked, stand_alone)
 
     @property
@@ -117,9 +118,7 @@ class Writer:
             chosen = [self._unchecked(list(beam)) for beam in beams]
         else:
             judged = [self._judged(one, beam) for one, beam in zip(requests, beams, strict=True)]
-            chosen = _first_passing(
-                requests, judged, self.device if self.pretrained and _has_reader(self.device) else None
-            )
+            chosen = _first_passing(requests, judged, self.device if self.pretrained else None)
         flags = leaning.leans([found.question if found else "" for found in chosen])
         return [found and replace(found, leans_on_it=flag) for found, flag in zip(chosen, flags, strict=True)]
 
@@ -172,19 +171,6 @@ class Writer:
             model=self.name,
             read_relation=not self.is_flan,
         )
-
-
-@cache
-def _default(device: str) -> str:
-    otherwise = f"Li et al.'s smaller model, {PAPERS}, answers"
-    found = store.can_load(FlanConfig.base, lambda: load_generator(DEFAULT, device=device), otherwise)
-    return DEFAULT if found else PAPERS
-
-
-@cache
-def _has_reader(device: str) -> bool:
-    otherwise = "the questions go without the QA check"
-    return store.can_load(checks.READER, lambda: checks.load_reader(device), otherwise)
 
 
 def _first_passing(

@@ -19,6 +19,7 @@ from qgit_lib.questions.examples import Passage
 from qgit_lib.relations import Relation
 from qgit_lib.relations.rules import extract
 from qgit_lib.relations.tagger import TaggedSentence, Tagger
+from qgit_lib.store import end_lines_at_line_feeds
 
 PIECES_AT_ONCE = 12
 
@@ -93,6 +94,7 @@ def extract_file(path: str, tokenized: bool = False, tagger: Tagger | None = Non
     # An undecodable byte becomes a surrogate, so that it fails its own line and not the file.
     source = 0 if path == "-" else path
     with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as file:  # noqa: PTH123
+        end_lines_at_line_feeds(file)
         empty = True
         for batch in batched(_read(file, path), BATCH):
             empty = False
@@ -102,10 +104,10 @@ def extract_file(path: str, tokenized: bool = False, tagger: Tagger | None = Non
 
 
 def _read(file: TextIO, name: str) -> Iterator[Line]:
-    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
         if number == 1 and "\0" in text:  # UTF-16 or a binary file, in which every line would fail
             raise QgitError(f"{name} is not UTF-8 text. Save it as UTF-8, with one sentence a line.")
-        if len(text.removesuffix("\n")) > MAX_LINE:
+        if len(text.rstrip("\r\n")) > MAX_LINE:
             while text and not text.endswith("\n"):
                 text = file.readline(MAX_LINE)
             yield Line(number, error=f"The line is past the limit of {MAX_LINE:,} characters.")

@@ -49,6 +49,10 @@ class ExcelDate(str):
     """A cell that Excel keeps as a date or time, having forgotten how it was typed."""
 
 
+class ExcelFormula(str):
+    """A formula that a program wrote, and that no spreadsheet has computed yet."""
+
+
 @dataclass(frozen=True)
 class Row:
     """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used."""
@@ -147,6 +151,10 @@ def _field(record: Record, field: str) -> str:
     if isinstance(value, ExcelDate) and field == "answer":
         raise ValueError(
             f"Excel has turned the answer into a date or time, {value}. Format its column as text."
+        )
+    if isinstance(value, ExcelFormula):
+        raise ValueError(
+            f"The {field} is a formula with no stored value. Open the file in Excel, and save it."
         )
     if isinstance(value, list | dict):
         shown = json.dumps(value, default=str)[:40]
@@ -281,11 +289,13 @@ def workbook_records(path: Path, required: Collection[str]) -> Iterator[Record]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which are of no use here
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(book):
+            formulas = openpyxl.load_workbook(path, read_only=True)
+        with closing(book), closing(formulas):
             tables, refusals = [], []
             for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
                 try:
-                    tables.append(_sheet_records(sheet, f"The sheet {sheet.title} of {path}", required))
+                    source = f"The sheet {sheet.title} of {path}"
+                    tables.append(_sheet_records(sheet, formulas[sheet.title], source, required))
                 except QgitError as error:
                     refusals.append(error)
             if refusals and not any(tables):
@@ -297,9 +307,10 @@ def workbook_records(path: Path, required: Collection[str]) -> Iterator[Record]:
         raise QgitError(f"{path} cannot be read as an Excel workbook: {error}") from error
 
 
-def _sheet_records(sheet: Any, source: str, required: Collection[str]) -> Iterable[Record]:
+def _sheet_records(sheet: Any, formulas: Any, source: str, required: Collection[str]) -> Iterable[Record]:
     sheet.reset_dimensions()  # some programs record a size that would cut the sheet short
-    rows = enumerate((list(map(_shown, row)) for row in sheet.rows), 1)
+    formulas.reset_dimensions()
+    rows = enumerate((list(map(_shown, *twins)) for twins in zip(sheet.rows, formulas.rows, strict=True)), 1)
     head = list(islice(rows, HEADER_LINES))
     header = _best(Header(at, cells) for at, (_, cells) in enumerate(head) if any(cells))
     return (
@@ -307,9 +318,11 @@ def _sheet_records(sheet: Any, source: str, required: Collection[str]) -> Iterab
     )
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, as_typed: Any) -> str:
     """A cell as Excel shows it: "45%" and "$1,200", as a context has them, and not 0.45 and 1200."""
     value = cell.value
+    if as_typed.data_type == "f" and value is None and cell.data_type != "str":  # "str" marks an empty result
+        return ExcelFormula("=")
     if isinstance(value, date | time | timedelta):
         return ExcelDate(str(value).removesuffix(" 00:00:00"))
     if not isinstance(value, int | float) or isinstance(value, bool):

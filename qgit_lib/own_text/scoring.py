@@ -3,16 +3,20 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgit_lib import stats
+import pandas as pd
+
+from qgit_lib import stats, store
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.files import named_format, read_rows
 from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.scoring.bootstrap import paired
+from qgit_lib.questions.evaluation import Evaluation
+from qgit_lib.questions.scoring.bootstrap import estimates
 from qgit_lib.questions.scoring.scores import References, Statistics, match, measure
-from qgit_lib.store import open_text
+from qgit_lib.store import end_lines_at_line_feeds, open_text
 
 _NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
 _HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
@@ -26,6 +30,10 @@ _RECORD = re.compile(
 )
 
 PROTOCOLS = {"per_question": "per question", "grouped": "grouped"}
+COVERS = {  # by whether the test allows for seeds
+    True: "The test covers the choice of articles, and of one training seed on each side.",
+    False: "The test covers the choice of articles alone. Two seeds of one model can pass it.",
+}
 
 
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
@@ -74,7 +82,8 @@ def _lines(path: Path) -> list[str]:
     if kind := named_format(path):
         raise QgitError(f"By its name, {path} is {kind}. {advice}")
     with open_text(path) as file:
-        lines = [line.strip() for line in file]
+        end_lines_at_line_feeds(file)
+        lines = [line.strip().replace("\r", " ") for line in file]
     filled = list(filter(None, lines))
     if filled and (
         _HEADER.fullmatch(filled[0]) or 2 * sum(map(bool, map(_RECORD.match, filled))) > len(filled)
@@ -91,9 +100,13 @@ def score_aligned(
 
 
 def score_on_split(
-    predictions: str | Path | Mapping[str, str], split: str, against: str | None = None
+    predictions: str | Path | Mapping[str, str], split: str, against: str | None = None, seeds: bool = True
 ) -> dict[str, Any]:
-    """The scores of a file, or of questions by id, on a split's test set. `against` names a recorded run."""
+    """The scores of a file, or of questions by id, on a split's test set.
+
+    `against` names a recorded run to test them against. With `seeds`, the test allows for training seeds.
+    """
+    repeats = Evaluation(split, "compact")
     # All that can be refused is refused before the test set is parsed, which is slow the first time.
     questions = {"ours": questions_in_order(predictions, split)}
     if against is not None:
@@ -101,6 +114,11 @@ def score_on_split(
         pairs = zip(recorded["id"], recorded["question"], strict=True)
         name = f"The run {against}, to be compared on the {split} split,"
         questions["theirs"] = match(pairs, [item.id for item in squad.items(split, "test")], name)
+        if seeds and not repeats.repeated:
+            raise QgitError(
+                f"The test allows for training seeds, but {store.default_runs()} has no system with two on "
+                f"{split}. To test over the articles alone, add --no-seeds."
+            )
     test = splits.load_split(split, "test").assign(**questions)
     kept = test[test["kept"]]
     ours = _measured(test["ours"], test["question"], test["sentence"])
@@ -109,10 +127,20 @@ def score_on_split(
     result["signature"] += f"|split:{split}"
     del result["filtered"]["signature"]
     if against is not None:
-        result["against"] = {"run": against, "draws": stats.DRAWS, "articles": test["article"].nunique()}
+        articles, every_row = test["article"], pd.Series(True, test.index)
+        result["against"] = {
+            "run": against,
+            "draws": stats.DRAWS,
+            "articles": articles.nunique(),
+            "seeds": seeds,
+        }
         for protocol, theirs in _measured(test["theirs"], test["question"], test["sentence"]).items():
-            comparison = paired(ours[protocol], theirs, test["article"]).assign(score=theirs.scores())
-            result["against"][protocol] = comparison.to_dict("index")
+            differences = estimates(ours[protocol], articles) - estimates(theirs, articles)
+            if seeds:  # each side is one seed, and borrows the spread of the repeated runs
+                noise = partial(repeats.seed_noise, seeds=1, rows=every_row, grouped=protocol == "grouped")
+                differences += (noise("yours") - noise("theirs")).to_numpy()
+            comparison = stats.summary(differences, p=True).rename(columns={"value": "difference"})
+            result["against"][protocol] = comparison.assign(score=theirs.scores()).to_dict("index")
     return result
 
 
@@ -162,7 +190,7 @@ def as_text(result: dict[str, Any]) -> str:
             )
     if against := result.get("against"):
         method = f"paired bootstrap, {against['draws']:,} draws of {against['articles']} articles, unfiltered"
-        lines += ["", f"Against {against['run']} ({method})"]
+        lines += ["", f"Against {against['run']} ({method})", COVERS[against["seeds"]]]
         for protocol, name in PROTOCOLS.items():
             for key, label, form in (
                 ("score", f"{name}, that run", ".2f"),

@@ -213,7 +213,7 @@ class Evaluation:
 
     @property
     def repeated(self) -> list[str]:
-        """The systems that have a second seed recorded. With none, `seed_noise` is zero."""
+        """The systems that have a second seed recorded. With none, `seed_noise` has no interval."""
         further = (c.system for split, c in grid(self.preset) if split == self.split and c.seed)
         return [system for system in dict.fromkeys(further) if len(self.seeds(system)) > 1]
 
@@ -236,10 +236,12 @@ class Evaluation:
         )
         return plain + ours - spread.seed_noise(rival, len(other.seeds(rival)), rows), plain
 
-    def seed_noise(self, system: str, seeds: int, rows: pd.Series | None = None) -> pd.Series:
+    def seed_noise(
+        self, system: str, seeds: int, rows: pd.Series | None = None, grouped: bool = False
+    ) -> pd.Series:
         """`stats.seed_noise` for a mean over that many `seeds`, from the spread of this split's repeats."""
         scores = {
-            (name, seed): [metric.value for metric in self.estimate(name, seed, rows=rows)]
+            (name, seed): [metric.value for metric in self.estimate(name, seed, rows=rows, grouped=grouped)]
             for name in self.repeated
             for seed in self.seeds(name)
         }

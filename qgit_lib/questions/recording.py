@@ -49,7 +49,7 @@ def record_run(
 ) -> QuestionRun:
     """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
 
-    A different run of the same name is overwritten only with `replace`.
+    A recorded run of the same name is overwritten only with `replace`.
     """
     where, pairs = devices.find_device(device), _training_pairs(config, pack)
     model = load_model(start) if start else build(config, pack.vocabulary)

@@ -35,8 +35,10 @@ T5_VARIANTS = ("beams", "dev", "dev-beams")
 
 
 def recording_folder() -> Path:
-    """Where a command records without `--out`. A run on the sample never stands among the real ones."""
-    return Path("reports-sample", "runs") if corpora.on_sample() else store.default_runs()
+    """Where a command records without `--out`. Only runs on the papers' data stand among theirs."""
+    if corpora.on_sample():
+        return Path("reports-sample", "runs")
+    return OWN_RUNS if corpora.changed() else store.default_runs()
 
 
 def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
@@ -125,7 +127,7 @@ class QuestionRun(store.Run):
         """The file of the run's model."""
         if not self.has_weights:
             how = command(self.split, self.config)
-            raise QgitError(f"The run {self.name} has no weights here. Make them with: {how}")
+            raise QgitError(f"The run {self.name} has no weights here. Make them with: {how} --out runs")
         return self.folder / WEIGHTS if (self.folder / WEIGHTS).exists() else SHIPPED[self.name]
 
     def is_current(self, origin: dict[str, Any]) -> bool:

@@ -49,17 +49,29 @@ def source_file(split: str, part: str) -> str:
 
 def read_squad(path: Path) -> list[list[Item]]:
     """For each question, one item for each of its answers."""
-    return [
-        [
-            Item(
-                qa["id"], article["title"], paragraph["context"], qa["question"], a["text"], a["answer_start"]
-            )
-            for a in qa["answers"]
+    try:
+        questions = [
+            [
+                Item(
+                    qa["id"],
+                    article["title"],
+                    paragraph["context"],
+                    qa["question"],
+                    a["text"],
+                    a["answer_start"],
+                )
+                for a in qa["answers"]
+            ]
+            for article in json.loads(path.read_text("utf-8-sig"))["data"]
+            for paragraph in article["paragraphs"]
+            for qa in paragraph["qas"]
         ]
-        for article in json.loads(path.read_text("utf-8-sig"))["data"]
-        for paragraph in article["paragraphs"]
-        for qa in paragraph["qas"]
-    ]
+        for first, *_ in questions:
+            if not first.context.startswith(first.answer, first.answer_start):
+                raise ValueError(f"the answer to {first.question!r} is not at its offset")
+    except (ValueError, LookupError, TypeError) as error:
+        raise QgitError(f"{path} is not a file of SQuAD 1.1: {error}.") from error
+    return questions
 
 
 def items(split: str, part: str) -> list[Item]:

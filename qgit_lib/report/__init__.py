@@ -46,9 +46,9 @@ def not_run() -> None:
     print(*lines or ["Every run is recorded."], sep="\n")
 
 
-def report_folder() -> Path:
+def report_folder(name: str = "reports") -> Path:
     """Where `qgit reproduce` writes unless it is given `--out`."""
-    return (store.checkout() or Path.cwd()) / ("reports-sample" if corpora.on_sample() else "reports")
+    return (store.checkout() or Path.cwd()) / ("reports-sample" if corpora.on_sample() else name)
 
 
 def check_parameters() -> None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import string
 import tomllib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
@@ -95,6 +96,8 @@ class Claim:
         """One of `VERDICTS`."""
         if self.kind == "not testable" or isnan(self.ours):
             return "not testable" if self.kind == "not testable" else "not run"
+        if self.doubt and isnan(self.low):
+            return "cannot tell"
         found = self._judge(self.ours, self.ours) if isnan(self.low) else self._judge(self.low, self.high)
         return "cannot tell" if self.doubt and found.startswith("holds") else found
 
@@ -219,7 +222,7 @@ def claim(
     `without_seeds` is `ours` with no allowance for seeds, which tells whether more of them would help. If
     `answers` is false, the claim is left out of the answer to its main question.
     """
-    notebooks = {stem: entries for stem, entries in wording().items() if stem != "questions"}
+    notebooks = {stem: entries for stem, entries in wording().items() if stem[0].isdigit()}
     known = {
         name: stem
         for stem, entries in notebooks.items()
@@ -233,7 +236,7 @@ def claim(
 
     def filled(text: str) -> str:
         try:
-            return text.format(**words)
+            return _Filler().format(text, **words)
         except KeyError as error:
             raise QgitError(f"The claim {key!r} needs a value for {{{error.args[0]}}}.") from error
 
@@ -262,6 +265,8 @@ def claim(
         given["link"] = f"{known[key]}#{comparison.anchor(entry['paper'], filled(entry.pop('table')))}"
     if isinstance(ours, Estimate):
         given |= {"ours": ours.value, "low": ours.low, "high": ours.high}
+        if isnan(ours.low) and not isnan(ours.value):
+            entry["doubt"] = "No system has a second seed, so there is no interval."
     if without_seeds is not None:
         given |= {"low_without_seeds": without_seeds.low, "high_without_seeds": without_seeds.high}
     if unknown := entry.keys() - FIELDS:
@@ -275,8 +280,15 @@ def claim(
     texts: dict[str, Any] = {
         name: filled(text).strip() for name, text in entry.items() if isinstance(text, str)
     }
+    if isnan(found.ours):  # an answer says where it applies, and after a comma gives its figures
+        texts["answer"] = texts.get("answer", "").partition(",")[0]
     texts["answer"] = re.sub(r"( \(\S+ to \S+\))%", r"%\1", texts.get("answer", "")) * answers  # 5% (4 to 6)
     return replace(found, **texts)
+
+
+class _Filler(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return "not run" if isinstance(value, float) and isnan(value) else format(value, format_spec)
 
 
 def worst(steps: Iterable[Claim]) -> Claim:
@@ -284,8 +296,17 @@ def worst(steps: Iterable[Claim]) -> Claim:
     return max(steps, key=lambda step: (list(VERDICTS).index(step.verdict), -step.ours))
 
 
-def claims(*listed: Claim) -> "Claims":
-    """As a notebook's closing output, show each claim with its verdict and carry it to the report."""
+def claims(*listed: Claim, **settings: object) -> "Claims | None":
+    """As a notebook's closing output, show each claim with its verdict and carry it to the report.
+
+    `settings` are the notebook's parameters that the claims rest on. Unless they are the report's, which
+    `claims.toml` lists, there is no verdict.
+    """
+    reported = wording()["settings"]
+    for name, value in settings.items():
+        if value != reported[name]:
+            print(f"No verdicts: they rest on {name} = {reported[name]!r}, and here it is {value!r}.")
+            return None
     return Claims(listed)
 
 

@@ -5,6 +5,7 @@ On GPUs, each run is one execution of `train_run.ipynb`.
 
 import logging
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,32 +42,37 @@ def reproduce(
     preset: str | None,
     device: str,
     out: Path | None,
-) -> tuple[Path, list[str]]:
-    """Return the report's index and the notebooks that failed."""
+    replace: bool = False,
+) -> tuple[Report, list[str]]:
+    """Return the report and the notebooks that failed. Only with `replace` may a page lose figures."""
     chosen = notebooks.select(names)
     if preset:
         configure(preset=preset)  # refuses an unknown one before any work is done
     corpora.use_sample(sample)
-    if not sample and (missing := corpora.missing()):
-        log.warning("%s", "\n".join(missing))
+    needs = [set(notebooks.corpora_of(path)) for path in chosen]
+    needed = set(corpora.REPORTED) if train != "nothing" else set().union(*needs)
+    absent = _absent(needed)
+    if absent and (train != "nothing" or all(absent & own for own in needs if own)):
         log.warning("Without the corpora, the notebooks run on the bundled sample and reproduce nothing.")
         sample, preset = True, "smoke"
     if sample:
         corpora.use_sample()
         preset = preset or "smoke"
-    folder = (out or report_folder()).resolve()
+    changed = corpora.changed(needed)
+    folder = (out or report_folder("reports-changed" if changed else "reports")).resolve()
     titles = {path.stem: notebooks.title(path) for path in notebooks.numbered()}
-    report = Report(folder, list(titles), sample, titles)
+    report = Report(folder, list(titles), sample, titles, changed)
     report.check()
 
     root = store.checkout()
-    in_place = root is not None and not sample and folder == report_folder().resolve()
+    in_place = root is not None and report.data == "real" and folder == report_folder().resolve()
     executed = chosen[0].parent if in_place else folder / "notebooks"
     if not in_place:
         notebooks.check_copies(sorted({*chosen, *_summaries(chosen)}), executed)
     store.check_writable(executed)
     executed.mkdir(parents=True, exist_ok=True)
-    runs = folder / "runs" if sample else store.default_runs().resolve()
+    own_runs = sample or (changed and (train != "nothing" or (folder / "runs").is_dir()))
+    runs = folder / "runs" if own_runs else store.default_runs().resolve()
     if sample or train != "nothing":
         devices.find_device(device)  # refuses now, and not after an hour of other tools
         experiments = not sample and preset in (None, "compact")
@@ -78,14 +84,24 @@ def reproduce(
 
     # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
     offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
-    if sample or root is None:
+    if own_runs or root is None:
         offered["runs"] = os.path.relpath(runs, executed)
     if not in_place:
         offered["reports"] = ".."
-    failed = run_notebooks(chosen, offered, executed, report)
+    failed = run_notebooks(chosen, offered, executed, report, replace or bool(preset))
     if root and in_place:
         answers.update_readme(root / "README.md", read_claims(folder / "claims.csv"))
-    return folder / "index.html", failed
+    return report, failed
+
+
+def _absent(needed: set[str]) -> set[str]:
+    """Those of the `needed` corpora that cannot be had. The user is told where to save each file."""
+    absent = set()
+    for name in sorted(needed):
+        for message in corpora.missing([name]):
+            log.warning("%s", message)
+            absent.add(name)
+    return absent
 
 
 def record_tool(tool: str, runs: Path, replace: bool = False, device: str = "auto") -> Path:
@@ -121,7 +137,7 @@ def _record_missing(tools: Sequence[str], runs: Path, device: str) -> None:
 
 
 def run_notebooks(
-    chosen: Sequence[Path], offered: Mapping[str, object], executed: Path, report: Report
+    chosen: Sequence[Path], offered: Mapping[str, object], executed: Path, report: Report, replace: bool
 ) -> list[str]:
     """Run each notebook into the folder `executed` and the report. One that fails changes neither."""
     failed = []
@@ -130,6 +146,8 @@ def run_notebooks(
         start, target = time.monotonic(), executed / path.name
         try:
             notebook = notebooks.execute(path, offered, executed)
+            if not replace:
+                _refuse_gaps(report.gaps(path.stem, notebook), notebook)
         except notebooks.NotebookFailed as error:
             log.error("%s failed: %s", path.stem, error)
             failed.append(path.stem)
@@ -155,6 +173,15 @@ def run_notebooks(
     if len(failed) > before:
         report.write_index(failed)
     return failed
+
+
+def _refuse_gaps(lost: int, notebook: nbformat.NotebookNode) -> None:
+    if not lost:
+        return
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
+    causes = re.findall(r"(?m)METEOR is left out.*|^.* is not run: .*|^No verdicts.*", printed)
+    advice = f"its page would lose {lost} figures. Restore what is missing, or add --replace."
+    raise notebooks.NotebookFailed("\n  ".join([advice, *dict.fromkeys(causes)]))
 
 
 def _summaries(chosen: Sequence[Path]) -> list[Path]:

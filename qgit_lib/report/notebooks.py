@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -14,7 +15,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
-from qgit_lib import store
+from qgit_lib import corpora, store
 from qgit_lib.errors import ON_TERMINAL, QgitError, watched
 from qgit_lib.report import literals
 
@@ -31,6 +32,12 @@ def title(path: Path) -> str:
     notebook = _read(path)
     prose = "\n".join(c.source for c in notebook.cells if c.cell_type == "markdown") if notebook else ""
     return found[1].strip() if (found := re.search(r"(?m)^# (.+)", prose)) else path.stem.replace("_", " ")
+
+
+def corpora_of(path: Path) -> Sequence[str]:
+    """The corpora that a notebook reads, as its metadata lists them. Without a list, it may read any."""
+    notebook = _read(path)
+    return notebook.metadata.get("qgit_corpora", corpora.REPORTED) if notebook else ()
 
 
 def select(names: Sequence[str]) -> list[Path]:
@@ -59,7 +66,7 @@ def execute(path: Path, offered: Mapping[str, object], folder: Path) -> Notebook
         # Passing a default again would only add a cell to the committed notebook.
         given = {name: value for name, value in offered.items() if declared.get(name, value) != value}
         executed = papermill.execute_notebook(
-            notebook,
+            deepcopy(notebook),
             None,
             given,
             kernel_name="python3",
@@ -73,7 +80,7 @@ def execute(path: Path, offered: Mapping[str, object], folder: Path) -> Notebook
         raise NotebookFailed(f"cell {error.exec_count} raised {error.ename}: {error.evalue}") from error
     except (ValueError, SyntaxError, AttributeError, RuntimeError, nbformat.ValidationError) as error:
         raise NotebookFailed(f"{type(error).__name__}: {error}") from error  # unreadable, or the kernel died
-    return _without_times_and_paths(executed)
+    return _with_metadata_of(notebook, executed)
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -108,17 +115,26 @@ def _tagged(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", ())
 
 
-def _without_times_and_paths(notebook: NotebookNode) -> NotebookNode:
+def _with_metadata_of(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
+    """`executed` with the metadata that the user gave `source`, and without papermill's times and paths."""
     # JupyterLab writes these two as its kernel gives them, and calls the notebook changed if they differed.
     spec = {"display_name": get_kernel_dict()["display_name"], "language": "python", "name": "python3"}
-    notebook.metadata = {"kernelspec": spec, "language_info": notebook.metadata["language_info"]}
-    for cell in notebook.cells:
-        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+    kernel = {"kernelspec": spec, "language_info": executed.metadata["language_info"]}
+    executed.metadata = _without_papermill(source.metadata) | kernel
+    originals = iter(source.cells)
+    for cell in executed.cells:
         if _tagged(cell, "injected-parameters"):
-            cell.id = "injected-parameters"
+            cell.id, cell.metadata = "injected-parameters", {"tags": ["injected-parameters"]}
+        else:
+            cell.metadata = _without_papermill(next(originals).metadata)
         for output in cell.get("outputs", ()):  # a widget is dead without its kernel
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
-    return notebook
+    return executed
+
+
+def _without_papermill(metadata: NotebookNode) -> dict[str, Any]:
+    """A notebook that was once run by hand under papermill has that run's times."""
+    return {name: value for name, value in metadata.items() if name not in ("papermill", "execution")}
 
 
 def check_copies(sources: Sequence[Path], folder: Path) -> None:

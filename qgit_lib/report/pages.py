@@ -33,7 +33,8 @@ from qgit_lib.report.comparison import PAPERS
 
 SUMMARY_PAGES = ("00_start_here", "12_verdicts")  # they show the others' claims again, so they add none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
-SAMPLE_MARK = '<p class="banner" id="sample">'
+BANNER = re.compile(r'<p class="banner" id="(sample|changed)">')
+DATA = {"real": "the real corpora", "sample": "the sample", "changed": "changed corpora"}
 PAGE_MARK, SEAL = b"<title>qgit: ", b"<!-- qgit checksum "
 DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
@@ -69,9 +70,15 @@ class Report:
     stems: Sequence[str]
     sample: bool
     titles: Mapping[str, str] = field(default_factory=dict)  # by stem
+    changed: Sequence[str] = ()  # the files of the corpora that match no known copy
+
+    @property
+    def data(self) -> str:
+        """Which of `DATA` the pages are made from."""
+        return "sample" if self.sample else "changed" if self.changed else "real"
 
     def check(self) -> None:
-        """Refuse a folder where a user's file would be lost, or sample pages would mix with real ones."""
+        """Refuse a folder where a user's file would be lost, or pages from different `DATA` would mix."""
         store.check_writable(self.folder)
         if foreign := self._foreign():
             raise QgitError(
@@ -79,9 +86,25 @@ class Report:
                 "write or which you have edited. Move them, or name another folder with --out."
             )
         for page in filter(Path.is_file, map(self._page, self.stems)):
-            if (SAMPLE_MARK in page.read_text("utf-8")) != self.sample:
-                held = "the real corpora" if self.sample else "the sample"
-                raise QgitError(f"{self.folder} holds pages from {held}. Name another folder with --out.")
+            banner = BANNER.search(page.read_text("utf-8"))
+            held = banner[1] if banner else "real"
+            if held != self.data:
+                raise QgitError(
+                    f"{self.folder} holds pages from {DATA[held]}. Name another folder with --out."
+                )
+
+    def gaps(self, stem: str, notebook: NotebookNode) -> int:
+        """How many figures of a page the executed `notebook` would blank or leave out."""
+        if stem in (*SUMMARY_PAGES, OWN_TEXT_PAGE):
+            return 0
+        lost = 0
+        for mime, key in ((comparison.MIME, ["table", "row", "column", "variant"]), (CLAIMS_MIME, ["claim"])):
+            old = _joined(self._carried([stem]), mime, [*key, "ours"]).query("ours != ''")
+            tables = [_rows(text) for cell in notebook.cells for text in _carried_by(cell, mime)]
+            new = pd.concat([old[:0], *tables]).drop_duplicates()
+            blanked = new.query("ours == ''")[key].merge(old[key])
+            lost += max(len(blanked), len(old) - len(new.query("ours != ''")))
+        return lost
 
     def _foreign(self) -> list[str]:
         """The report's files that are in the folder, but not as qgit wrote them.
@@ -175,15 +198,16 @@ class Report:
             "stem": stem,
             "stems": self.stems,
             "sample": self.sample,
+            "changed": self.changed,
             "code_style": code_style(),
         }
         common["titles"] = {name: name.replace("_", " ") for name in self.stems} | dict(self.titles)
         page = _to_pages(TEMPLATES.get_template(template).render(**common, **values)).encode() + b"\n"
         return page + SEAL + _checksum(page) + b" -->\n"
 
-    def _carried(self) -> list[Carried]:
+    def _carried(self, stems: Sequence[str] = ()) -> list[Carried]:
         found = []
-        for stem in self.stems:
+        for stem in stems or self.stems:
             if stem in SUMMARY_PAGES or not self._page(stem).is_file():
                 continue
             page = BeautifulSoup(self._page(stem).read_text("utf-8"), "html.parser")
@@ -191,9 +215,12 @@ class Report:
                 mime = str(output["data-type"])
                 if mime not in (CLAIMS_MIME, comparison.MIME):
                     raise QgitError(f"{self._page(stem)} is from a newer qgit. Upgrade, or delete the page.")
-                rows = pd.read_csv(io.StringIO(str(output["data-rows"])), dtype=str, keep_default_na=False)
-                found.append(Carried(stem, mime, rows, output.decode_contents()))
+                found.append(Carried(stem, mime, _rows(str(output["data-rows"])), output.decode_contents()))
         return found
+
+
+def _rows(carried: str) -> pd.DataFrame:
+    return pd.read_csv(io.StringIO(carried), dtype=str, keep_default_na=False)
 
 
 def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.DataFrame:
@@ -280,7 +307,7 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath) -> str:
     else:
         html = f"<pre>{plain}</pre>"
     if comparison.MIME in data:
-        html += _csv_link(pd.read_csv(io.StringIO(data[comparison.MIME]), dtype=str, keep_default_na=False))
+        html += _csv_link(_rows(data[comparison.MIME]))
     # A page keeps the rows that it shows, so they outlive a later run that fails or leaves it out.
     kind = next((kind for kind in data if kind.startswith(CARRIED)), None)
     carried = f' data-type="{escape(kind)}" data-rows="{escape(data[kind])}"' if kind else ""

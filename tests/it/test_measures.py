@@ -72,3 +72,9 @@ def test_a_level_has_the_t_interval_of_its_seeds_and_a_gain_allows_for_them_too(
     old, steady, noisy = (predictions(right) for right in ([50] * 3, [60] * 3, [51, 60, 69]))
     assert measures.with_seeds(steady, old).low == measures.gain(steady, old).low > 0
     assert measures.with_seeds(noisy, old).low < 0 < measures.gain(noisy, old).low
+
+
+def test_one_seed_gives_a_score_and_no_interval():
+    one = pd.DataFrame({"document": range(10), "seed": 0, "correct": [True] * 7 + [False] * 3})
+    for found in (measures.over_seeds(one), measures.with_seeds(one, one) + 70):
+        assert found.value == 70 and np.isnan([found.low, found.high]).all()

@@ -23,10 +23,7 @@ TEXT = "Is it hard to fix a bike? My café's broke and I miss it. They laughed a
 
 @pytest.fixture(scope="module")
 def base():
-    try:
-        return roberta.load_roberta()
-    except QgitError as error:
-        pytest.skip(str(error))
+    return roberta.load_roberta()
 
 
 def probabilities(found):

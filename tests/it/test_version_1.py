@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qgit_lib.errors import QgitError
 from qgit_lib.it import classifier, corpus, recording, roberta
 
 STORED = Path(__file__).with_name("version_1")
@@ -27,10 +26,6 @@ def test_a_feature_classifier_says_what_it_said():
 
 def test_a_roberta_head_says_what_it_said():
     assert classifier.load(STORED / "head.safetensors").settings == roberta.HeadSettings(layers="4")
-    try:
-        roberta.load_roberta()
-    except QgitError as error:
-        pytest.skip(str(error))
     wanted = [[0.0676, 0.0468, 0.8646, 0.021], [0.7607, 0.2049, 0.0209, 0.0136]]
     np.testing.assert_allclose(probabilities("head.safetensors"), wanted, atol=0.002)
 

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from qgit_lib import store
-from qgit_lib.errors import QgitError
 from qgit_lib.own_text import checked_runs, checks
 from qgit_lib.questions import recording, splits, squad
 from qgit_lib.questions.config import configure
@@ -35,12 +34,7 @@ def test_overlap_is_squads_f1():
 
 def test_the_qa_model_finds_answers_also_at_the_end_of_a_long_text():
     long = "The river runs past fields and woods. " * 120 + TEXT
-    try:
-        found = checks.replies(
-            ["How many loaves were sold?", "When did the bakery sell loaves?"], [long, TEXT]
-        )
-    except QgitError:
-        pytest.skip("the model hub cannot be reached")
+    found = checks.replies(["How many loaves were sold?", "When did the bakery sell loaves?"], [long, TEXT])
     assert found == ["1,500", "1998"]
 
 

@@ -1,15 +1,14 @@
-"""The default models, with the model hub and without it."""
+"""The default models, and what happens if they cannot be downloaded."""
 
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 import qgit_lib
-from qgit_lib import corpora, store
+from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text import asking, checks
 from qgit_lib.own_text.asking import ask_rows
@@ -23,14 +22,11 @@ TEXT = "Ines Varga was a Hungarian chemist. She discovered the dye in 1911."
 
 @pytest.fixture(scope="module")
 def hub():
-    try:
-        (
-            load_generator("flan-t5"),
-            checks.load_reader("auto"),
-            qgit_lib.classify_it("It is.", model="roberta"),
-        )
-    except store.HubError as error:
-        pytest.skip(str(error))
+    (
+        load_generator("flan-t5"),
+        checks.load_reader("auto"),
+        qgit_lib.classify_it("It is.", model="roberta"),
+    )
 
 
 def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
@@ -103,51 +99,26 @@ def test_a_relation_of_ones_own_is_what_the_model_reads():
             qgit_lib.ask(text, "January", **call)
 
 
-@pytest.fixture
-def broken_hub(tmp_path):
-    """The environment of a new machine whose hub answers the first `good` requests, and then fails."""
-    servers = []
-
-    def start(good):
-        asked = []
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_HEAD(self):
-                if "/resolve/" in self.path:  # a model's file; the hub's client asks other things too
-                    asked.append(self.path)
-                self.send_response(200 if len(asked) <= good else 404 if good else 503)
-                self.end_headers()
-
-            do_GET = do_HEAD
-
-            def log_message(self, *_):
-                pass
-
-        servers.append(server := HTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
-        return asked, hub | {"HF_HUB_CACHE": str(tmp_path), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-
-
 @pytest.mark.parametrize(
-    "call, model", [(["ask", TEXT, "--answer", "1911"], "to-the-point"), (["it", "I like it."], "features")]
+    "call, absent, model",
+    [
+        (["ask", TEXT, "--answer", "1911"], "google/flan-t5-base", "to-the-point"),
+        (["ask", TEXT, "--model", "t5"], checks.READER, "to-the-point"),
+        (["it", "I like it."], "FacebookAI/roberta-base", "features"),
+    ],
 )
-def test_without_the_hub_the_papers_model_answers_after_one_try_and_says_so(call, model, qgit, broken_hub):
-    asked, env = broken_hub(good=0)
-    done = qgit(*call, "--json", env=env)
-    assert (done.returncode, json.loads(done.stdout)["model"], len(asked)) == (0, model, 1)
-    assert f"smaller model, {model}, answers" in done.stderr and "Downloading" not in done.stderr
-
-
-def test_a_download_is_announced_with_its_size_and_a_named_model_has_no_stand_in(qgit, broken_hub):
-    done = qgit("ask", TEXT, "--model", "flan-t5", env=broken_hub(good=1)[1])
+def test_without_a_download_nothing_stands_in_and_the_papers_model_is_named(
+    call, absent, model, qgit, tmp_path
+):
+    load_generator("t5")
+    t5 = "models--google-t5--t5-small"
+    (tmp_path / t5).symlink_to(Path(HF_HUB_CACHE, t5))
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    done = qgit(*call, env=offline)
     assert (done.returncode, done.stdout) == (2, "")
-    assert "Downloading google/flan-t5-base (990 MB)" in done.stderr
+    assert f"{absent} is not on this machine" in done.stderr and f"{model} needs no download" in done.stderr
+    done = qgit(*call[:2], "--model", model, "--json", env=offline)
+    assert done.returncode == 0 and json.loads(done.stdout.splitlines()[0])["model"] == model
 
 
 def test_the_manual_has_the_tables_that_the_labels_give():

@@ -4,16 +4,18 @@ import random
 from contextlib import suppress
 from dataclasses import asdict
 
+import openpyxl
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import qgit_lib
+from qgit_lib import store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.scoring import read_aligned, read_predictions
 from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.config import Config
+from qgit_lib.questions.config import Config, configure
 
 
 @pytest.fixture
@@ -75,10 +77,46 @@ def test_against_a_run(score, items, tmp_path):
     table = pd.DataFrame({"id": [item.id for item in items], "question": "who ?"})
     runs.load_run(run).add("", table)
     rows = [(item.id, item.question) for item in items]
-    b1 = json.loads(score(rows, "--against", str(run), "--json"))["against"]["per_question"]["B1"]
+    b1 = json.loads(score(rows, "--against", str(run), "--no-seeds", "--json"))["against"]["per_question"][
+        "B1"
+    ]
     assert b1["difference"] == pytest.approx(100 - b1["score"])
     assert 0 < b1["low"] < b1["difference"] < b1["high"]
-    assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run))
+    assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run), "--no-seeds")
+
+
+def test_two_seeds_of_one_model_differ_only_if_seeds_are_left_out(score, items, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "default_runs", lambda: tmp_path)
+
+    def record(seed):
+        """Each seed leaves one more word off every question."""
+        config = configure(seed=seed)
+        (folder := tmp_path / runs.run_name("du", config)).mkdir()
+        about = {"format": 1, "split": "du", "config": asdict(config), "origin": splits.origin("du")}
+        (folder / "run.json").write_text(json.dumps(about))
+        rows = [(item.id, " ".join(item.question.split()[seed:])) for item in items]
+        runs.load_run(folder).add("", pd.DataFrame(rows, columns=["id", "question"]))
+        return rows
+
+    rows, against = record(0), ("--against", "du-to-the-point-compact-s1")
+    with pytest.raises(QgitError, match="no system with two"):
+        score(rows, "--against", "du-to-the-point-compact-s0")
+    record(1), record(2)
+    for option, significant in (("--seeds", False), ("--no-seeds", True)):
+        test = json.loads(score(rows, *against, option, "--json"))["against"]
+        assert [test[protocol]["B4"]["p"] < 0.05 for protocol in ("per_question", "grouped")] == [
+            significant
+        ] * 2
+    assert "and of one training seed on each side" in score(rows, *against)
+
+
+def test_a_formula_that_was_never_computed_is_no_empty_prediction(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "question"])
+    book.active.append(["a", '="Who" & "?"'])
+    book.save(tmp_path / "mine.xlsx")
+    with pytest.raises(QgitError, match="row 1: The question is a formula with no stored value"):
+        read_predictions(tmp_path / "mine.xlsx")
 
 
 def test_a_recorded_file_is_read_as_it_was_written(tmp_path):
@@ -125,6 +163,8 @@ def aligned(folder, ours, *theirs, sources=None):
         ("a\n\nc", ["x\ny\nz\n\n"], (["a", "", "c"], [["x"], ["y"], ["z"]])),
         ("a\n\n", ["x\ny\n"], (["a", ""], [["x"], ["y"]])),
         ("\ufeffa\r\n\r\nb\r\n", ["x\n\ny\n"], (["a", "b"], [["x"], ["y"]])),
+        ("a\rb\nc\n", ["x\ny\rz\n"], (["a b", "c"], [["x"], ["y z"]])),
+        ("a\rb\r", ["x\ny\n"], (["a", "b"], [["x"], ["y"]])),
         ("a\u2028b\n", ["x\n"], (["a\u2028b"], [["x"]])),
         ("a\nb\n", ["x\n\n", "p\nq\n"], (["a", "b"], [["x", "p"], ["q"]])),
     ],

@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 
 import pytest
 from bs4 import BeautifulSoup
@@ -44,6 +47,38 @@ def test_no_file_is_replaced_unasked(ask, tmp_path):
     assert path.read_text() == "mine"
     ask(path, "--replace")
     assert "Answer key" in path.read_text()
+
+
+def test_the_input_is_never_the_output(ask, tmp_path):
+    before = (tmp_path / "rows.csv").read_bytes()
+    (tmp_path / "link.csv").symlink_to("rows.csv")
+    for name in ("rows.csv", "link.csv"):
+        with pytest.raises(QgitError, match="is the input"):
+            ask(tmp_path / name, "--replace")
+    assert (tmp_path / "rows.csv").read_bytes() == before
+
+
+def test_a_closed_pipe_does_not_stop_the_output_file(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    call = (
+        "ask",
+        "Ana opened the bakery in 1998.",
+        "--model",
+        "to-the-point",
+        "--output",
+        tmp_path / "out.csv",
+    )
+    assert subprocess.run([sys.executable, "-m", "qgit_lib", *call], stdout=writer).returncode == 0
+    assert "1998" in (tmp_path / "out.csv").read_text()
+
+
+def test_after_a_bad_byte_the_user_hears_that_nothing_was_written(ask, tmp_path, caplog):
+    with (tmp_path / "rows.csv").open("ab") as file:
+        file.write(b"\n" * 100_000 + b"c,caf\xe9,x\n")
+    with pytest.raises(QgitError, match="not UTF-8"):
+        ask(tmp_path / "out.csv")
+    assert "out.csv was not written" in caplog.text and not (tmp_path / "out.csv").exists()
 
 
 @pytest.mark.filterwarnings("error::qgit_lib.errors.QgitWarning")

@@ -53,8 +53,8 @@ def test_noise_that_moves_two_subsets_alike_cancels_between_them():
     assert np.allclose(near - far, 5)
 
 
-def test_single_runs_leave_the_estimate_alone_and_a_missing_one_stays_missing():
+def test_single_runs_give_no_interval_and_a_missing_one_stays_missing():
     evaluation = Scores({"hybrid": [15.0]})
     assert not evaluation.repeated
-    assert (with_noise(evaluation, "hybrid").figures == 15).all()
+    assert format(with_noise(evaluation, "hybrid")) == "15.00"
     assert np.isnan(with_noise(evaluation, "no-relation").figures).all()

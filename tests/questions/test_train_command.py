@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -85,6 +86,19 @@ def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pa
         status, _, said = call(f"train to-the-point {arguments}")
         assert status == 2 and "different run (what differs: data)" in said
     assert files(committed) == before
+
+
+@pytest.mark.parametrize(
+    "command", ["train no-relation --split du --sample --preset smoke", "record sentences --sample"]
+)
+def test_a_recorded_run_is_left_alone_until_it_is_to_be_replaced(call, command):
+    folder = Path(call(command)[1].strip())
+    record = folder / "run.json"
+    record.write_text(record.read_text() + "\n")
+    before = files(folder)
+    status, printed, said = call(command)
+    assert (status, printed, files(folder)) == (0, f"{folder}\n", before) and "already recorded" in said
+    assert call(f"{command} --replace")[0] == 0 and files(folder) != before
 
 
 def test_a_second_file_of_one_name_keeps_the_first_model_and_the_notes(call, tmp_path, monkeypatch):

@@ -180,3 +180,11 @@ def test_a_claims_file_with_only_the_first_columns_is_read():
     header = "paper,section,claim,kind,published,ours,low,high,measure,margin,note,verdict\n"
     (found,) = read_claims(io.StringIO(header + "li2019,1,words,positive,,2,1,3,,,,cannot tell\n")).listed
     assert found.verdict == "holds"
+
+
+def test_a_figure_with_no_interval_decides_nothing_and_a_missing_one_prints_no_nan():
+    words = {"seeds": 1, "parses": "spaCy"}
+    found = claim("m4-level", Estimate(np.array([60, np.nan])), **words)
+    assert found.verdict == "cannot tell" and "second seed" in found.reason
+    assert claim("m4-level", NOT_RUN, **words).answer == "for M4"
+    assert claim("relations-vary-questions", NOT_RUN, preset="compact", beam=NOT_RUN).answer == "on Du"

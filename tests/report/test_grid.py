@@ -8,11 +8,9 @@ from dataclasses import replace
 import nbformat
 import pytest
 
-from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import evaluation, runs
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.systems import load_generator
 from qgit_lib.report import job, notebooks
 
 
@@ -45,10 +43,6 @@ def test_no_two_runs_share_a_gpu_at_once(on_sample, tmp_path, monkeypatch):
 
 
 def test_the_notebook_trains_t5(tmp_path):
-    try:
-        load_generator("t5")
-    except store.HubError as error:
-        pytest.skip(str(error))
     source = notebooks.numbered()[0].with_name("train_run.ipynb")
     notebooks.execute(source, {"system": "t5", "out": "."}, tmp_path)
     assert runs.load_run(tmp_path / "du-t5-smoke-s0").has("dev")

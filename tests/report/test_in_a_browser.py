@@ -1,6 +1,5 @@
 """The committed report and notebooks, as Chromium shows them."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -18,7 +17,7 @@ CLIPPED = """[...document.querySelectorAll("html, main, main *")]
 def browser():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+        pytest.skip("Chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

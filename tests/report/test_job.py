@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from qgit_lib import corpora, store
 from qgit_lib.cli import app
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.report import job, notebooks
 from qgit_lib.report.notebooks import NotebookFailed, execute
 
@@ -90,7 +90,7 @@ def test_verdicts_follow_the_claims_and_out_leaves_the_checkout_alone(root, writ
 def test_without_the_corpora_the_sample_runs_in_a_folder_of_its_own(
     root, write_notebook, trained, monkeypatch, caplog
 ):
-    monkeypatch.setattr(corpora, "SOURCES", {"a/b.txt": corpora.Source(1, 1, "0", "the-address")})
+    monkeypatch.setattr(corpora, "SOURCES", {"carb/b.txt": corpora.Source("0", "the-address")})
     monkeypatch.setenv("QGIT_DATA", str(root / "data"))
     write_notebook(
         root / "notebooks/01_a.ipynb",
@@ -98,13 +98,91 @@ def test_without_the_corpora_the_sample_runs_in_a_folder_of_its_own(
         "print(sample, preset, runs)",
     )
     assert reproduce("--preset", "paper").exit_code == 0
-    assert f"Save the-address as {root / 'data/a/b.txt'}" in caplog.text
+    assert f"Save the-address as {root / 'data/carb/b.txt'}" in caplog.text
     assert [(call["runs"], call["sample"], call["preset"]) for call in trained] == [
         (root / "reports-sample/runs", True, "smoke")
     ]
     assert printed(root / "reports-sample/notebooks/01_a.ipynb") == "True smoke ../runs\n"
     assert "reproduces nothing" in (root / "reports-sample/01_a.html").read_text()
     assert not (root / "reports").exists()
+    assert caplog.messages[-1] == "This report is from the bundled sample, and reproduces nothing."
+
+
+def reading(path, *names):
+    notebook = nbformat.read(path, 4)
+    notebook.metadata["qgit_corpora"] = list(names)
+    nbformat.write(notebook, path)
+
+
+@pytest.fixture
+def qa_it(root, monkeypatch):
+    """The one corpus that is here. CaRB is missing."""
+    (path := root / "data/qa-it/rows.tsv").parent.mkdir(parents=True)
+    path.write_text("one\n")
+    sources = {
+        "qa-it/rows.tsv": corpora.Source(corpora.checksum(path), ""),
+        "carb/b.txt": corpora.Source("0", ""),
+    }
+    monkeypatch.setattr(corpora, "SOURCES", sources)
+    monkeypatch.setenv("QGIT_DATA", str(root / "data"))
+    return path
+
+
+def test_a_notebook_needs_only_its_own_corpora(root, write_notebook, qa_it):
+    reading(write_notebook(root / "notebooks/01_a.ipynb", "sample = False", CLAIM), "qa-it")
+    lacking = "from qgit_lib import corpora; corpora.locate('carb/dev.txt')"
+    reading(write_notebook(root / "notebooks/02_b.ipynb", "sample = False", lacking), "carb")
+    assert (reproduce("1").exit_code, reproduce().exit_code) == (0, 1)
+    assert "M1 beats M0" in (root / "reports/claims.csv").read_text()
+    assert not (root / "reports-sample").exists()
+
+
+def test_a_report_on_a_changed_corpus_says_so_and_stands_apart(root, write_notebook, qa_it, monkeypatch):
+    reading(source := write_notebook(root / "notebooks/01_a.ipynb", "sample = False", CLAIM), "qa-it")
+    reproduce()
+    before = {path: path.read_bytes() for path in [source, *(root / "reports").iterdir()]}
+    qa_it.write_text("other\n")
+    with pytest.raises(QgitError, match="matches no known copy"):
+        reproduce()
+    monkeypatch.setenv("QGIT_ALLOW_CHANGED", "1")
+    with pytest.warns(QgitWarning):
+        assert reproduce().stdout == f"{root / 'reports-changed/index.html'}\n"
+        with pytest.raises(QgitError, match="holds pages from the real corpora"):
+            reproduce("--out", root / "reports")
+    assert "match no known copy: qa-it/rows.tsv" in (root / "reports-changed/index.html").read_text()
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [RESULT.format(row="M0", ours=""), RESULT.format(row="M1", ours=2), CLAIM],
+        [CLAIM],
+        [RESULT.format(row="M0", ours=1), CLAIM.replace("ours=1", "ours=float('nan')")],
+    ],
+)
+def test_a_figure_gives_way_to_a_gap_only_if_asked(root, write_notebook, cells, caplog):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "", RESULT.format(row="M0", ours=1), CLAIM)
+    reproduce()
+    kept = [root / "reports" / name for name in ("01_a.html", "results.csv", "claims.csv")]
+    before = [path.read_text() for path in kept]
+    write_notebook(source, "print('a-run is not run: make it')", *cells)
+    assert reproduce().exit_code == 1 and [path.read_text() for path in kept] == before
+    assert "would lose 1 figures" in caplog.text and "a-run is not run: make it" in caplog.text
+    assert reproduce("--replace").exit_code == 0 and [path.read_text() for path in kept] != before
+
+
+def test_a_users_metadata_stays(root, write_notebook):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "sample = False", "# Title", "1 + 1")
+    notebook = nbformat.read(source, 4)
+    notebook.metadata["jupytext"] = {"formats": "ipynb,py:percent"}
+    for cell in notebook.cells[1:]:
+        cell.metadata["slideshow"] = {"slide_type": "slide"}
+    nbformat.write(notebook, source)
+    reproduce()
+    executed = nbformat.read(source, 4)
+    assert executed.cells[2].outputs and executed.metadata["jupytext"] == notebook.metadata["jupytext"]
+    assert [cell.metadata for cell in executed.cells] == [cell.metadata for cell in notebook.cells]
 
 
 @pytest.mark.parametrize(("flag", "retrain"), [("--retrain", True), ("--train-missing", False)])

@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PARSES = sorted(
     (store.cache_folder() / "derived").resolve().glob("parses-*")
-)  # the user's, which take minutes to make
+)  # the user's, if there are any, which saves minutes
 MACHINE_PATH = re.compile(r"(?<![\w.<])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages")
 
 
@@ -64,8 +64,6 @@ def test_bands_of_distance_meet_the_papers_figures_only_at_its_threshold(near, p
 
 
 def test_another_copy_of_squad_passes_nbval_and_a_real_change_does_not(real_data, tmp_path):
-    if not PARSES:
-        pytest.skip("SQuAD is not parsed yet: run the notebooks first")
     data = shutil.copytree(real_data, tmp_path / "data", copy_function=shutil.copyfile)
     squad = json.loads((data / "squad/train-v1.1.json").read_text("utf-8"))
     titles = (data / "du/doclist-train.txt").read_text("utf-8").split()
@@ -86,7 +84,13 @@ def test_another_copy_of_squad_passes_nbval_and_a_real_change_does_not(real_data
     (tmp_path / "changed.ipynb").write_text(
         text.replace('[\\"size\\", \\"sum\\"])', '[\\"size\\", \\"sum\\"]) - 50')
     )
-    printed = nbval(tmp_path, QGIT_DATA=str(data), QGIT_CACHE=str(derived.parent)).stdout
+    printed = nbval(
+        tmp_path,
+        QGIT_DATA=str(data),
+        QGIT_CACHE=str(derived.parent),
+        QGIT_ALLOW_CHANGED="1",
+        PYTHONWARNINGS="ignore:squad/train",
+    ).stdout
     assert set(re.findall(r"^FAILED (\w+)", printed, re.MULTILINE)) == {"changed"}, printed
 
 
@@ -147,3 +151,26 @@ def test_with_no_run_recorded_a_notebook_ends_with_claims_that_are_not_run(name,
     bundles = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     (rows,) = [bundle[CLAIMS_MIME] for bundle in bundles if CLAIMS_MIME in bundle]
     assert set(pd.read_csv(io.StringIO(rows))["verdict"]) == {"not run"}
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("09_m0_m4", {"seeds": 1, "cv_seeds": 1, "epochs": 1}),
+        ("08_genre_and_size", {"tested": ["nominal", "other"]}),
+        ("04_du_zhou_results", {"metric": "R-L"}),
+    ],
+)
+def test_a_setting_that_is_not_the_reports_gives_no_verdict(name, changed, tmp_path):
+    parameters = {"sample": True, "runs": str(tmp_path)} | changed
+    cells = execute(ROOT / "notebooks" / f"{name}.ipynb", parameters, tmp_path).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert not any(CLAIMS_MIME in output.get("data", {}) for output in outputs)
+    assert outputs[-1].text.startswith("No verdicts")
+
+
+def test_under_no_skips_a_test_that_skips_fails(tmp_path):
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    (tmp_path / "test_absent.py").write_text("import pytest\ndef test_it(): pytest.skip('no model')\n")
+    assert "1 skipped" in nbval(tmp_path, PYTEST_ADDOPTS="").stdout
+    assert "Under --no-skips: Skipped: no model" in nbval(tmp_path, PYTEST_ADDOPTS="--no-skips").stdout

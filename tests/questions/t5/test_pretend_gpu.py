@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 import qgit_lib
-from qgit_lib import devices, store
+from qgit_lib import devices
 from qgit_lib.errors import QgitError
 from qgit_lib.it import roberta
 from qgit_lib.own_text import checks
@@ -137,7 +137,6 @@ def test_a_system_trains_resumes_decodes_and_asks(system, gpu, request, tmp_path
     assert "Resuming after step 1" in caplog.text and run.record["hardware"] == "Pretend"
     assert len(run.predictions()) == len(pack.test)
 
-    monkeypatch.setattr("qgit_lib.own_text.asking._has_reader", lambda _: False)
     here, before = qgit_lib.ask("Ada left in 1901.", "1901", model=run.folder, device="cpu"), gpu.calls
     with gpu:
         assert qgit_lib.ask("Ada left in 1901.", "1901", model=run.folder, device="cuda") == here
@@ -152,10 +151,7 @@ def test_a_system_trains_resumes_decodes_and_asks(system, gpu, request, tmp_path
     ],
 )
 def test_roberta_and_the_qa_model_follow_the_device(call, gpu):
-    try:
-        here = call("cpu")
-    except store.HubError as error:
-        pytest.skip(str(error))
+    here = call("cpu")
     with gpu:
         assert call("cuda") == here and gpu.calls
 

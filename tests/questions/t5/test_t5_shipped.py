@@ -17,13 +17,7 @@ RUN = "du-t5-compact-s0"
 
 @pytest.fixture(scope="module")
 def writer():
-    find_weights("t5")  # a missing adapter is a failure, and a missing hub is not
-    try:
-        return load_generator("t5")
-    except QgitError as error:
-        if "the model hub cannot be reached" not in str(error):
-            raise
-        pytest.skip(str(error))
+    return load_generator("t5")
 
 
 def test_the_shipped_adapter_is_that_of_the_recorded_run():
