@@ -25,6 +25,7 @@ MODELS = {
 }
 
 PIECE = 2_500  # characters parsed together; the corpus's longest document is well under it
+NEAR = 200  # characters on either side of "IT"; if they are all capitals, it may be the pronoun
 # A letter, a digit, a combining accent or a soft hyphen on either side makes "it" part of another word.
 _JOINED = r"[^\W_]|[\u0300-\u036f\u00ad]"
 _IT = re.compile(rf"(?<!{_JOINED})([Ii][Tt])(?!{_JOINED})")
@@ -131,7 +132,10 @@ def classify_all(
     return _from_features(texts, loaded, str(model))
 
 
-def _occurrence(start: int, row: np.ndarray, model: str) -> Occurrence:
+def _occurrence(text: str, start: int, row: np.ndarray, model: str) -> Occurrence:
+    near = text[max(start - NEAR, 0) : start + NEAR]
+    if text.startswith("IT", start) and not near.isupper():  # the corpus has too few acronyms to learn from
+        row = np.eye(len(LABELS))[LABELS.index("error")]
     return Occurrence(
         start, start + 2, LABELS[row.argmax()], dict(zip(LABELS, row.tolist(), strict=True)), model
     )
@@ -149,23 +153,25 @@ def _from_states(
         starts = _starts(text)
         inputs = (head.settings.inputs(states[np.newaxis]) for states in base.states(text, starts))
         yield [
-            _occurrence(start, head.probabilities(x)[0], model)
+            _occurrence(text, start, head.probabilities(x)[0], model)
             for start, x in zip(starts, inputs, strict=True)
         ]
 
 
 def _from_features(texts: Iterable[str], weights: Weights, model: str) -> Iterator[list[Occurrence]]:
-    ahead, behind = tee(map(_prepared, texts))
+    ahead, behind = tee((text, *_prepared(text)) for text in texts)
     # Even a text with nothing to parse sends a passage, or the parser would read ahead without limit.
-    parses = features.parse((words for _, passages in ahead for words in passages or [[]]), "tokens")
-    for starts, passages in behind:
+    parses = features.parse((words for *_, passages in ahead for words in passages or [[]]), "tokens")
+    for text, starts, passages in behind:
         parsed = [sentence for parse in islice(parses, len(passages) or 1) for sentence in parse]
         if isinstance(starts, QgitError):
             raise starts
         found: list[Occurrence] = []
         for batch in batched(zip(starts.values(), features.sites(parsed, starts), strict=True), 1000):
             rows = weights.probabilities(site for _, site in batch)
-            found += (_occurrence(start, row, model) for (start, _), row in zip(batch, rows, strict=True))
+            found += (
+                _occurrence(text, start, row, model) for (start, _), row in zip(batch, rows, strict=True)
+            )
         yield found
 
 

@@ -41,6 +41,12 @@ def test_exactly_the_marked_words_are_found(marked):
     assert [(o.start, o.end) for o in found] == [(start, start + 2) for start in starts]
 
 
+def test_the_acronym_is_an_error_unless_the_text_is_all_capitals():
+    acronym, pronoun = classify("The school hired an IT manager, and it paid her well.")
+    assert (acronym.label, acronym.probabilities["error"], pronoun.label) == ("error", 1, "nominal")
+    assert classify("I BOUGHT A LAMP AND RETURNED IT TO THE SHOP.")[0].probabilities["error"] < 1
+
+
 def test_random_texts_batched_equal_single_with_proper_probabilities():
     generator = random.Random(0)
     pieces = ["it", "It", "IT", "is", "s", "dog", "'", "’", ".", "?", "-", "/", " ", " ", " ", "\n", "\n\n"]
