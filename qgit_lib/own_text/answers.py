@@ -47,6 +47,14 @@ _SET_PHRASE = re.compile(
     | over\ time | by\ (contrast|comparison|means|chance|the\ time)"""
 )
 
+_UNIT = r"""(?: [kMGTdcmμµn]?(?:[gmsLlMNJWVAKΩ]|mol|Pa|Hz|eV|Wh|cal) | °\ ?[CFNSEW]? | % | atm|h|min|mph
+    | ppm|dB | (?:volt|watt|joule|newton|ohm|kelvin|mole|gram|calorie)s? ) (?:[⁻²³¹]+|\^?[-−]?[1-3])?"""
+# A number with its sign, its power of ten, and its era or unit.
+_QUANTITY = re.compile(
+    rf"""(?x) (?<!\w) (?:AD\ |[<>≤≥≈~±]\ ?)? [-−]?\d(?:[\d.,]*\d)?(?!\d) (?:\ ?[×x]\ ?10[-−^⁻⁰¹²³⁴-⁹\d]+)?
+    (?:\ ?(?: BCE?|AD|CE|B\.C\.(?:E\.)?|A\.D\.|[ap]\.m\. | {_UNIT}(?:[/·\ ]{_UNIT})* )(?![\w-]))?"""
+)
+
 
 def locate(text: str, answer: str, offset: int | None = None) -> Place:
     """Where `answer` stands, whatever its letter case, accents, spacing and style of quotes and dashes.
@@ -155,9 +163,10 @@ def propose(passage: Passage, most: int) -> Iterator[Proposal]:
                 if len(chosen) == most:
                     break
         found = found or bool(chosen)
-        yield from sorted(
-            Proposal(passage.starts[s.start], passage.ends[s.end - 1], kind) for s, kind in chosen
-        )
+        for span, kind in sorted(chosen, key=lambda pair: pair[0].start):
+            # The tokeniser leaves the sentence's full stop on a unit, as in "cm³.".
+            stop = kind == "number" and span.end == sentence.end and re.fullmatch(r"[^.]+\.", span[-1].text)
+            yield Proposal(passage.starts[span.start], passage.ends[span.end - 1] - bool(stop), kind)
     if not found and (
         words := [
             t
@@ -209,6 +218,9 @@ def _worth_asking(span: Span, kind: str) -> bool:
         return False
     if any(word.dep_ == "nummod" and word.i < span.start for word in head.lefts):
         return False  # of "180 Bibles", the number is the answer
+    beside = doc[max(span.start - 1, 0) : span.start].text, doc[span.end : span.end + 1].text
+    if "respectively" in span.sent.text and ("and" in beside or beside[0] == ","):
+        return False  # part of a list, whose question would have to pick the right part of the other list
     if kind != "phrase":
         return True
     if any(_POINTER.fullmatch(word.lower_) and word.tag_ not in ("WDT", "IN") for word in span):
@@ -304,7 +316,7 @@ def _entities(sentence: Span) -> Iterator[tuple[Span, str]]:
 
 
 def _numbers(sentence: Span) -> Iterator[tuple[Span, str]]:
-    for is_number, group in groupby(sentence, lambda token: token.like_num):
+    for is_number, group in groupby(sentence, lambda token: token.like_num or token.shape_.startswith("−d")):
         if is_number:
             tokens = list(group)
             yield _whole(sentence, tokens[0].i, tokens[-1].i + 1), "number"
@@ -328,10 +340,12 @@ def _arguments(passage: Passage, span: Span) -> Iterator[tuple[Span, str]]:
 
 
 def _whole(sentence: Span, start: int, end: int) -> Span:
-    """The tokens with their currency or degree sign, and without a possessive ending."""
+    """The tokens with their currency, sign, era or unit, and without a possessive ending."""
     doc = sentence.doc
     if start > sentence.start and doc[start - 1].is_currency:
         start -= 1
-    if end + 1 < sentence.end and doc[end].text == "°":
-        end += 1 + (doc[end + 1].text in ("C", "F"))
+    for found in _QUANTITY.finditer(sentence.text):
+        quantity = sentence.char_span(*found.span(), alignment_mode="expand")
+        if quantity and quantity.start < end and start < quantity.end:
+            start, end = min(start, quantity.start), max(end, quantity.end)
     return doc[start : end - (doc[end - 1].tag_ == "POS")]

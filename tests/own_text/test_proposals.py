@@ -23,6 +23,13 @@ def proposed(text):
         ("The match was stopped because of heavy rain.", "because of heavy rain", "reason"),
         ("The Kelso town council paid $4 million.", "$4 million", "number"),
         ("Norvik sold the Planwright™ editor in 2019.", "Norvik", "name"),
+        ("Caesar died in 44 BCE.", "44 BCE", "number"),
+        ("Ur rose in 3800 B.C.", "3800 B.C.", "number"),
+        ("The tank holds 25 L of fuel at 300 K.", "300 K", "number"),
+        ("Lead has a density of 11.3 g/cm³.", "11.3 g/cm³", "number"),
+        ("Light travels at 3.0 × 10⁸ m/s in a vacuum.", "3.0 × 10⁸ m/s", "number"),
+        ("The lake freezes at −5 °C in December.", "−5 °C", "number"),
+        ("Voters aged ≥ 70 get a postal ballot.", "≥ 70", "number"),
     ],
 )
 def test_terms_and_reasons_are_proposed(text, answer, kind):
@@ -45,6 +52,11 @@ def test_terms_and_reasons_are_proposed(text, answer, kind):
 def test_set_phrases_signs_and_phrases_that_point_back_are_not(text, unwanted):
     found = proposed(text)
     assert found and not any(unwanted in answer for answer in found)
+
+
+def test_part_of_a_list_under_respectively_is_no_answer():
+    assert "232 °C" not in proposed("Tin and lead melt at 232 °C and 327 °C, respectively.")
+    assert "Oslo and Bern" in proposed("Oslo and Bern lie in Norway and Switzerland, respectively.")
 
 
 def test_a_bare_title_or_a_heading_is_no_answer():
