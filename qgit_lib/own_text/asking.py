@@ -24,7 +24,7 @@ from qgit_lib.own_text.files import BATCH_ROWS, analysed
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
 from qgit_lib.own_text.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.typesetting import quoted_as, typeset
+from qgit_lib.own_text.typesetting import quoted_as, typeset, with_symbols
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.questions.config import FlanConfig
 from qgit_lib.questions.examples import MAX_SENTENCE, Example, Sentence
@@ -158,6 +158,8 @@ class Writer:
             text = text[0].upper() + text[1:]
         else:
             text = typeset(found.words, sentence.span, context.names)
+        if self.checked:
+            text = with_symbols(sentence.text, text)
         return Question(
             sentence=sentence.text,
             answer=context.text[slice(*request.place)],
@@ -229,7 +231,8 @@ def ask_rows(
 
     def written(rows: Iterable[Row]) -> Iterator[_Written]:
         for batch in _batches(
-            _requests(rows, each_relation, max_answers, phrases), writer.pretrained and not gpus(device)
+            _requests(rows, each_relation, max_answers, phrases, checks),
+            writer.pretrained and not gpus(device),
         ):
             asked = iter(writer.write([request for _, request in batch if request]))
             yield from ((row, request, next(asked) if request else None) for row, request in batch)
@@ -291,7 +294,7 @@ def naming(row: Row) -> Iterator[None]:
 
 
 def _requests(
-    rows: Iterable[Row], each_relation: bool, most: int, phrases: list[str] | None
+    rows: Iterable[Row], each_relation: bool, most: int, phrases: list[str] | None, strict: bool
 ) -> Iterator[tuple[Row, Request | None]]:
     """Each row with each of its requests, and then with None."""
 
@@ -302,7 +305,7 @@ def _requests(
             return [Relation(subject, predicate, tuple(arguments), 1.0)]
         return (each_relation and example.alternatives) or [example.relation]
 
-    for row, context in analysed(rows, parse_contexts):
+    for row, context in analysed(rows, partial(parse_contexts, strict=strict)):
         try:
             with naming(row):
                 requests = (

@@ -22,6 +22,7 @@ from qgit_lib.errors import progress
 from qgit_lib.own_text import leaning
 from qgit_lib.own_text.typesetting import usual
 from qgit_lib.questions.grounding import STAND_INS, WORD, holds, words
+from qgit_lib.relations import stated, tree
 
 _NUMBER = re.compile(
     r"two|three|five|eight|nine|twelve|dozen|third|fifth|eighth|ninth|twelfth"
@@ -34,6 +35,9 @@ _NEGATIVE = re.compile(
 )
 _DENYING = re.compile(r"(?i)\b(fail(s|ed)?|refus(es?|ed)|lack(s|ed)?|unable|den(y|ies|ied))\b")
 _CLAUSES = ("ROOT", "advcl", "ccomp", "relcl", "acl", "csubj", "pcomp", "parataxis")
+_SUPPOSING = re.compile(r"(?i)\b(if|unless|whether)\b| when\b")
+# Signs of mathematics, raised and lowered figures, fractions, arrows and Greek letters.
+_SYMBOL = re.compile(r"[<>=+^~±×÷µ²³¹¼-¾\u0370-\u03ff\u2070-\u209f\u2126\u2150-\u22ff]")
 
 
 READER = "distilbert/distilbert-base-cased-distilled-squad"
@@ -105,6 +109,10 @@ def fault(question: str, answer: Span, sentence: Span) -> str | None:
         return "agreement"
     if _changes_negation(question, answer, sentence):
         return "negation"
+    if _loses_frame(question, answer, sentence):
+        return "assertion"
+    if _loses_symbol(question, answer, sentence):
+        return "symbol"
     return "pronoun" if leaning.leans_on_pronoun(parsing.straight_quotes(question)) else None
 
 
@@ -156,6 +164,39 @@ def _denied(negative: Token) -> list[Token]:
         word.lower_ in ("or", "nor") for word in verb.rights
     )
     return [verb, head, *(word for word in verb.rights if word.dep_ in parts)]
+
+
+def _loses_frame(question: str, answer: Span, sentence: Span) -> bool:
+    """Whether the question is about a myth, a belief or a condition, and does not say so."""
+    nodes = tree.read(sentence)
+    if not any(any(stated.frames(node)) for node in nodes):
+        return False
+    (asked,) = parsing.parse([parsing.straight_quotes(question)])
+    lemmas = {word.lemma_.lower() for word in asked}
+    predicates = [node for node in nodes if node.pos == "VERB" or node.dep in ("acomp", "attr")]
+    about = [nodes[answer.root.i - sentence.start], *(node for node in predicates if node.lemma in lemmas)]
+
+    def kept(frame: tree.Node) -> bool:
+        if frame.word in (*stated.CONDITIONS, *stated.OPENERS):
+            return bool(_SUPPOSING.search(question))
+        if frame.denies or frame.word == "no":
+            return bool(_NEGATIVE.search(question))
+        return frame.lemma in lemmas or (frame.lemma in ("think", "believe", "say") and "accord" in lemmas)
+
+    return not all(kept(frame) for node in about for frame in stated.frames(node))
+
+
+def _loses_symbol(question: str, answer: Span, sentence: Span) -> bool:
+    """Whether the question has what is left of a formula without its symbol, or a number beside that."""
+    asked = set(words(question))
+    for token in sentence:
+        if _SYMBOL.search(token.text) and token not in answer and token.text.rstrip(".") not in question:
+            beside = words(token.doc[max(token.i - 1, 0) : token.i + 2].text)
+            remains = words(_plain(token.text)) + words(_SYMBOL.sub("", token.text))
+            numbers = [word for word in beside if word[0].isdigit()]
+            if asked & {*remains, *numbers} or asked >= set(beside):
+                return True
+    return False
 
 
 def _clause(word: Token) -> Token:

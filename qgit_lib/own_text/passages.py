@@ -42,13 +42,14 @@ class OwnPassage(Passage):
         return Lexicon(self.text)
 
 
-def parse_contexts(texts: Sequence[str]) -> Iterator[OwnPassage]:
-    """Parse texts that are not blank, in linear time and bounded memory."""
+def parse_contexts(texts: Sequence[str], strict: bool = True) -> Iterator[OwnPassage]:
+    """Parse texts that are not blank, in linear time and bounded memory. `strict` is that of `extract`."""
     pieces = [list(parsing.pieces(parsing.straight_quotes(text))) for text in texts]
     docs = chain(*parsing.in_threads(_parse, batched(chain(*pieces), PIECES_AT_ONCE)))
     for text, own in zip(texts, pieces, strict=True):
         parts = list(islice(docs, len(own)))
-        yield OwnPassage(text, parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"]))  # type: ignore[call-arg]
+        doc = parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"])  # type: ignore[call-arg]
+        yield OwnPassage(text, doc, strict=strict)
 
 
 def _parse(pieces: Sequence[str]) -> list[Doc]:
@@ -127,7 +128,8 @@ def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None
         )
     else:
         docs = parsing.parse(parsing.straight_quotes(line.text) for line in usable)
-    found = iter(tagger(list(map(TaggedSentence.of, docs)))) if tagger else (extract(doc[:]) for doc in docs)
+    by_rules = (extract(doc[:], strict=True) for doc in docs)
+    found = iter(tagger(list(map(TaggedSentence.of, docs)))) if tagger else by_rules
     for line in lines:
         yield line if line.error else replace(line, relations=next(found))
 

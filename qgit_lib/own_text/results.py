@@ -41,6 +41,8 @@ FAULTS = {
     "stutter": "stutters",
     "agreement": "has a plural verb after who or what",
     "negation": "loses or adds a negation",
+    "assertion": "states as a fact what the text does not",
+    "symbol": "loses or changes a symbol",
     "pronoun": "leans on a pronoun",
     "qa": "does not lead a QA model to its answer",
 }

@@ -56,6 +56,15 @@ def quoted_as(sentence: str, question: str) -> str:
     return question
 
 
+def with_symbols(sentence: str, question: str) -> str:
+    """`question` with the "pH < 7" or "10⁶" of `sentence`, where T5 could only write "pH 7" or "106"."""
+    for written in re.findall(r"−?\w+(?: [<≤≥≈≠±×] \w+)?", sentence):
+        plain = re.sub(r" \W ", " ", unicodedata.normalize("NFKC", written)).replace("−", "-")
+        if plain not in sentence:
+            question = re.sub(rf"(?<!\w){plain}\b", written, question)
+    return question
+
+
 def names(doc: Doc) -> dict[str, str]:
     """A text's capitalised words and pairs of words, by their lower case.
 

@@ -130,11 +130,11 @@ class Sentence:
 class Passage:
     """A text, parsed once, that any number of answers can be looked up in.
 
-    `breaks` has the first token of each sentence, if `doc` does not.
+    `breaks` has the first token of each sentence, if `doc` does not. `strict` is that of `extract`.
     """
 
-    def __init__(self, text: str, doc: "Doc", breaks: Sequence[int] = ()) -> None:
-        self.text, self.doc = text, doc
+    def __init__(self, text: str, doc: "Doc", breaks: Sequence[int] = (), strict: bool = False) -> None:
+        self.text, self.doc, self.strict = text, doc, strict
         self.starts = parsing.offsets(text, doc)
         self.ends = [start + len(token) for start, token in zip(self.starts, doc, strict=True)]
         self.breaks = [*(breaks or (sentence.start for sentence in doc.sents)), len(doc)]
@@ -168,7 +168,7 @@ class Passage:
             if cut:  # the old parse points outside the window
                 span = next(parsing.parse_tokens([[token.text for token in span]]))[:]
             text = self.text[self.starts[first] : self.ends[end - 1]]
-            self._sentences[first, end] = Sentence(first, text, span, extract(span))
+            self._sentences[first, end] = Sentence(first, text, span, extract(span, self.strict))
         return self._sentences[first, end]
 
     def earlier(self, answer: range, count: int) -> str:

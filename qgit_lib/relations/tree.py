@@ -34,10 +34,12 @@ class Node:
     pos: str
     dep: str
     entity: str
+    lemma: str
     sentence: list["Node"] = field(repr=False)
     head: "Node | None" = field(default=None, repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
     bracketed: bool = False
+    bound: bool = False  # it heads a list that must not be taken apart
 
     def child(self, *deps: str) -> "Node | None":
         return next((child for child in self.children if child.dep in deps), None)
@@ -96,9 +98,8 @@ def read(span: "Span") -> list[Node]:
     nodes: list[Node] = []
     heads = []
     for i, token in enumerate(span):
-        nodes.append(
-            Node(i, token.text, token.lower_, token.tag_, token.pos_, token.dep_, token.ent_type_, nodes)
-        )
+        labels = token.tag_, token.pos_, token.dep_, token.ent_type_, token.lemma_.lower()
+        nodes.append(Node(i, token.text, token.lower_, *labels, nodes))
         heads.append(token.head.i - span.start)
     for inside in _brackets(nodes):
         _hang(inside, nodes, heads)
@@ -145,7 +146,7 @@ def members(head: Node, whole: Positions) -> list[Positions]:
     kept = set(whole)
     near = head.below(lambda node: node.i not in kept or node.dep in ("relcl", "ccomp", "advcl", "bracket"))
     first = min((n for n in near if n.dep != "conj" and n.child("conj")), key=lambda n: n.i, default=None)
-    if first is None or (first.head and first.head.word == "between"):
+    if first is None or first.bound or (first.head and first.head.word == "between"):
         return []
     listed = sorted(first.below(lambda node: node.dep != "conj" or node.i not in kept), key=lambda n: n.i)
     joints = {node for member in listed for node in member.children if node.dep in ("conj", "cc", "preconj")}

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -21,6 +22,8 @@ NORWAY = "Norway never joined the European Union."
 BRIDGE = "Engineers warned that the bridge was no longer safe after they found cracks."
 TRIP = "The expedition visited Peru, Chile and Bolivia in 1932."
 SOUP = "Maya gave her grandfather the soup after she came home."
+BELIEF = "Sailors believed that whistling raises storms."
+CONDITION = "If Lee had won the battle, Britain would have sent ships."
 
 
 @pytest.mark.parametrize(
@@ -77,6 +80,25 @@ SOUP = "Maya gave her grandfather the soup after she came home."
         (SOUP, "the soup", "What did Maya give her grandfather after she came home?", None),
         (SOUP, "the soup", "After she came home, what did Maya give away?", None),
         (TRIP, "1932", "In what year did they visit Peru?", "pronoun"),
+        ("It is a myth that Nero burned Rome.", "Nero", "Who burned Rome?", "assertion"),
+        (BELIEF, "storms", "What does whistling raise?", "assertion"),
+        (BELIEF, "storms", "What did sailors believe whistling raises?", None),
+        (BELIEF, "Sailors", "Who found that whistling raises storms?", "assertion"),
+        (BELIEF, "Sailors", "Who believed that whistling raises storms?", None),
+        (CONDITION, "Lee", "Who would have won the battle?", "assertion"),
+        (CONDITION, "Britain", "Who sent ships?", "assertion"),
+        (CONDITION, "Britain", "Who would have sent ships if Lee had won the battle?", None),
+        ("Mars was once thought to have canals.", "canals", "What does Mars have?", "assertion"),
+        ("According to legend, Remus died in Rome.", "Rome", "Where did Remus die?", "assertion"),
+        ("All metals except mercury are solid.", "mercury", "Which metal is solid?", "assertion"),
+        ("Galileo showed that Jupiter has four moons.", "four", "How many moons does Jupiter have?", None),
+        ("Ana Ruiz said that the roof cost $900.", "$900", "How much did the roof cost?", None),
+        ("Children aged < 12 travel free in Graz.", "Graz", "Where do children aged 12 travel?", "symbol"),
+        ("Children aged < 12 travel free in Graz.", "Graz", "Where do children aged < 12 travel?", None),
+        ("A coil of 20 Ω heats the tank.", "the tank", "What does a coil of 20 heat?", "symbol"),
+        ("A coil of 20 Ω heats the tank.", "the tank", "What does the coil heat?", None),
+        ("The dish held 10⁹ cells in May.", "May", "When did the dish hold 109 cells?", "symbol"),
+        ("A gap of 3 μm stops the spark.", "the spark", "What does a gap of 3 m stop?", "symbol"),
     ],
 )
 def test_each_fault_is_named_and_a_sound_question_passes(sentence, answer, question, wanted):
@@ -176,6 +198,30 @@ def test_a_given_answer_keeps_its_best_question_with_the_check_that_it_failed(as
     (found,) = ask([["when in 1998 ?", "when did it open ?"]], "1998")
     assert (found.question, found.failed_check) == ("When in 1998?", "answer")
     assert "holds its answer" in found.remarks
+
+
+def test_a_given_answer_inside_a_myth_is_marked(own_run, monkeypatch):
+    beam = [Prediction(["who", "burned", "rome", "?"], -1.0, 5)]
+    monkeypatch.setattr(QuestionModel, "predict", lambda _, data, **__: [beam] * len(data))
+    ask = partial(qgit_lib.ask, "It is a myth that Nero burned Rome.", "Nero", model=own_run.folder)
+    (checked,) = ask(each_relation=True)
+    assert checked.failed_check == "assertion" and "myth" in checked.relation
+    assert "(Nero; burned; Rome)" in [found.relation for found in ask(each_relation=True, checks=False)]
+
+
+@pytest.mark.parametrize(
+    "sentence, written, wanted",
+    [
+        ("Children aged < 12 travel free in Graz.", "aged 12", "aged < 12"),
+        ("The dish held 10⁹ cells in Graz.", "109 cells", "10⁹ cells"),
+        ("The lake froze at −5 °C in Graz.", "at -5 °C", "at −5 °C"),
+    ],
+)
+def test_a_symbol_that_the_model_cannot_write_is_copied_back(sentence, written, wanted, own_run, monkeypatch):
+    beam = [Prediction(f"where {written} ?".split(), -1.0, 5)]
+    monkeypatch.setattr(QuestionModel, "predict", lambda *_, **__: [beam])
+    (found,) = qgit_lib.ask(sentence, "Graz", model=own_run.folder)
+    assert (found.question, found.failed_check) == (f"Where {wanted}?", None)
 
 
 def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monkeypatch):

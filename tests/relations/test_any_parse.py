@@ -50,13 +50,14 @@ def random_parse(seed):
     return Doc(Vocab(), words, heads=heads, deps=deps, tags=list(tags), pos=list(pos), ents=entities)
 
 
-def test_relations_are_well_formed_distinct_and_ranked():
+@pytest.mark.parametrize("strict", [False, True])
+def test_relations_are_well_formed_distinct_and_ranked(strict):
     total = 0
     for seed in range(1500):
         doc = random_parse(seed)
         for token in doc:
             doc.vocab[token.text].lower_ = token.text.lower()
-        relations = extract(doc[:])
+        relations = extract(doc[:], strict)
         total += len(relations)
         confidences = [relation.confidence for relation in relations]
         assert confidences == sorted(confidences, reverse=True), seed
