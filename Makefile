@@ -23,7 +23,7 @@ test: .conda/.installed
 test-newest: .conda/.installed
 	$(BIN)/python -m venv --system-site-packages .conda-newest
 	.conda-newest/bin/python -m pip install --quiet --upgrade --editable . huggingface_hub transformers
-	.conda-newest/bin/python -m pytest tests/test_hub.py
+	.conda-newest/bin/python -m pytest tests/pretrained/test_hub.py
 
 lab: .conda/.installed
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, disk
 from qgit_lib.errors import QgitError
 
 # The stored outputs come from a rebuilt copy of SQuAD's training file. About 20 of its offsets point at
@@ -48,7 +48,7 @@ def pytest_collection_modifyitems(items):
         cell.add_marker(
             pytest.mark.skip(f"The notebooks cannot be checked without the corpora. {missing[0]}")
         )
-    if cells and not missing and corpora.checksum(corpora.locate(SQUAD_TRAIN)) != STORED_FROM:
+    if cells and not missing and disk.checksum(corpora.locate(SQUAD_TRAIN)) != STORED_FROM:
         for cell in cells:
             if "squad-train" in cell.cell.metadata.get("tags", ()):
                 cell.sanitize = Roughly

@@ -9,12 +9,13 @@ import pandas as pd
 import torch
 
 from qgit_lib import corpora
+from qgit_lib.devices import precision
+from qgit_lib.experiments.pack import load_pack
+from qgit_lib.experiments.packing import split_pack
 from qgit_lib.questions import squad
 from qgit_lib.questions.batching import CASES, INSIDE, Encoded, by_length, shuffled
 from qgit_lib.questions.config import Config, configure
 from qgit_lib.questions.models.base import CPU_BATCH
-from qgit_lib.questions.pack import load_pack, split_pack
-from qgit_lib.questions.training import precision
 from qgit_lib.questions.vocabulary import SPECIAL
 
 SECONDS = 4  # each task is repeated for at least this long

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 import timing
-from qgit_lib.workers import environment
+from qgit_lib.experiments.tools.environments import environment
 
 OURS = ("no-relation", "to-the-point")  # the first is like the peers
 PEERS = {"AllenNLP CopyNet": ("allennlp", "copynet"), "OpenNMT-py": ("opennmt", "opennmt")}  # target, worker

@@ -10,9 +10,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from qgit_lib import __version__
+from qgit_lib.experiments.pack import load_pack
 from qgit_lib.questions.batching import Encoded
 from qgit_lib.questions.config import Config, Search
-from qgit_lib.questions.pack import load_pack
 from qgit_lib.questions.systems import build
 from qgit_lib.questions.training import make_optimiser, train_step
 from qgit_lib.questions.vocabulary import END
@@ -20,6 +20,7 @@ from qgit_lib.questions.vocabulary import END
 
 def prepare(job: dict[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
     config, pack = Config.from_dict(job["config"]), load_pack(Path(job["pack"]))
+    assert pack.vocabulary
     model = build(config, pack.vocabulary)
     model.get_parameter("W_V.bias").data[END] = -30  # so that every question ends at the limit
     search = Search(config.search.beam, max_words=job["steps"] - 1)  # the last step ends it

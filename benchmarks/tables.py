@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from measuring import OURS, PEERS, Measured
-from qgit_lib.devices import hardware
+from qgit_lib.experiments.provenance import hardware
 
 TASKS = ("training", "decoding")
 STEPS = {

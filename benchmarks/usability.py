@@ -12,9 +12,9 @@ import pandas as pd
 
 import qgit_lib
 from qgit_lib import stats
-from qgit_lib.own_text.answers import propose
 from qgit_lib.own_text.passages import parse_contexts
-from qgit_lib.questions.grounding import invented
+from qgit_lib.own_text.proposing import propose
+from qgit_lib.pretrained.grounding import invented
 
 MODELS = ("flan-t5", "t5", "to-the-point")
 PASSAGES = pd.read_csv(Path(__file__).with_name("passages.csv"), index_col="id").query("part == 'test'")

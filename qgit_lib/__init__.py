@@ -76,7 +76,7 @@ def ask(
     if relation is not None and (answer is None or not isinstance(relation, str)):
         raise QgitError("relation is a str, and goes with an answer.")
     from qgit_lib.own_text.asking import ask_rows
-    from qgit_lib.own_text.records import Row
+    from qgit_lib.own_text.readers.records import Row
     from qgit_lib.own_text.results import Questions
 
     rows, questions = [Row("", text, answer, answer_start)], []
@@ -165,7 +165,7 @@ def score_split(predictions: str | Path | Mapping[str, str], split: str = "du") 
 def _check(text: str) -> None:
     if not isinstance(text, str):
         raise QgitError(f"The text must be a str, not {type(text).__name__}.")
-    from qgit_lib.own_text.files import fault
+    from qgit_lib.own_text.batches import fault
 
     if reason := fault(text):
         raise QgitError(reason)

@@ -1,7 +1,6 @@
 """Where the corpora come from: `QGIT_DATA`, a checksummed download, or the bundled sample."""
 
 import csv
-import functools
 import hashlib
 import json
 import os
@@ -11,7 +10,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from qgit_lib import store
+from qgit_lib import cache
+from qgit_lib.disk import checksum
 from qgit_lib.errors import QgitError, QgitWarning
 
 SAMPLE = Path(__file__).with_name("sample")
@@ -54,19 +54,7 @@ def on_sample() -> bool:
 def folder() -> Path:
     """The sample's folder, or the one that `QGIT_DATA` names, or else the one that downloads go to."""
     named = SAMPLE if _on_sample else os.environ.get("QGIT_DATA")
-    return Path(named).expanduser() if named else store.cache_folder() / "corpora"
-
-
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file, computed again only if the file has changed."""
-    status = path.stat()
-    return _checksum(path.resolve(), status.st_size, status.st_mtime_ns)
-
-
-@functools.cache
-def _checksum(path: Path, size: int, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return Path(named).expanduser() if named else cache.cache_folder() / "corpora"
 
 
 def locate(name: str) -> Path:
@@ -128,7 +116,7 @@ def _is_known(name: str) -> bool:
     path, source = folder() / name, SOURCES[name]
     if checksum(path) == source.sha256:
         return True
-    tidied = store.derived(
+    tidied = cache.derived(
         "content.txt", checksum(path), lambda note: note.write_text(_tidied_checksum(path))
     )
     return tidied.read_text() in (source.sha256, source.other_sha256)

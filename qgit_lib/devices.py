@@ -1,9 +1,8 @@
 """Where torch computes: finding the device that the user names, and staying within its memory."""
 
-import platform
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
@@ -55,11 +54,19 @@ def within_memory[Row, Result](
     return within_memory(work, rows[:half]) + within_memory(work, rows[half:])
 
 
-def hardware(device: torch.device) -> str:
-    """The GPU's name, or the processor's with the number of threads."""
+def precision(device: torch.device) -> str:
+    """The fastest matrix products that `device` has in hardware. Weights are float32 in every case."""
     if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    threads = torch.get_num_threads()
-    return f"{named[1] if named else platform.machine()}, {threads} thread{'s' * (threads > 1)}"
+        return "tf32"
+    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
+@contextmanager
+def tensor_cores(allowed: bool) -> Iterator[None]:
+    """Allow or forbid TF32 on a GPU, in both passes."""
+    before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before

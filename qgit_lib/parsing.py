@@ -1,4 +1,4 @@
-"""The one spaCy pipeline, and cutting a long text for it. spaCy is imported when something is parsed."""
+"""The one spaCy pipeline. spaCy is imported only when something is parsed."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,15 +15,6 @@ if TYPE_CHECKING:
 MODEL = "en_core_web_lg"
 MAX_CHARACTERS = 1_000_000
 _STRAIGHT = str.maketrans("’‘ʼ“”", "'''\"\"")
-
-# The parser takes about 4 KB a character, so a longer text goes through it in pieces.
-# SQuAD's paragraphs are all shorter, and so are parsed just as they were for training.
-PIECE = 5_000
-# The best places to cut, first to last: a blank line, a sentence's end, a line's end, any space.
-_CUTS = [
-    re.compile(cut) for cut in (r"\n\s*\n", r"""[a-z\d)]{3}[.?!]["”’]?\s+(?=["“]?[A-Z])""", r"\n", r"\s")
-]
-UNBROKEN = re.compile(r"(?<!\S)\S{101,}")
 
 
 def load(model: str) -> "Language":
@@ -50,12 +41,6 @@ def pipeline() -> "Language":
     infixes += [r"--+|[–—]", r"\.(?=\[)", r"[\[\]()]"]
     nlp.tokenizer.infix_finditer = spacy.util.compile_infix_regex(infixes).finditer  # type: ignore[union-attr]
     return nlp
-
-
-def by_frequency() -> Iterator[str]:
-    """The words that have a vector, commonest first. That is the order of spaCy's keys, not of its rows."""
-    known = pipeline().vocab
-    return (known.strings[key] for key in known.vectors.key2row)
 
 
 def check_length(text: str) -> None:
@@ -117,22 +102,6 @@ def parse_tokens(texts: Iterable[Sequence[str]], one_sentence: bool = False) -> 
         return Doc(nlp.vocab, words=list(words), sent_starts=starts if one_sentence else None)
 
     return nlp.pipe(map(document, texts), batch_size=64)
-
-
-def pieces(text: str, size: int = PIECE) -> Iterator[str]:
-    """`text` in pieces of at most `size` characters, cut between paragraphs or sentences where it has any."""
-    # The tokeniser takes quadratic time over a long run without a space. Added spaces move no offset,
-    # since `offsets` looks the tokens up in the original text.
-    text = UNBROKEN.sub(lambda run: " ".join(re.findall(".{1,100}", run[0])), text)
-    start = 0
-    while start < len(text):
-        end = start + size
-        if end < len(text):
-            found = ([m.end() for m in cut.finditer(text, start + size // 2, end)] for cut in _CUTS)
-            end = next(filter(None, found))[-1]
-        if text[start:end].strip():
-            yield text[start:end]
-        start = end
 
 
 def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:

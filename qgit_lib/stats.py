@@ -99,8 +99,14 @@ def resampled_sums(values: ArrayLike, clusters: ArrayLike | None = None) -> np.n
 
 
 def totals(values: pd.DataFrame, clusters: ArrayLike | None = None) -> pd.Series:
-    """The estimate of each column's sum. Divide two of them for a mean or a share."""
+    """The estimate of each column's sum. Divide two of them for a share."""
     return pd.Series(map(Estimate, resampled_sums(values, clusters).T), values.columns, dtype=object)
+
+
+def means(values: pd.DataFrame, clusters: ArrayLike) -> pd.Series:
+    """The estimate of each column's mean."""
+    (count,) = totals(pd.DataFrame({"rows": np.ones(len(values))}), clusters)
+    return totals(values, clusters) / count
 
 
 def percent(marked: pd.Series, among: pd.Series, clusters: ArrayLike) -> Estimate:

@@ -4,11 +4,15 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from qgit_lib import corpora, store
+from qgit_lib import corpora
 from qgit_lib.own_text.asking import ask_rows
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.records import Row
+
+pytest_plugins = ["tiny"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -24,10 +28,9 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def fresh_state():
-    """Each test leaves the real corpora chosen, and no run noted as missing."""
+    """Each test leaves the real corpora chosen."""
     yield
     corpora.use_sample(False)
-    store.MISSING_RUNS.clear()
 
 
 @pytest.fixture
@@ -72,7 +75,7 @@ def real_data():
 def allennlp_python():
     """The interpreter of AllenNLP's environment."""
     from qgit_lib.errors import QgitError
-    from qgit_lib.relations.tagger import find_python
+    from qgit_lib.experiments.tools.tagger import find_python
 
     try:
         return find_python()
@@ -123,3 +126,18 @@ def as_recorded():
         ]
 
     return compare
+
+
+@pytest.fixture(scope="session")
+def write_notebook():
+    """Write a notebook whose first code cell holds its parameters. A cell that starts with "# " is prose."""
+
+    def write(path, parameters, *sources):
+        cells = [new_code_cell(parameters, metadata={"tags": ["parameters"]})]
+        cells += [(new_markdown_cell if text.startswith("# ") else new_code_cell)(text) for text in sources]
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+        return path
+
+    return write

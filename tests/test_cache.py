@@ -1,6 +1,6 @@
 import pytest
 
-from qgit_lib import store
+from qgit_lib import cache
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +12,7 @@ def test_a_file_is_made_once_for_each_key(tmp_path):
     made = []
 
     def derive(key):
-        return store.derived("rows.tsv.gz", key, lambda path: made.append(path.write_text(str(key))))
+        return cache.derived("rows.tsv.gz", key, lambda path: made.append(path.write_text(str(key))))
 
     first, again, other = derive({"a": 1, "b": 2}), derive({"b": 2, "a": 1}), derive({"a": 1, "b": 3})
     assert first == again != other and len(made) == 2
@@ -25,11 +25,11 @@ def test_an_interrupted_write_leaves_nothing_to_be_mistaken_for_a_result(tmp_pat
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        store.derived("a.txt", 1, interrupted)
+        cache.derived("a.txt", 1, interrupted)
     assert not list((tmp_path / "derived").iterdir())
-    assert store.derived("a.txt", 1, lambda path: path.write_text("whole")).read_text() == "whole"
+    assert cache.derived("a.txt", 1, lambda path: path.write_text("whole")).read_text() == "whole"
 
 
 def test_fingerprints_tell_values_apart():
     values = [("ab", "c"), ("a", "bc"), (1,), ("1",), ([1, 2],), ([2, 1],), (None,), ()]
-    assert len({store.fingerprint(*value) for value in values}) == len(values)
+    assert len({cache.fingerprint(*value) for value in values}) == len(values)

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, disk
 from qgit_lib.corpora import MissingCorpus, Source
 from qgit_lib.errors import QgitError, QgitWarning
 
@@ -53,7 +53,7 @@ def put(name, content):
 
 
 def is_official(name):
-    return corpora.checksum(corpora.locate(name)) == corpora.SOURCES[name].sha256
+    return disk.checksum(corpora.locate(name)) == corpora.SOURCES[name].sha256
 
 
 def test_corpora_are_downloaded_once_into_the_cache(server, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from qgit_lib import parsing
 from qgit_lib.errors import QgitError
+from qgit_lib.own_text.cutting import PIECE, pieces
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_a_missing_model_names_the_command_that_installs_it(monkeypatch):
         parsing.pipeline.__wrapped__()
 
 
-@pytest.mark.parametrize("size", [210, 500, parsing.PIECE])
+@pytest.mark.parametrize("size", [210, 500, PIECE])
 def test_pieces_keep_to_their_size_and_lose_nothing_but_white_space(size):
     draw = random.Random(size)
     parts = [
@@ -94,7 +95,7 @@ def test_pieces_keep_to_their_size_and_lose_nothing_but_white_space(size):
     for _ in range(200):
         weights = [draw.random() ** 4 for _ in parts]
         text = "".join(draw.choices(parts, weights, k=draw.randrange(300)))
-        found = list(parsing.pieces(text, size))
+        found = list(pieces(text, size))
         assert all(piece.strip() and len(piece) <= size for piece in found)
         words = [word for piece in found for word in piece.split()]
         assert words == [run[at : at + 100] for run in text.split() for at in range(0, len(run), 100)]
@@ -102,7 +103,7 @@ def test_pieces_keep_to_their_size_and_lose_nothing_but_white_space(size):
 
 def test_a_text_that_fits_is_one_piece_as_it_stands():
     text = " One.\n\nTwo  words. "
-    assert list(parsing.pieces(text, len(text))) == [text]
+    assert list(pieces(text, len(text))) == [text]
 
 
 @pytest.mark.parametrize(
@@ -115,4 +116,4 @@ def test_a_text_that_fits_is_one_piece_as_it_stands():
     ],
 )
 def test_the_cut_is_at_the_best_place_in_the_second_half_of_a_piece(first, rest):
-    assert list(parsing.pieces(first + rest, 42)) == [first, rest]
+    assert list(pieces(first + rest, 42)) == [first, rest]

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from qgit_lib import store
+from qgit_lib import disk, store
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments import provenance, run_writer
 
 
 def begin(folder, data, replace=False):
-    return store.Recording(folder, {"data": data}, lambda run: {"data": run["data"]}, ["a", "b"], replace)
+    return run_writer.Recording(folder, {"data": data}, [], replace, files=["a", "b"])
 
 
 def contents(folder):
@@ -35,9 +37,9 @@ def room_for(size):
 def test_the_old_file_stands_until_the_new_one_is_whole_whoever_else_writes_there(tmp_path):
     path = tmp_path / "a.txt"
     path.write_text("old")
-    with store.atomic(path) as scratch:
+    with disk.atomic(path) as scratch:
         scratch.write_text("new")
-        store.write(tmp_path / "b.txt", b"other")
+        disk.write(tmp_path / "b.txt", b"other")
         assert path.read_text() == "old"
     assert contents(tmp_path) == {"a.txt": b"new", "b.txt": b"other"}
 
@@ -45,21 +47,21 @@ def test_the_old_file_stands_until_the_new_one_is_whole_whoever_else_writes_ther
 def test_a_private_file_stays_private(tmp_path):
     for name in "ab":
         (tmp_path / name).touch(0o600)
-    store.write(tmp_path / "a", b"new")
-    store.write_together(tmp_path, {"b": b"new"})
+    disk.write(tmp_path / "a", b"new")
+    disk.write_together(tmp_path, {"b": b"new"})
     assert [(tmp_path / name).stat().st_mode & 0o777 for name in "ab"] == [0o600, 0o600]
 
 
 def test_what_a_killed_writer_left_goes_with_the_next_write(tmp_path):
     code = """
-import os, pathlib, qgit_lib.store
-with qgit_lib.store.atomic(pathlib.Path("big")) as scratch:
+import os, pathlib, qgit_lib.disk
+with qgit_lib.disk.atomic(pathlib.Path("big")) as scratch:
     scratch.write_text("half")
     os.kill(os.getpid(), 9)
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -9
     assert list(tmp_path.rglob("big"))
-    store.write(tmp_path / "another", b"")
+    disk.write(tmp_path / "another", b"")
     assert contents(tmp_path) == {"another": b""}
 
 
@@ -71,7 +73,7 @@ def test_a_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
     with pytest.raises(QgitError, match=r"different run \(what differs: data\).*--out.*--replace"):
         begin(folder, "history")
     assert contents(folder) == before
-    with pytest.raises(store.AlreadyRecorded, match="left as it is.*--replace"):
+    with pytest.raises(run_writer.AlreadyRecorded, match="left as it is.*--replace"):
         begin(folder, "biology")
     assert contents(folder) == before
     for data in ["biology", "history"]:
@@ -111,11 +113,11 @@ def test_not_even_replace_overwrites_a_file_that_is_not_known_to_be_qgits(tmp_pa
 def test_a_run_that_was_stopped_while_moving_in_is_whole_or_absent_and_can_be_recorded(
     tmp_path, monkeypatch, moves
 ):
-    folder, move, left = tmp_path / "run", store.shutil.move, iter(range(moves, -1, -1))
+    folder, move, left = tmp_path / "run", shutil.move, iter(range(moves, -1, -1))
     begin(folder, "x").finish({}, {}, {"a": b"1", "b": b"1"})
     before = contents(folder)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store.shutil, "move", lambda *paths: move(*paths) if next(left) else 1 / 0)
+        patch.setattr(shutil, "move", lambda *paths: move(*paths) if next(left) else 1 / 0)
         begin(folder, "x", True).finish({}, {}, {"a": b"2", "b": b"2"})
     assert store.Run.read(folder) is None or contents(folder) == before
     begin(folder, "x", True).finish({}, {}, {"a": b"3"})
@@ -125,14 +127,14 @@ def test_a_run_that_was_stopped_while_moving_in_is_whole_or_absent_and_can_be_re
 def test_a_full_disk_is_named_and_the_old_files_stay(tmp_path):
     import torch
 
-    from qgit_lib.questions.training import _write_checkpoint
+    from qgit_lib.experiments.checkpoints import write_checkpoint
 
     begin(tmp_path, "x").finish({}, {}, {"a": b"1"})
     before, recording = contents(tmp_path), begin(tmp_path, "x", True)
     for write in (
         lambda: recording.finish({}, {}, {"a": b"2", "b": bytes(9000)}),
-        lambda: store.write_together(tmp_path, {"a": b"2", "b": bytes(9000)}),
-        lambda: _write_checkpoint(tmp_path / "a", {"model": torch.zeros(9000)}),
+        lambda: disk.write_together(tmp_path, {"a": b"2", "b": bytes(9000)}),
+        lambda: write_checkpoint(tmp_path / "a", {"model": torch.zeros(9000)}),
     ):
         with (
             pytest.raises(QgitError, match=f"{tmp_path}.* cannot be written: File too large"),
@@ -155,12 +157,12 @@ def test_a_run_records_the_commit_and_whether_the_library_was_edited(tmp_path, m
         return subprocess.check_output(["git", *settings, *arguments], cwd=tmp_path, text=True).strip()
 
     monkeypatch.setattr(store, "PACKAGE", tmp_path / "library")
-    store.write_together(tmp_path, {"pyproject.toml": b"", "notes": b""})
-    store.write(tmp_path / "library/a.py", b"")
-    assert store.commit() is None
+    disk.write_together(tmp_path, {"pyproject.toml": b"", "notes": b""})
+    disk.write(tmp_path / "library/a.py", b"")
+    assert provenance.commit() is None
     git("init"), git("add", "."), git("commit", "-m", "First")
     (tmp_path / "notes").write_text("not code")
     recording = begin(tmp_path / "run", "x")
     (tmp_path / "library/a.py").write_text("edited while the run trains")
     assert recording.finish({}, {}).record["commit"] == git("rev-parse", "HEAD")
-    assert store.commit() == git("rev-parse", "HEAD") + "-dirty"
+    assert provenance.commit() == git("rev-parse", "HEAD") + "-dirty"

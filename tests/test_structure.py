@@ -1,28 +1,22 @@
-"""The library's parts import in one direction, and the docs name only what exists."""
+"""The library's import rules and the size of its core, and that the docs name only what exists."""
 
 import ast
 import importlib
 import re
+import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-# Each part may import from earlier groups, and from itself.
-ORDER = [
-    {"errors"},
-    {"store", "devices"},
-    {"corpora", "workers"},
-    {"parsing"},
-    {"stats"},
-    {"relations"},
-    {"questions", "it"},
-    {"own_text"},
-    {"report"},
-    {"cli", "__init__"},
-    {"__main__"},
-]
-RANK = {part: rank for rank, group in enumerate(ORDER) for part in group}
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "qgit_lib").rglob("*.py")
+}
+CORE_PARTS = {"errors", "disk", "cache", "store", "corpora", "parsing", "stats", "devices", "workers"}
+CORE_PARTS |= {"relations", "questions", "it"}
+BUILT_ON_IT = {"qgit_lib.it.classifier", "qgit_lib.it.recording", "qgit_lib.it.calibration"}
 
 
 def imports(source):
@@ -36,15 +30,64 @@ def imports(source):
         yield from (name for name in names if name.startswith("qgit_lib."))
 
 
-def test_each_part_imports_only_from_those_before_it():
-    wrong = []
-    for path in (ROOT / "qgit_lib").rglob("*.py"):
-        own = path.relative_to(ROOT / "qgit_lib").parts[0].removesuffix(".py")
-        for name in set(imports(path.read_text("utf-8"))) - {"qgit_lib.__version__"}:
-            part = name.split(".")[1]
-            if part != own and RANK.get(part, RANK["__init__"]) >= RANK[own]:
-                wrong.append(f"{path.relative_to(ROOT)} imports {name}")
-    assert not wrong
+def part(module):
+    return module.removeprefix("qgit_lib.").partition(".")[0]
+
+
+def imported(module):
+    """The library's modules that `module` imports."""
+    names = imports(FILES[module].read_text("utf-8"))
+    return {name if name in FILES else name.rpartition(".")[0] for name in names} - {module}
+
+
+def names_in(module):
+    """Every identifier and every short text in the code of `module`."""
+    fields = ("id", "attr", "name", "value")
+    nodes = ast.walk(ast.parse(FILES[module].read_text("utf-8")))
+    return {
+        value for node in nodes for field in fields if isinstance(value := getattr(node, field, None), str)
+    }
+
+
+CORE = {module for module in FILES if part(module) in CORE_PARTS} - BUILT_ON_IT
+
+
+def test_the_core_imports_nothing_outside_it_and_the_two_papers_are_apart():
+    for module in CORE:
+        assert imported(module) <= CORE, module
+        assert not {"questions", "it"} <= {part(name) for name in [module, *imported(module)]}, module
+
+
+def test_the_core_has_at_most_6000_lines():
+    assert sum(len(FILES[module].read_text("utf-8").splitlines()) for module in CORE) <= 6000
+
+
+def test_the_models_import_only_torch_their_settings_their_inputs_and_search():
+    models = {module for module in FILES if module.startswith("qgit_lib.questions.models")}
+    allowed = models | {
+        f"qgit_lib.questions.{name}" for name in ("config", "batching", "vocabulary", "search")
+    }
+    for module in models:
+        assert imported(module) <= allowed, module
+        packages = re.findall(r"(?m)^ *(?:from|import) (\w+)", FILES[module].read_text("utf-8"))
+        assert set(packages) - sys.stdlib_module_names <= {"torch", "qgit_lib"}, module
+
+
+def test_only_the_pretrained_models_ask_whether_a_model_is_a_t5():
+    for module in FILES:
+        if part(module) != "pretrained" and module != "qgit_lib.questions.config":
+            assert not names_in(module) & {"TunedT5", "T5Config", "FlanConfig", "ADAPTER", "t5"}, module
+
+
+def test_only_the_experiments_write_runs():
+    writers = {module for module in FILES if names_in(module) & {"Recording", "add_table"}}
+    assert {"qgit_lib.experiments.recording", "qgit_lib.it.recording"} <= writers
+    assert {part(module) for module in writers - BUILT_ON_IT} == {"experiments"}
+
+
+def test_no_import_goes_round_in_a_circle():
+    # The package's own `__init__` holds the public functions, which import what they need when called.
+    TopologicalSorter({module: imported(module) - {"qgit_lib"} for module in FILES}).prepare()
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)

@@ -9,7 +9,7 @@ import numpy as np
 import typer
 from sklearn.linear_model import LogisticRegression
 
-from qgit_lib import store
+from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus
 from qgit_lib.it.classifier import MODELS, Weights, load, save
@@ -48,7 +48,7 @@ def rebuild(
 ) -> None:
     """Train the classifier of "it" on the QA-It corpus, and write it to FILE."""
     try:
-        store.check_output(file, load)
+        disk.check_output(file, load)
         save(calibrated(corpus.load()), file)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)

@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from qgit_lib import parsing, store
+from qgit_lib import disk, parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.it import features, roberta
+from qgit_lib.it import features
 from qgit_lib.it.corpus import LABELS
-from qgit_lib.it.roberta import Head, HeadSettings
+from qgit_lib.own_text.cutting import UNBROKEN, pieces
+from qgit_lib.pretrained import roberta, weights_files
+from qgit_lib.pretrained.roberta_head import Head, HeadSettings
 
 FORMAT = "qgit-it-features"
 HEAD_FORMAT = "qgit-it-head"
@@ -63,7 +65,7 @@ def save(model: Weights | Head, path: Path) -> None:
     else:
         about = {"format": FORMAT, "template": model.template, "features": list(model.columns)}
     arrays = {"weights": model.matrix.astype(np.float16)}
-    store.write(path, store.weights_file(arrays, **about, labels=LABELS, version=VERSION))
+    disk.write(path, weights_files.weights_file(arrays, **about, labels=LABELS, version=VERSION))
 
 
 def load(model: str | Path = "features") -> Weights | Head:
@@ -77,10 +79,10 @@ def load(model: str | Path = "features") -> Weights | Head:
 @lru_cache(maxsize=4)
 def _read(path: Path, modified: int) -> Weights | Head:
     model: Weights | Head
-    with store.open_weights(path, 'classifier of "it"') as (metadata, arrays):
+    with weights_files.open_weights(path, 'classifier of "it"') as (metadata, arrays):
         if metadata.get("format") not in (FORMAT, HEAD_FORMAT):
             raise ValueError("it holds some other model")
-        store.check_version(path, int(metadata["version"]), VERSION)
+        disk.check_version(path, int(metadata["version"]), VERSION)
         matrix = arrays["weights"]
         if metadata["format"] == HEAD_FORMAT:
             model = Head(HeadSettings(**json.loads(metadata["recipe"])), matrix)
@@ -184,8 +186,8 @@ def _prepared(text: str) -> tuple[dict[int, int] | QgitError, list[Sequence[str]
     if not wanted:
         return {}, []
     # Each change keeps the offsets. A long run without a space is no word, so only its "it"s are parsed.
-    text = parsing.UNBROKEN.sub(lambda run: _blanked(run[0]), roberta.straightened(text))
-    pieces = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in parsing.pieces(paragraph, PIECE))
+    text = UNBROKEN.sub(lambda run: _blanked(run[0]), roberta.straightened(text))
+    pieces = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in pieces(paragraph, PIECE))
     passages: list[Sequence[str]] = []
     starts, position, offset = {}, 0, 0
     for piece in pieces:

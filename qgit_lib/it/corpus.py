@@ -1,15 +1,8 @@
-"""The QA-It corpus: 900 question-answer pairs with every "it" labelled (Lee et al. §3-4).
+"""The QA-It corpus: 900 question-answer pairs with every "it" labelled (Lee et al. §3-4)."""
 
-As a check on another kind of text, `news.tsv` labels every "it" in the news sentences of Stanovsky et al.'s
-OIE2016, by `sent_id:word_id`. Those are model-labelled, by Lee et al.'s §4 and from the sentence alone,
-before any classifier had seen it. Where the antecedent lies in an earlier sentence, the label is a guess.
-"""
-
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -35,11 +28,7 @@ GENRES = (  # in the order of Table 1
 SPLIT_OF_FOLD = ("training",) * 7 + ("development",) + ("evaluation",) * 2
 SEPARATOR = ">>>>>"
 
-NEWS_FILE = corpora.OIE2016[0]
 
-type Marked = tuple[str, Sequence[int]]  # a text, and the offset of each "it" in it, ascending
-
-_TREEBANK = {"``": '"', "''": '"', "-LRB-": "(", "-RRB-": ")", "-LCB-": "(", "-RCB-": ")"}
 ATTACHED = re.compile(r"[.?!,;:)\]%]+|n't|'(s|m|d|re|ve|ll)", re.IGNORECASE)
 
 
@@ -130,35 +119,3 @@ def instances(documents: Sequence[Document]) -> pd.DataFrame:
     splits = list(dict.fromkeys(SPLIT_OF_FOLD))
     orders = {"split": splits, "genre": list(GENRES), "label": list(LABELS)}
     return pd.DataFrame(rows).astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
-
-
-def news_instances() -> pd.DataFrame:
-    """Each "it" of the news: `id`, `label`, and the sentence's number as `document`."""
-    table = pd.read_csv(Path(__file__).with_name("news.tsv"), sep="\t")
-    return table.assign(document=table.id.str.partition(":")[0].astype(int))
-
-
-def news_texts() -> list[Marked]:
-    """The sentences of `news_instances`, in their order and as people write them."""
-    path = corpora.locate(NEWS_FILE)
-    tokens = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False)
-    words = tokens.drop_duplicates(["sent_id", "word_id"]).groupby("sent_id", sort=False).word.agg(list)
-    places = {key: [i for i, word in enumerate(row) if word.lower() == "it"] for key, row in words.items()}
-    if [f"{key}:{i}" for key, found in places.items() for i in found] != news_instances().id.tolist():
-        raise QgitError(f"{path} does not have the sentences that were labelled. Replace it.")
-    return [untokenised(words[key], found) for key, found in places.items() if found]
-
-
-def untokenised(words: Sequence[str], positions: Sequence[int]) -> Marked:
-    """A corpus's tokens as people write them, which is what the encoder has read and what users give."""
-    pieces, quoted, glued = [], False, True
-    for before, token in pairwise(["", *words]):
-        word = _TREEBANK.get(token, token)
-        opens = token == "``" or (token == '"' and not quoted)
-        its = (before.lower(), word.lower()) == ("it", "s")
-        leftward = its or ATTACHED.fullmatch(word) or (word == '"' and not opens)
-        pieces.append(word if glued or leftward else f" {word}")
-        quoted = opens if word == '"' else quoted
-        glued = opens or word in ("(", "[", "$")
-    ends = list(accumulate(map(len, pieces)))
-    return "".join(pieces), [ends[i] - len(words[i]) for i in positions]

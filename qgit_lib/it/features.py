@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from qgit_lib import store
+from qgit_lib import cache
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.it.corpus import ATTACHED, Document
 
@@ -135,7 +135,7 @@ def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Par
         path.write_text(json.dumps(parse_corpus(documents, feed)), "utf-8")
 
     stored = json.loads(
-        store.derived("it-parse.json", [provenance(documents), feed], write).read_text("utf-8")
+        cache.derived("it-parse.json", [provenance(documents), feed], write).read_text("utf-8")
     )
     return [[[Word(*word) for word in sentence] for sentence in document] for document in stored]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from qgit_lib import corpora, store
+from qgit_lib import cache, disk, store
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.it import adagrad, corpus, features, parsers
 from qgit_lib.it.adagrad import Learner
@@ -196,13 +196,13 @@ def _cached(
             return corpus.instances(documents).assign(
                 instance=0, seed=0, gold="", predicted="", correct=False
             )[:0]
-        recorded = corpora.checksum(found.folder / store.table_file("tokens"))
+        recorded = disk.checksum(found.folder / store.table_file("tokens"))
     # The source is part of the key, so that a reader who edits the learner sees the effect.
     modules = ("corpus", "features", "adagrad", "models")
     source = [Path(__file__).with_stem(name).read_text("utf-8") for name in modules]
     annotations = [(d.row, d.genre, d.size, d.positions, d.labels) for d in documents]
     key = [features.provenance(documents), annotations, source, repr(model), recorded, seeds, protocol]
-    path = store.derived(
+    path = cache.derived(
         "it-predictions.parquet",
         key,
         lambda out: run(Experiment(model, documents)).to_parquet(out, index=False),

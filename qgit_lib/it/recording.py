@@ -1,7 +1,4 @@
-"""Choose, train and record RoBERTa's head, and read that run: `python -m qgit_lib.it.recording`.
-
-The notebooks score the recorded answers, and so need no encoder.
-"""
+"""Choose, train and record RoBERTa's head: `python -m qgit_lib.it.recording`."""
 
 import platform
 import sys
@@ -11,24 +8,23 @@ from dataclasses import asdict
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 import typer
 
-from qgit_lib import corpora, store
+from qgit_lib import disk
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.it import classifier, corpus, roberta
+from qgit_lib.experiments import news, run_writer
+from qgit_lib.experiments.roberta_run import RUN, TABLES, origin
+from qgit_lib.it import classifier, corpus
 from qgit_lib.it.corpus import LABELS, Document
-from qgit_lib.it.models import MERGED, SEEN, TRAINING, Experiment, Model
+from qgit_lib.it.models import SEEN, TRAINING, Experiment, Model
+from qgit_lib.pretrained import roberta, roberta_head
 
 SEEDS = 5  # a head has no seed of its own, so a seed draws the documents that train it
 SHARES = (1 / 8, 1 / 4, 1 / 2, 1)  # of the training documents, for the learning curve
-
-RUN = "it-roberta"
-COMMAND = "python -m qgit_lib.it.recording"
-TABLES = ("probabilities", "labels")
 
 
 def record(
@@ -41,27 +37,25 @@ def record(
     device: str = "auto",
 ) -> None:
     """Write the run to `folder`, and to `file` a head that is trained on training and development."""
-    store.check_output(file, classifier.load)
-    planned, files = {"origin": origin(documents), "base": roberta.BASE}, list(map(store.table_file, TABLES))
-    recording = store.Recording(
-        folder, planned, lambda run: {"corpus or settings": run["origin"]}, files, replace
-    )
-    sentences = corpus.news_texts() if with_news else []
-    states = roberta.encoded([corpus.untokenised(d.words, d.positions) for d in documents], base, device)
+    disk.check_output(file, classifier.load)
+    planned = {"origin": origin(documents), "base": roberta.BASE}
+    recording = run_writer.Recording(folder, planned, TABLES, replace)
+    sentences = news.news_texts() if with_news else []
+    states = roberta.encoded([roberta.untokenised(d.words, d.positions) for d in documents], base, device)
     began = time.process_time()
     table = corpus.instances(documents)
     seen, evaluation = table[table.fold.isin(SEEN)], table[~table.fold.isin(SEEN)]
-    tried = list(progress(roberta.search(states, seen), "Choosing", unit="candidate"))
+    tried = list(progress(roberta_head.search(states, seen), "Choosing", unit="candidate"))
     settings, _, validated = min(tried, key=lambda entry: entry[1])
     inputs = settings.inputs(states)
 
-    def fit(rows: pd.DataFrame) -> roberta.Head:
-        return roberta.fit(settings, inputs[rows.index], rows.label.cat.codes.to_numpy())
+    def fit(rows: pd.DataFrame) -> roberta_head.Head:
+        return roberta_head.fit(settings, inputs[rows.index], rows.label.cat.codes.to_numpy())
 
     def answers(name: str, ids: Sequence[object] | pd.Index, found: object, seed: int = 0) -> pd.DataFrame:
         return pd.DataFrame({"fit": name, "seed": seed}, ids).join(pd.DataFrame(found, ids, LABELS))
 
-    def predict(name: str, model: roberta.Head, rows: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+    def predict(name: str, model: roberta_head.Head, rows: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
         return answers(name, rows.index, model.probabilities(inputs[rows.index]), seed)
 
     training, shipped = table[table.fold.isin(TRAINING)], fit(seen)
@@ -80,14 +74,14 @@ def record(
             (text for text, _ in sentences), model, base if model == file else None, device
         )
         rows = [it.probabilities for its in found for it in its]
-        frames.append(answers(name, corpus.news_instances().id.tolist(), rows))
+        frames.append(answers(name, news.news_instances().id.tolist(), rows))
 
     labels = {f"candidate {i}": found.argmax(axis=1) for i, (_, _, found) in enumerate(tried)}
     labels |= dict(_curve(documents, seen, settings, inputs))
     summary = {
         "recipe": asdict(settings),
         "candidates": [asdict(candidate) | {"log loss": round(loss, 4)} for candidate, loss, _ in tried],
-        "weights_sha256": corpora.checksum(file),
+        "weights_sha256": disk.checksum(file),
         "versions": {name: version(name) for name in ("torch", "transformers", "scikit-learn")},
         "hardware": f"{platform.machine()} CPU",
         "core_seconds_without_encoding": round(time.process_time() - began),
@@ -103,7 +97,7 @@ def _shuffled(rows: pd.DataFrame, seed: int) -> list[int]:
 
 
 def _curve(
-    documents: Sequence[Document], seen: pd.DataFrame, settings: roberta.HeadSettings, inputs: np.ndarray
+    documents: Sequence[Document], seen: pd.DataFrame, settings: roberta_head.HeadSettings, inputs: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Cross-validate M1 and the head on the same shares of the training documents. The shares are nested."""
     m1 = Experiment(Model(), documents)
@@ -114,7 +108,7 @@ def _curve(
             held, others = seen.index[seen.fold == fold], seen[seen.fold != fold]
             left_out = _shuffled(others, seed)[size:]
             rows = others[~others.document.isin(left_out)]
-            fitted = roberta.fit(settings, inputs[rows.index], rows.label.cat.codes.to_numpy())
+            fitted = roberta_head.fit(settings, inputs[rows.index], rows.label.cat.codes.to_numpy())
             (weights,) = m1.fit([other for other in SEEN if other != fold], 1, left_out)
             found.loc[held, "roberta"] = fitted.probabilities(inputs[held]).argmax(axis=1)
             found.loc[held, "M1"] = (m1.x[held.to_numpy()] @ weights).argmax(axis=1)
@@ -131,65 +125,12 @@ def rebuild(
     """Choose and train the encoder model of "it", write its head to FILE, and record the run."""
     try:
         record(corpus.load(), out / RUN, file, base, replace=replace, device=device)
-    except store.AlreadyRecorded as done:
+    except run_writer.AlreadyRecorded as done:
         print(done, file=sys.stderr)
     except (QgitError, OSError) as error:
         print(error, file=sys.stderr)
         raise typer.Exit(2) from error
     print(out / RUN)
-
-
-def origin(documents: Sequence[Document]) -> str:
-    """A run with another origin is stale."""
-    annotations = [(document.words, document.positions, document.labels) for document in documents]
-    return store.fingerprint(annotations, roberta.PIPELINE, roberta.CANDIDATES)
-
-
-class Answers(NamedTuple):
-    """The recorded run. The first two tables have `gold`, `predicted` and `correct`, as `measures` wants."""
-
-    fits: pd.DataFrame  # a row an answer, by `fit` and `seed`, with probabilities
-    curve: pd.DataFrame  # a row an answer, by `model`, `documents` (in training) and `seed`
-    candidates: pd.DataFrame  # a row for each choice of settings, with its `log loss` and `accuracy`
-
-
-def load_answers(runs: Path | str | None, documents: Sequence[Document]) -> Answers:
-    """The run that is recorded in the folder `runs`. If it is missing or stale, its tables are empty."""
-    run = store.find_run(runs, RUN, COMMAND, lambda run: run["origin"] == origin(documents))
-    gold = pd.concat([corpus.instances(documents).rename(index=str), corpus.news_instances().set_index("id")])
-    gold = gold[["document", "split", "genre"]].assign(gold=gold.label.astype(str))
-
-    def scored(table: pd.DataFrame) -> pd.DataFrame:
-        return table.join(gold, on="id").assign(correct=lambda rows: rows.gold == rows.predicted)
-
-    def columns(labels: pd.DataFrame, kind: str, **keys: type) -> pd.DataFrame:
-        wide = labels.set_index("id").filter(regex=f"^{kind} ").astype(int)
-        wide.columns = pd.MultiIndex.from_tuples([name.split()[1:] for name in wide], names=list(keys))
-        long = wide.melt(value_name="predicted", ignore_index=False).reset_index().astype(keys)
-        return scored(long.assign(predicted=np.array(LABELS)[long.predicted]))
-
-    if run is None:
-        empty = scored(
-            pd.DataFrame(columns=["id", "fit", "seed", "model", "documents", "predicted", *LABELS])
-        )
-        return Answers(empty, empty, pd.DataFrame(columns=["log loss", "accuracy"], dtype=float))
-    with store.reading(run.folder):
-        fits, labels = map(run.table, TABLES)
-        fits = fits.astype({"seed": int} | dict.fromkeys(LABELS, float))
-        accuracy = 100 * columns(labels, "candidate", candidate=int).groupby("candidate").correct.mean()
-        return Answers(
-            scored(fits.assign(predicted=fits[list(LABELS)].idxmax(axis=1))),
-            columns(labels, "curve", model=str, documents=int, seed=int),
-            pd.DataFrame(run.record["candidates"]).assign(accuracy=accuracy),
-        )
-
-
-def two_classes(answers: pd.DataFrame) -> pd.DataFrame:
-    """The task of M3 and M4: errors are dropped, and nominal must be likelier than the other two together."""
-    kept = answers[answers.gold != "error"]
-    gold = kept.gold.where(kept.gold == "nominal", MERGED)
-    predicted = np.where(kept.nominal > kept.other + kept["non-referential"], "nominal", MERGED)
-    return kept.assign(gold=gold, predicted=predicted, correct=gold == predicted)
 
 
 if __name__ == "__main__":

@@ -5,24 +5,20 @@ question answering (QA) check asks whether a QA model's `replies` recover the an
 """
 
 import re
-import string
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from itertools import batched, pairwise
-from typing import Any
+from functools import lru_cache
+from itertools import pairwise
 
 from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.tokens import Span, Token
 
-from qgit_lib import parsing, store
-from qgit_lib.errors import progress
-from qgit_lib.own_text import leaning
+from qgit_lib import parsing
+from qgit_lib.own_text import leaning, stated
 from qgit_lib.own_text.typesetting import usual
-from qgit_lib.questions.grounding import STAND_INS, WORD, holds, words
-from qgit_lib.relations import stated, tree
+from qgit_lib.pretrained.grounding import STAND_INS, WORD, holds, words
+from qgit_lib.relations import tree
 
 _NUMBER = re.compile(
     r"two|three|five|eight|nine|twelve|dozen|third|fifth|eighth|ninth|twelfth"
@@ -38,12 +34,6 @@ _CLAUSES = ("ROOT", "advcl", "ccomp", "relcl", "acl", "csubj", "pcomp", "paratax
 _SUPPOSING = re.compile(r"(?i)\b(if|unless|whether)\b| when\b")
 # Signs of mathematics, raised and lowered figures, fractions, arrows and Greek letters.
 _SYMBOL = re.compile(r"[<>=+^~±×÷µ²³¹¼-¾\u0370-\u03ff\u2070-\u209f\u2126\u2150-\u22ff]")
-
-
-READER = "distilbert/distilbert-base-cased-distilled-squad"
-LEAST_F1 = 0.5  # between the QA model's reply and the answer, for the question to pass
-WINDOW, STRIDE, LONGEST_REPLY = 384, 128, 30  # in the QA model's tokens
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 @lru_cache(maxsize=2**14)
@@ -207,59 +197,3 @@ def _clause(word: Token) -> Token:
         if t.dep_ in _CLAUSES or (t.dep_, t.pos_) in (("conj", "VERB"), ("conj", "AUX"))
     )
     return next(heads, word)
-
-
-def overlap(reply: str, answer: str) -> float:
-    """The F1 of two answers' words, without case, punctuation or articles, as SQuAD's own scorer has it."""
-    first, second = (
-        Counter(w for w in text.lower().translate(_NO_PUNCTUATION).split() if w not in ("a", "an", "the"))
-        for text in (reply, answer)
-    )
-    return 2 * (first & second).total() / max(first.total() + second.total(), 1)
-
-
-@cache
-def load_reader(device: str) -> tuple[Any, Any]:
-    """The QA model's tokeniser and network."""
-    from transformers import AutoModelForQuestionAnswering, AutoTokenizer
-
-    from qgit_lib.devices import find_device
-
-    return store.pretrained(AutoTokenizer, READER), store.pretrained(
-        AutoModelForQuestionAnswering, READER
-    ).to(find_device(device)).eval()
-
-
-def replies(
-    questions: Sequence[str], texts: Sequence[str], device: str = "cpu", label: str = ""
-) -> list[str]:
-    """The span of each text that the QA model gives for its question. A long text is read in windows."""
-    import torch
-
-    tokeniser, network = load_reader(device)
-    best = [(-torch.inf, "")] * len(questions)
-    order = sorted(range(len(questions)), key=lambda row: len(texts[row]))
-    batches = list(batched(order, 8))
-    for rows in progress(batches, label, unit="batch") if label else batches:
-        windows = tokeniser(
-            [questions[row] for row in rows],
-            [texts[row] for row in rows],
-            truncation="only_second",
-            max_length=WINDOW,
-            stride=STRIDE,
-            return_overflowing_tokens=True,
-            return_offsets_mapping=True,
-            padding=True,
-            return_tensors="pt",
-        )
-        with torch.inference_mode():
-            output = network(*(windows[name].to(network.device) for name in ("input_ids", "attention_mask")))
-        starts, ends = output.start_logits.float().cpu(), output.end_logits.float().cpu()
-        for at, place in enumerate(windows["overflow_to_sample_mapping"].tolist()):
-            in_text = torch.tensor([part == 1 for part in windows.sequence_ids(at)])
-            allowed = (in_text[:, None] & in_text).triu().tril(LONGEST_REPLY - 1)  # (start, end)
-            scores = torch.where(allowed, starts[at, :, None] + ends[at], -torch.inf)
-            start, end = divmod(int(scores.argmax()), len(scores))
-            row, offsets = rows[place], windows["offset_mapping"][at]
-            best[row] = max(best[row], (float(scores.max()), texts[row][offsets[start, 0] : offsets[end, 1]]))
-    return [reply for _, reply in best]

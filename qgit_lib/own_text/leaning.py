@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 from spacy.tokens import Token
 
-from qgit_lib import parsing, store
+from qgit_lib import cache, parsing
 from qgit_lib.it.classifier import classify_all
 from qgit_lib.questions.examples import Example
 
@@ -126,7 +126,7 @@ def labels(source: str, ids: pd.Series, questions: pd.Series) -> pd.Series:
     `leaning.tsv` has a fingerprint of the `text` that was labelled, so a retrained system loses its labels.
     """
     table = pd.read_csv(Path(__file__).with_suffix(".tsv"), sep="\t", dtype={"id": str, "text": str})
-    asked = pd.DataFrame({"source": source, "id": ids, "text": questions.map(store.fingerprint)})
+    asked = pd.DataFrame({"source": source, "id": ids, "text": questions.map(cache.fingerprint)})
     return asked.reset_index(names="row").merge(table).set_index("row")["leans"].astype(bool)
 
 

@@ -1,32 +1,20 @@
-"""Parsing users' texts: passages of any length, and files with one sentence a line for an extractor."""
+"""Parsing users' passages, which may be of any length."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched, chain, islice
-from typing import TextIO
 
 from spacy.tokens import Doc
 
 from qgit_lib import parsing
-from qgit_lib.errors import QgitError
-from qgit_lib.own_text import prose
+from qgit_lib.own_text import stated
 from qgit_lib.own_text.checks import Lexicon
-from qgit_lib.own_text.files import named_format
+from qgit_lib.own_text.cutting import pieces
 from qgit_lib.own_text.typesetting import names
 from qgit_lib.questions.examples import Passage
-from qgit_lib.relations import Relation
-from qgit_lib.relations.rules import extract
-from qgit_lib.relations.tagger import TaggedSentence, Tagger
-from qgit_lib.store import end_lines_at_line_feeds
+from qgit_lib.relations import rules
 
 PIECES_AT_ONCE = 12
-
-
-MAX_TOKENS = 400
-MAX_LINE = 10_000  # characters; checked first, so that no endless line is held in memory or tokenised
-BATCH = 64
 
 
 class OwnPassage(Passage):
@@ -43,13 +31,16 @@ class OwnPassage(Passage):
 
 
 def parse_contexts(texts: Sequence[str], strict: bool = True) -> Iterator[OwnPassage]:
-    """Parse texts that are not blank, in linear time and bounded memory. `strict` is that of `extract`."""
-    pieces = [list(parsing.pieces(parsing.straight_quotes(text))) for text in texts]
+    """Parse texts that are not blank, in linear time and bounded memory.
+
+    If `strict`, their relations keep to what the text states.
+    """
+    pieces = [list(pieces(parsing.straight_quotes(text))) for text in texts]
     docs = chain(*parsing.in_threads(_parse, batched(chain(*pieces), PIECES_AT_ONCE)))
     for text, own in zip(texts, pieces, strict=True):
         parts = list(islice(docs, len(own)))
         doc = parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"])  # type: ignore[call-arg]
-        yield OwnPassage(text, doc, strict=strict)
+        yield OwnPassage(text, doc, extractor=stated.extract if strict else rules.extract)
 
 
 def _parse(pieces: Sequence[str]) -> list[Doc]:
@@ -57,95 +48,3 @@ def _parse(pieces: Sequence[str]) -> list[Doc]:
     for doc in docs:
         doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
     return docs
-
-
-@dataclass(frozen=True)
-class Line:
-    """A line, numbered from 1, with its tokens and relations or else the `error` that stopped it."""
-
-    number: int
-    text: str = ""
-    words: Sequence[str] = ()
-    relations: Sequence[Relation] = ()
-    error: str | None = None
-
-    def record(self) -> dict[str, object]:
-        """The line as `qgit relations` prints it."""
-        if self.error:
-            return {"id": str(self.number), "error": self.error}
-        relations = []
-        for relation in self.relations:
-            subject, predicate, *arguments = relation.texts(self.words)
-            relations.append(
-                {"subject": subject, "predicate": predicate, "arguments": arguments}
-                | {"confidence": relation.confidence, "positions": relation.phrases}
-            )
-        return {"id": str(self.number), "sentence": self.text, "tokens": self.words, "relations": relations}
-
-
-def extract_file(path: str, tokenized: bool = False, tagger: Tagger | None = None) -> Iterator[Line]:
-    """The lines of a UTF-8 file, or of standard input for "-", in order. Blank lines are skipped.
-
-    The relations are the `tagger`'s, or without one the rules'.
-    """
-    if kind := named_format(path):
-        raise QgitError(
-            f"{path} is {kind}. Relations are extracted from plain text, with one sentence a line."
-        )
-    # An undecodable byte becomes a surrogate, so that it fails its own line and not the file.
-    source = 0 if path == "-" else path
-    with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as file:  # noqa: PTH123
-        end_lines_at_line_feeds(file)
-        empty = True
-        for batch in batched(_read(file, path), BATCH):
-            empty = False
-            yield from _extract_batch(batch, tokenized, tagger)
-    if empty:
-        raise QgitError(f"{path} has no sentences.")
-
-
-def _read(file: TextIO, name: str) -> Iterator[Line]:
-    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
-        if number == 1 and "\0" in text:  # UTF-16 or a binary file, in which every line would fail
-            raise QgitError(f"{name} is not UTF-8 text. Save it as UTF-8, with one sentence a line.")
-        if len(text.rstrip("\r\n")) > MAX_LINE:
-            while text and not text.endswith("\n"):
-                text = file.readline(MAX_LINE)
-            yield Line(number, error=f"The line is past the limit of {MAX_LINE:,} characters.")
-        elif re.search("[\0\udc80-\udcff]", text):
-            yield Line(number, error="The line has a NUL or bytes that are not UTF-8. Save it as UTF-8 text.")
-        elif text.strip():
-            yield Line(number, text.strip())
-
-
-def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None) -> Iterator[Line]:
-    lines = [_tokenised(line, tokenized) for line in batch]
-    usable = [line for line in lines if not line.error]
-    docs: Iterator[Doc]
-    if tokenized:
-        docs = parsing.parse_tokens(
-            (parsing.straight_quotes(line.text).split() for line in usable), one_sentence=True
-        )
-    else:
-        docs = parsing.parse(parsing.straight_quotes(line.text) for line in usable)
-    by_rules = (extract(doc[:], strict=True) for doc in docs)
-    found = iter(tagger(list(map(TaggedSentence.of, docs)))) if tagger else by_rules
-    for line in lines:
-        yield line if line.error else replace(line, relations=next(found))
-
-
-def _tokenised(line: Line, tokenized: bool) -> Line:
-    if prose.is_foreign(line.text):
-        return Line(line.number, error=prose.NOT_ENGLISH)
-    words = line.text.split()
-    if not tokenized:  # the parser reads straight quotes, and the output keeps the line's own
-        doc = parsing.tokenise(parsing.straight_quotes(line.text))
-        words = [
-            line.text[at : at + len(t)] for at, t in zip(parsing.offsets(line.text, doc), doc, strict=True)
-        ]
-    if len(words) > MAX_TOKENS:
-        error = (
-            f"The line has {len(words):,} tokens; the limit is {MAX_TOKENS}. Put one sentence on each line."
-        )
-        return Line(line.number, error=error)
-    return replace(line, words=words)

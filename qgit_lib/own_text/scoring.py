@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from qgit_lib import stats, store
+from qgit_lib.disk import end_lines_at_line_feeds, open_text
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.files import named_format, read_rows
+from qgit_lib.own_text.readers.files import named_format, read_rows
 from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.questions.scoring.bootstrap import estimates
 from qgit_lib.questions.scoring.scores import References, Statistics, match, measure
-from qgit_lib.store import end_lines_at_line_feeds, open_text
 
 _NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
 _HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
@@ -114,7 +114,7 @@ def score_on_split(
         pairs = zip(recorded["id"], recorded["question"], strict=True)
         name = f"The run {against}, to be compared on the {split} split,"
         questions["theirs"] = match(pairs, [item.id for item in squad.items(split, "test")], name)
-        if seeds and not repeats.repeated:
+        if seeds and not repeats.lender.repeated:
             raise QgitError(
                 f"The test allows for training seeds, but {store.default_runs()} has no system with two on "
                 f"{split}. To test over the articles alone, add --no-seeds."
@@ -127,7 +127,7 @@ def score_on_split(
     result["signature"] += f"|split:{split}"
     del result["filtered"]["signature"]
     if against is not None:
-        articles, every_row = test["article"], pd.Series(True, test.index)
+        articles = test["article"]
         result["against"] = {
             "run": against,
             "draws": stats.DRAWS,
@@ -137,7 +137,7 @@ def score_on_split(
         for protocol, theirs in _measured(test["theirs"], test["question"], test["sentence"]).items():
             differences = estimates(ours[protocol], articles) - estimates(theirs, articles)
             if seeds:  # each side is one seed, and borrows the spread of the repeated runs
-                noise = partial(repeats.seed_noise, seeds=1, rows=every_row, grouped=protocol == "grouped")
+                noise = partial(repeats.seed_noise, seeds=1, band=_every_row, grouped=protocol == "grouped")
                 differences += (noise("yours") - noise("theirs")).to_numpy()
             comparison = stats.summary(differences, p=True).rename(columns={"value": "difference"})
             result["against"][protocol] = comparison.assign(score=theirs.scores()).to_dict("index")
@@ -152,6 +152,10 @@ def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) 
     else:
         pairs, name = read_predictions(predictions), str(predictions)
     return match(pairs, [item.id for item in squad.items(split, "test")], name)
+
+
+def _every_row(test: pd.DataFrame) -> pd.Series:
+    return pd.Series(True, test.index)
 
 
 def _measured(

@@ -10,25 +10,27 @@ import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from qgit_lib import store
+from qgit_lib import cache
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.own_text.answers import locate
+from qgit_lib.experiments.pack import Pack
+from qgit_lib.experiments.packing import openie5_origin, with_openie5
+from qgit_lib.experiments.recording import record_run
+from qgit_lib.experiments.vectors import vocabulary_of
 from qgit_lib.own_text.asking import naming
-from qgit_lib.own_text.files import analysed, read_rows
+from qgit_lib.own_text.batches import analysed
+from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.files import read_rows
+from qgit_lib.own_text.readers.records import Row
 from qgit_lib.parsing import straight_quotes
+from qgit_lib.pretrained.generators import check_tunable
+from qgit_lib.pretrained.named import find_weights, load_generator
 from qgit_lib.questions.batching import encode
 from qgit_lib.questions.config import PRESETS, Config
 from qgit_lib.questions.examples import PIPELINE_VERSION, Example
-from qgit_lib.questions.models.base import QuestionModel
-from qgit_lib.questions.pack import Pack
-from qgit_lib.questions.recording import record_run
 from qgit_lib.questions.runs import OWN_SPLIT, QuestionRun, run_name
-from qgit_lib.questions.splits import openie5_origin, with_openie5
-from qgit_lib.questions.systems import ADAPTER, find_weights, load_generator
 from qgit_lib.questions.training import perplexity
-from qgit_lib.questions.vocabulary import SPECIAL, build_vocabulary
+from qgit_lib.questions.vocabulary import SPECIAL
 
 FEWEST_ROWS = 10
 SMALL_FILE = 10_000  # rows; with fewer, a new model is far behind a fine-tuned one
@@ -55,7 +57,9 @@ def train_on_file(
     With `start_from`, only the system and the seed of `config` count: the rest is that model's.
     """
     start = None if start_from is None else find_weights(start_from)
-    model = _tunable(start) if start else None
+    if start:
+        check_tunable(start)
+    model = load_generator(start) if start else None
     name = OWN_SPLIT + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
     if start and model:
         name, config = f"{name}-tuned", _tuning(model.config, config)
@@ -66,8 +70,8 @@ def train_on_file(
     train, dev = with_openie5(openie5, *_held_out(groups, data))
     log.info("%d rows to train on, %d held out, %d skipped", len(train), len(dev), skipped)
     config = _fitted(config, train, new=not start)
-    vocabulary = model.vocabulary if model else build_vocabulary(train, config.vocabulary, vectors)
-    fingerprint = store.fingerprint([[example.to_json() for example in part] for part in (train, dev)])
+    vocabulary = model.vocabulary if model else vocabulary_of(train, config.vocabulary, vectors)
+    fingerprint = cache.fingerprint([[example.to_json() for example in part] for part in (train, dev)])
     origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name} | openie5_origin(openie5)
     pack = Pack(name, origin, vocabulary, *(encode(part, vocabulary) for part in (train, dev, [])))
     if not start and len(train) < SMALL_FILE:
@@ -84,13 +88,6 @@ def train_on_file(
     return run, skipped
 
 
-def _tunable(weights: Path) -> QuestionModel:
-    with store.open_weights(weights, "question model") as (headers, _):
-        if ADAPTER in headers:  # refused unloaded, because loading it may download T5
-            raise QgitError("A t5 model can ask, but cannot be tuned on your own data.")
-    return load_generator(weights)
-
-
 def _read(data: Path) -> tuple[list[list[Example]], int]:
     """The examples of each context, and the number of rows that gave none."""
     groups: dict[str, list[Example]] = defaultdict(list)
@@ -103,7 +100,7 @@ def _read(data: Path) -> tuple[list[list[Example]], int]:
             log.error("Row %s is skipped: %s", row.id, error)
             skipped += 1
         else:
-            groups[store.fingerprint(row.text.split())].append(example)
+            groups[cache.fingerprint(row.text.split())].append(example)
     return list(groups.values()), skipped
 
 

@@ -1,23 +1,29 @@
 """Examples as arrays of ids, and padded batches that are cut from those on the device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from qgit_lib.questions.examples import Example
-from qgit_lib.questions.vocabulary import END, SPECIAL, START, UNKNOWN, Vocabulary
+from qgit_lib.questions.vocabulary import END, SPECIAL, START, Vocabulary
 
 FEATURES = ("word", "pos", "ner", "case", "bio")
 SEQUENCES = ("sentence", "relation", "answer", "question")
 OUTSIDE, BEGIN, INSIDE = range(3)
 CASES = 3  # no capital, a first capital, all capitals
 
-RELATION = SEQUENCES.index("relation")
+
+class Input(NamedTuple):
+    """An example, with the text that a system may read in place of its tokens."""
+
+    example: Example
+    sentence: str = ""
+    earlier: str = ""  # the sentences before it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,12 @@ class Encoded:
     def subset(self, kept: np.ndarray) -> "Encoded":
         """The examples where the mask `kept` is true."""
         return replace(self, ids=list(compress(self.ids, kept)), spans=self.spans[kept])
+
+    def questions(self, vocabulary: Vocabulary) -> list[str]:
+        """Each example's question, as lower-cased tokens."""
+        words = vocabulary.words + self.extra_words
+        questions = (self.tokens[0, start + 1 : start + length - 1] for start, length in self.spans[:, -1])
+        return [" ".join(words[i] for i in question) for question in questions]
 
 
 def encode(examples: Sequence[Example], vocabulary: Vocabulary, ids: Sequence[str] | None = None) -> Encoded:
@@ -117,7 +129,7 @@ class Batcher:
         self.data, self.device = data, device
         self.tokens = torch.from_numpy(data.tokens).to(device)
 
-    def __call__(self, plan: list[np.ndarray]) -> Iterator[Batch]:
+    def __call__(self, plan: Sequence[Any]) -> Iterator[Batch]:
         """One batch for each array of row numbers in `plan`."""
         if not plan:
             return
@@ -148,34 +160,32 @@ def shuffled(data: Encoded, size: int, seed: int, epoch: int) -> list[np.ndarray
     return [plan[i] for i in random.permutation(len(plan))]
 
 
-def length_chunks(real: Tensor, least: int = 1) -> list[tuple[slice | Tensor, slice]]:
-    """Rows and steps that cover what is `real` (B, T): all rows for a while, and then those that go on.
-
-    There is one chunk alone unless two would skip `least` positions.
-    """
-    size, length = real.shape
+def length_chunks(real: Tensor) -> list[tuple[slice | Tensor, slice]]:
+    """Rows and steps that cover what is `real` (B, T): all rows for a while, and then those that go on."""
+    everything = slice(None)
     if real.device.type == "cpu":  # a GPU would lose more by waiting for the counts
-        skipped = (size - real.sum(0)) * torch.arange(length, 0, -1)
-        if (cut := int(skipped.argmax())) and skipped[cut] >= least:
-            return [(slice(None), slice(cut)), (real[:, cut].nonzero()[:, 0], slice(cut, None))]
-    return [(slice(None), slice(None))]
+        size, length = real.shape
+        finished = size - real.sum(0)  # (T,)
+        cut = int((finished * torch.arange(length, 0, -1)).argmax())  # the step that skips most padding
+        if cut:
+            return [(everything, slice(cut)), (real[:, cut].nonzero()[:, 0], slice(cut, None))]
+    return [(everything, everything)]
 
 
 def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def wrong_relation(data: Encoded) -> Encoded:
-    """A control: each example gets the relation of the one half the data further on."""
-    spans = data.spans.copy()
-    spans[:, RELATION] = np.roll(spans[:, RELATION], len(data) // 2, axis=0)
-    return replace(data, spans=spans)
+class Step(NamedTuple):
+    """One step of training: a batch in one or more pieces, and what its summed loss is divided by."""
+
+    pieces: Sequence[Any]
+    divisor: int
 
 
-def empty_relation(data: Encoded) -> Encoded:
-    """A control: each relation is a lone <unk>, since attention needs something to attend to."""
-    unknown = np.zeros_like(data.tokens[:, :1])
-    unknown[0] = UNKNOWN
-    spans = data.spans.copy()
-    spans[:, RELATION] = data.tokens.shape[1], 1
-    return replace(data, tokens=np.hstack([data.tokens, unknown]), spans=spans)
+class TrainingData(NamedTuple):
+    """A system's training pairs, ready to be cut into steps."""
+
+    targets: np.ndarray  # how many tokens there are to predict in each pair
+    plan: Callable[[int], list[np.ndarray]]  # the rows of each step of an epoch
+    steps: Callable[[list[np.ndarray]], Iterator[Step]]  # the steps for such rows

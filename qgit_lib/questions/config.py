@@ -22,6 +22,20 @@ class Search:
 class Config:
     """The defaults are Li et al.'s §3.3. A new field's default must leave stored models as they are."""
 
+    # Every kind of configuration has these, so that no code need ask which kind it is. No run records them.
+    reads_text: ClassVar = False  # if true, the system brings its own vocabulary, and is given plain text
+    other_base: ClassVar = ""  # the pretrained model under it, if that is not its usual one
+    length_penalties: ClassVar = ()  # to choose from, on the development set
+    recorded_items: ClassVar = 0  # if not 0, a run decodes a fixed sample of this size
+    # The further decodings that a run may hold. Any other file in its folder is the user's.
+    variants: ClassVar = (
+        "wrong-relation",
+        "empty-relation",
+        "length-normalised",
+        "each-relation",
+        "allennlp",
+    )
+
     system: str = "to-the-point"
     preset: str = "paper"
     seed: int = 0
@@ -54,6 +68,11 @@ class Config:
         """How the preset changes the data, if it does: "openie", "oracle" or "tenth"."""
         return self.preset.removeprefix("compact-") if self.preset.startswith("compact-") else None
 
+    @property
+    def pack_origin(self) -> dict[str, object]:
+        """The settings that its pack depends on."""
+        return {"experiment": self.experiment} if self.experiment else {}
+
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Config":
         return replace(cls(**values), search=Search(**values["search"]))
@@ -84,7 +103,7 @@ PARTIAL = "paper-partial"  # trains nothing: it records the best epoch so far of
 
 PRESETS = {
     "compact": _COMPACT,
-    # The experiments of notebook 13 change the data, as `splits.experiment_examples` says.
+    # The experiments of notebook 13 change the data, as `packing.experiment_examples` says.
     "compact-openie": replace(_COMPACT, preset="compact-openie"),
     "compact-oracle": replace(_COMPACT, preset="compact-oracle"),
     "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=12),  # past its lowest dev perplexity
@@ -110,8 +129,13 @@ PRESETS = {
 class T5Config:
     """LoRA on a pretrained T5, for one pass. Lengths are in T5's tokens."""
 
+    reads_text: ClassVar = True
+    vocabulary: ClassVar = 0
+    recorded_items = 0
+    variants: ClassVar = ("beams", "dev", "dev-beams")
     experiment: ClassVar = None
     epochs: ClassVar = 1
+    steady_epochs: ClassVar = 1
     optimiser: ClassVar = "adamw"
     weight_decay: ClassVar = 0.0
     adapted: ClassVar[tuple[str, ...]] = ("q", "k", "v", "o", "wi", "wi_0", "wi_1", "wo")  # each block's maps
@@ -133,10 +157,18 @@ class T5Config:
     length_penalties: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.5)
     trial_items: int = 1_500
 
-    @staticmethod
-    def from_dict(values: dict[str, Any]) -> "T5Config":
-        kind, penalties = type(T5_SYSTEMS[values["system"]]["compact"]), tuple(values["length_penalties"])
-        return replace(kind(**values), search=Search(**values["search"]), length_penalties=penalties)
+    @property
+    def other_base(self) -> str:
+        return "" if self.base == type(self).base else self.base
+
+    @property
+    def pack_origin(self) -> dict[str, object]:
+        return {}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "T5Config":
+        penalties = tuple(values["length_penalties"])
+        return replace(cls(**values), search=Search(**values["search"]), length_penalties=penalties)
 
 
 @dataclass(frozen=True)
@@ -160,9 +192,8 @@ class FlanConfig(T5Config):
     recorded_items: int = 2_000  # of dev and of test
 
     @property
-    def sizes(self) -> list[int]:
-        """The settings that its pack depends on."""
-        return [self.earlier_sentences, self.pairs, self.recorded_items]
+    def pack_origin(self) -> dict[str, object]:
+        return {"system": self.system, "sizes": [self.earlier_sentences, self.pairs, self.recorded_items]}
 
 
 T5_PRESETS = {
@@ -184,14 +215,19 @@ FLAN_PRESETS = {
         preset="smoke", rank=2, pairs=16, recorded_items=8, search=Search(beam=2, no_repeat=3, max_words=16)
     ),
 }
-T5_SYSTEMS: dict[str, Mapping[str, T5Config]] = {"t5": T5_PRESETS, "flan-t5": FLAN_PRESETS}
+OWN_PRESETS: dict[str, Mapping[str, T5Config]] = {"t5": T5_PRESETS, "flan-t5": FLAN_PRESETS}
 
 type AnyConfig = Config | T5Config
 
 
 def presets(system: str) -> Mapping[str, AnyConfig]:
     """The presets that `system` can be trained under."""
-    return T5_SYSTEMS.get(system, PRESETS)
+    return OWN_PRESETS.get(system, PRESETS)
+
+
+def stored_config(values: dict[str, Any]) -> AnyConfig:
+    """The configuration that a run or a model's file recorded as `values`."""
+    return presets(values["system"])["compact"].from_dict(values)
 
 
 def configure(

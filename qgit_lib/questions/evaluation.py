@@ -4,6 +4,7 @@ A score is a Series with an `Estimate` for each metric. All on one split share t
 their differences are paired. A run that is missing or stale scores `NOT_RUN`.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +13,10 @@ import pandas as pd
 from qgit_lib import stats, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.config import PARTIAL, AnyConfig, FlanConfig, configure
+from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, configure
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
-from qgit_lib.questions.scoring.scores import match, measure, normalise
+from qgit_lib.questions.scoring.scores import match, measure
 
 METRICS = ("B1", "B2", "B3", "B4", "MET", "R-L")  # as Li et al. head their columns
 
@@ -39,9 +40,15 @@ EXPERIMENTS = {
     "compact-tenth": (["to-the-point", "no-relation"], SEEDS),
 }
 
+type Band = Callable[[pd.DataFrame], pd.Series]  # picks rows of any split, such as those far from the answer
+
+_scores: dict[object, pd.Series] = {}  # of runs, remembered until a run's folder changes
+
 
 def grid(preset: str) -> list[tuple[str, AnyConfig]]:
     """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
+    if preset not in PRESETS:  # one of a pretrained system's own
+        return []
     if preset in EXPERIMENTS:
         systems, seeds = EXPERIMENTS[preset]
         return [("du", configure(system, preset, seed)) for seed in seeds for system in systems]
@@ -70,7 +77,8 @@ def current_run(split: str, config: AnyConfig, folder: Path | str | None = None)
 
 def recorded_grid(preset: str, folder: Path | str | None = None) -> list[QuestionRun]:
     """The runs of the `grid` that are recorded and current."""
-    return [run for split, config in grid(preset) if (run := current_run(split, config, folder))]
+    found = (current_run(split, config, folder) for split, config in grid(preset))
+    return [run for run in found if run]
 
 
 def check_metric(metric: str) -> None:
@@ -88,7 +96,6 @@ class Evaluation:
     def __init__(self, split: str, preset: str, runs: Path | str | None = None, part: str = "test") -> None:
         self.split, self.preset, self.runs, self.part = split, preset, runs, part
         squad.files(split)  # refuses an unknown split
-        self._scores: dict[object, pd.Series] = {}
 
     @cached_property
     def test(self) -> pd.DataFrame:
@@ -100,59 +107,66 @@ class Evaluation:
         return runs.run_name(self.split, configure(system, self.preset, seed))
 
     def run(self, system: str, seed: int = 0) -> QuestionRun | None:
-        """A system's run. One that is missing or stale is None, and `report.not_run` then lists it."""
-        config = configure(system, self.preset, seed)
-        if (run := current_run(self.split, config, self.runs)) is None:
-            from qgit_lib.questions.systems import system_class  # slow to import, and seldom needed
+        """A system's run, or None if it is missing or stale."""
+        run = current_run(self.split, configure(system, self.preset, seed), self.runs)
+        if run is None:
+            from qgit_lib.questions.systems import check_name  # slow to import, and seldom needed
 
-            system_class(system)  # an unknown name must not pass for a run that is missing
-        store.note_missing(self.name(system, seed), runs.command(self.split, config), run is None)
+            check_name(system)  # an unknown name must not pass for a run that is missing
         return run
+
+    def missing(self, *systems: str, variants: tuple[str, ...] = ()) -> dict[str, str]:
+        """The command for each missing or stale run of `systems`, or of the whole grid on this split.
+
+        `variants` are those that are wanted of Li et al.'s model.
+        """
+        configs = [config for split, config in grid(self.preset) if split == self.split]
+        if systems:
+            configs = [configure(one, self.preset, seed) for one in systems for seed in self._planned(one)]
+        absent = [config for config in configs if not self.run(config.system, config.seed)]
+        commands = {runs.run_name(self.split, config): runs.command(self.split, config) for config in absent}
+        for variant in variants:
+            run = self.run("to-the-point")
+            if run and not run.has(variant):
+                commands[f"{run.name}, {variant},"] = "qgit reproduce --train-missing"
+        return commands
 
     def weights(self) -> Path:
         """The file of Li et al.'s model under this preset or, failing that, the shipped one."""
         run = self.run("to-the-point")
         return run.weights() if run and run.has_weights else runs.SHIPPED_WEIGHTS
 
+    def _planned(self, system: str) -> list[int]:
+        cells = grid(self.preset)
+        return [c.seed for split, c in cells if (split, c.system) == (self.split, system)] or [0]
+
     def seeds(self, system: str) -> list[int]:
         """The grid's seeds of `system` that are recorded. If none is, the first."""
-        wanted = [c.seed for split, c in grid(self.preset) if (split, c.system) == (self.split, system)]
-        return [seed for seed in wanted if self.run(system, seed)] or [0]
+        return [seed for seed in self._planned(system) if self.run(system, seed)] or [0]
 
     def predictions(self, system: str, seed: int = 0, variant: str = "") -> pd.DataFrame | None:
         """A table of the run's as it is recorded, or None if the run or that variant of it is missing."""
-        if (run := self.run(system, seed)) is None:
+        run = self.run(system, seed)
+        if self.part == "dev":
+            variant = variant or "dev"
+        if run is None or (variant in run.config.variants and not run.has(variant)):
             return None
-        missing = variant in runs.VARIANTS and not run.has(variant)
-        store.note_missing(f"{run.name}, {variant},", "qgit reproduce --train-missing", missing)
-        return None if missing else run.predictions(variant or "dev" * (self.part == "dev"))
+        return run.predictions(variant)
 
     def questions(self, system: str, seed: int = 0, variant: str = "") -> pd.Series | None:
         """The run's question for each row of `test` that it decodes, or None if it is missing."""
-        if (found := self.predictions(system, seed, variant)) is None:
+        found = self.predictions(system, seed, variant)
+        if found is None:
             return None
+        sample_size = configure(system, self.preset, seed).recorded_items
+        decoded = splits.fixed_sample(self.test, sample_size) if sample_size else self.test
         pairs = zip(found["id"].tolist(), found["question"].tolist(), strict=True)
-        config = configure(system, self.preset, seed)
-        ids = (
-            splits.fixed_sample(self.test, config.recorded_items)["id"]
-            if isinstance(config, FlanConfig)
-            else self.test["id"]
-        )
-        return pd.Series(match(pairs, ids.tolist(), self.name(system, seed)), ids.index)
+        return pd.Series(match(pairs, decoded["id"].tolist(), self.name(system, seed)), decoded.index)
 
     def recorded(self, systems: dict[str, str]) -> dict[str, pd.Series]:
         """The `questions` of those `systems` that have a run, under the same keys."""
         found = {label: self.questions(system) for label, system in systems.items()}
         return {label: questions for label, questions in found.items() if questions is not None}
-
-    def questions_by_relation(self) -> pd.DataFrame:
-        """By id, where several relations hold the answer: the first question, and two kinds of second one."""
-        places = {"first": "00", "second relation": "10", "second beam": "01"}  # the relation, then the beam
-        if (found := self.predictions("to-the-point", variant="each-relation")) is None:
-            return pd.DataFrame(columns=list(places))
-        found = found.set_index("id")
-        place = found["relation"] + found["beam"]
-        return pd.DataFrame({name: found["question"][place == at] for name, at in places.items()}).dropna()
 
     def estimate(
         self,
@@ -162,13 +176,15 @@ class Evaluation:
         rows: pd.Series | None = None,
         grouped: bool = False,
     ) -> pd.Series:
-        """The `score` of a run, under the run's name. It is remembered until the run's folder changes."""
+        """The `score` of a run, under the run's name."""
         run, name = self.run(system, seed), self.name(system, seed)
-        changed = run and run.folder.stat().st_mtime_ns
-        key = name, variant, grouped, changed, None if rows is None else rows.to_numpy().tobytes()
-        if key not in self._scores:
-            self._scores[key] = self.score(self.questions(system, seed, variant), rows, grouped)
-        return self._scores[key].rename(name).copy()
+        if run is None:
+            return self.score(None).rename(name)
+        stored = run.folder.resolve(), run.folder.stat().st_mtime_ns
+        key = stored, self.part, variant, grouped, None if rows is None else rows.to_numpy().tobytes()
+        if key not in _scores:
+            _scores[key] = self.score(self.questions(system, seed, variant), rows, grouped)
+        return _scores[key].rename(name).copy()
 
     def score(
         self,
@@ -189,15 +205,6 @@ class Evaluation:
             statistics = measure(test["ours"], test["question"], meteor=meteor)[mask]
         return bootstrap.estimates(statistics, test["article"]).set_axis(list(METRICS))
 
-    def length_ratio(self, system: str, variant: str = "") -> stats.Estimate:
-        """The length of a run's questions over that of the references, on the rows that the filter keeps."""
-        if (questions := self.questions(system, variant=variant)) is None:
-            return stats.NOT_RUN
-        kept = self.test.assign(ours=questions)[self.test["kept"]]
-        words = kept[["ours", "question"]].map(lambda text: len(normalise(text).split()))
-        ours, wanted = stats.totals(words, kept["article"])
-        return ours / wanted
-
     def mean_of_seeds(
         self, system: str, rows: pd.Series | None = None, grouped: bool = False, variant: str = ""
     ) -> pd.Series:
@@ -208,44 +215,58 @@ class Evaluation:
 
     def dev_bleu(self, system: str) -> float:
         """The BLEU-4 that a system's runs recorded on the development set, as a mean over seeds."""
-        found = [run.record["dev"]["B4"] for seed in self.seeds(system) if (run := self.run(system, seed))]
-        return pd.Series(found, dtype=float).mean()
+        found = (self.run(system, seed) for seed in self.seeds(system))
+        return pd.Series([run.record["dev"]["B4"] for run in found if run], dtype=float).mean()
 
     @property
     def repeated(self) -> list[str]:
-        """The systems that have a second seed recorded. With none, `seed_noise` has no interval."""
+        """The systems that have a second seed recorded."""
         further = (c.system for split, c in grid(self.preset) if split == self.split and c.seed)
         return [system for system in dict.fromkeys(further) if len(self.seeds(system)) > 1]
 
-    def gain(
-        self,
-        system: str,
-        other: "Evaluation",
-        rival: str,
-        spread: "Evaluation",
-        rows: pd.Series | None = None,
-    ) -> tuple[pd.Series, pd.Series]:
-        """What `system` here gains over `rival` in `other`: over articles and seeds, and over articles alone.
+    @cached_property
+    def lender(self) -> "Evaluation":
+        """Whose repeated runs give the spread over seeds: this one's own, or else those on Du's test set."""
+        if self.part == "test" and self.repeated:
+            return self
+        du = Evaluation("du", self.preset, self.runs)
+        return du if du.repeated else Evaluation("du", "compact", self.runs)
 
-        Both are on one split. `spread` has the repeated runs that the noise from seeds is taken from, and if
-        it is on another split there can be no `rows`.
-        """
-        plain = self.mean_of_seeds(system, rows) - other.mean_of_seeds(rival, rows)
-        ours = spread.seed_noise(
-            system + self.preset * (self.preset != other.preset), len(self.seeds(system)), rows
-        )
-        return plain + ours - spread.seed_noise(rival, len(other.seeds(rival)), rows), plain
-
-    def seed_noise(
-        self, system: str, seeds: int, rows: pd.Series | None = None, grouped: bool = False
-    ) -> pd.Series:
-        """`stats.seed_noise` for a mean over that many `seeds`, from the spread of this split's repeats."""
+    def seed_noise(self, name: str, seeds: int, band: Band | None = None, grouped: bool = False) -> pd.Series:
+        """`stats.seed_noise` for a mean over that many `seeds`. Each `name` errs independently."""
+        lender = self.lender
+        rows = band(lender.test) if band else None
         scores = {
-            (name, seed): [metric.value for metric in self.estimate(name, seed, rows=rows, grouped=grouped)]
-            for name in self.repeated
-            for seed in self.seeds(name)
+            (system, seed): [metric.value for metric in lender.estimate(system, seed, "", rows, grouped)]
+            for system in lender.repeated
+            for seed in lender.seeds(system)
         }
-        return stats.seed_noise(pd.DataFrame(scores, list(METRICS), dtype=float).T, system, seeds)
+        return stats.seed_noise(pd.DataFrame(scores, list(METRICS), dtype=float).T, name, seeds)
+
+    def with_seeds(self, system: str, band: Band | None = None, name: str = "") -> pd.Series:
+        """`mean_of_seeds` on a `band` of rows, with an interval over seeds as well as articles."""
+        mean = self.mean_of_seeds(system, band(self.test) if band else None)
+        return mean + self.seed_noise(name or system, len(self.seeds(system)), band)
+
+    def level(self, system: str, variant: str = "") -> pd.Series:
+        """`mean_of_seeds` with an interval over seeds alone, to hold against a published score."""
+        mean = self.mean_of_seeds(system, variant=variant)
+        noise = self.seed_noise(system, len(self.seeds(system)))
+        return (mean.map(lambda metric: metric.value) + noise).rename(mean.name)
+
+    def gain(
+        self, system: str, other: "Evaluation", baseline: str, band: Band | None = None
+    ) -> tuple[pd.Series, pd.Series]:
+        """What `system` here gains over `baseline` in `other`: over articles and seeds, and articles alone.
+
+        Both are on one split, and both take the spread over seeds from `other`.
+        """
+        rows = band(self.test) if band else None
+        plain = self.mean_of_seeds(system, rows) - other.mean_of_seeds(baseline, rows)
+        name = system if self.preset == other.preset else system + self.preset
+        ours = other.seed_noise(name, len(self.seeds(system)), band)
+        theirs = other.seed_noise(baseline, len(other.seeds(baseline)), band)
+        return plain + ours - theirs, plain
 
 
 def latest_paper_run(runs: Path | str | None = None) -> Evaluation:

@@ -7,15 +7,14 @@ import json
 import math
 import warnings
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from qgit_lib import parsing, store
+from qgit_lib import cache, parsing
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.relations import Piece, Relation
 from qgit_lib.relations.rules import extract
@@ -31,6 +30,8 @@ PIPELINE_VERSION = 1
 EXAMPLES_VERSION = 2
 
 MAX_SENTENCE = 400
+
+type Extractor = Callable[["Span"], list[Relation]]
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,6 @@ class Example:
         alternatives = tuple(holding(relations, self.answer, self.stop))
         return replace(self, relation=select(relations, self.answer, self.stop), alternatives=alternatives)
 
-    def with_oracle_relation(self) -> "Example":
-        """A control that peeks: of the relations that hold the answer, the most like the question, by F1."""
-        asked = Counter(word.lower() for word in self.question)
-
-        def f1(relation: Relation) -> float:
-            words = Counter(word.lower() for word in replace(self, relation=relation).relation_words)
-            return 2 * (words & asked).total() / (words.total() + asked.total())
-
-        return replace(self, relation=max(self.alternatives, key=f1, default=self.relation))
-
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"answer": [self.answer.start, self.answer.stop]}, default=vars)
 
@@ -130,11 +121,13 @@ class Sentence:
 class Passage:
     """A text, parsed once, that any number of answers can be looked up in.
 
-    `breaks` has the first token of each sentence, if `doc` does not. `strict` is that of `extract`.
+    `breaks` has the first token of each sentence, if `doc` does not. `extractor` finds the relations.
     """
 
-    def __init__(self, text: str, doc: "Doc", breaks: Sequence[int] = (), strict: bool = False) -> None:
-        self.text, self.doc, self.strict = text, doc, strict
+    def __init__(
+        self, text: str, doc: "Doc", breaks: Sequence[int] = (), extractor: Extractor = extract
+    ) -> None:
+        self.text, self.doc, self.extractor = text, doc, extractor
         self.starts = parsing.offsets(text, doc)
         self.ends = [start + len(token) for start, token in zip(self.starts, doc, strict=True)]
         self.breaks = [*(breaks or (sentence.start for sentence in doc.sents)), len(doc)]
@@ -160,7 +153,8 @@ class Passage:
         """The sentence that holds the tokens `answer`."""
         tokens, length = self.window(answer)
         first, end = tokens.start, tokens.stop
-        if cut := length > MAX_SENTENCE:
+        cut = length > MAX_SENTENCE
+        if cut:
             message = f"A sentence of {length:,} tokens was cut to the {MAX_SENTENCE} around the answer."
             warnings.warn(message, QgitWarning, stacklevel=2)
         if (first, end) not in self._sentences:
@@ -168,7 +162,7 @@ class Passage:
             if cut:  # the old parse points outside the window
                 span = next(parsing.parse_tokens([[token.text for token in span]]))[:]
             text = self.text[self.starts[first] : self.ends[end - 1]]
-            self._sentences[first, end] = Sentence(first, text, span, extract(span, self.strict))
+            self._sentences[first, end] = Sentence(first, text, span, self.extractor(span))
         return self._sentences[first, end]
 
     def earlier(self, answer: range, count: int) -> str:
@@ -206,5 +200,5 @@ def cached_parses(texts: Sequence[str]) -> list["Doc"]:
         DocBin(attributes, docs=parsing.parse(texts)).to_disk(path)
 
     nlp = parsing.pipeline()
-    path = store.derived("parses.spacy", (PIPELINE_VERSION, nlp.meta["version"], texts), write)
+    path = cache.derived("parses.spacy", (PIPELINE_VERSION, nlp.meta["version"], texts), write)
     return list(DocBin().from_disk(path).get_docs(nlp.vocab))

@@ -8,16 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from qgit_lib import corpora, store
+from qgit_lib import disk, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions.config import (
-    PARTIAL,
-    T5_SYSTEMS,
     AnyConfig,
-    Config,
-    T5Config,
     configure,
     presets,
+    stored_config,
 )
 from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.vocabulary import SPACY_VECTORS
@@ -29,25 +26,6 @@ SHIPPED_WEIGHTS = store.PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
 OWN_RUNS = Path("runs")  # for the runs that reproduce no table, under the working directory
 # No split's name starts so, which keeps a user's runs apart from the papers' whatever the file is called.
 OWN_SPLIT = "own-"
-# The further decodings that a run may hold. Any other file in its folder is the user's.
-VARIANTS = ("wrong-relation", "empty-relation", "length-normalised", "each-relation", "allennlp")
-T5_VARIANTS = ("beams", "dev", "dev-beams")
-
-
-def recording_folder() -> Path:
-    """Where a command records without `--out`. Only runs on the papers' data stand among theirs."""
-    if corpora.on_sample():
-        return Path("reports-sample", "runs")
-    return OWN_RUNS if corpora.changed() else store.default_runs()
-
-
-def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
-    """Where a run from a pack is recorded without `--out`: among the papers' runs only if on their data."""
-    recorded = {
-        load_run(path.parent).origin["data"] for path in store.default_runs().glob(f"{split}-*/run.json")
-    }
-    other_data = recorded and origin["data"] not in recorded
-    return OWN_RUNS if other_data or substitutes(origin) else store.default_runs()
 
 
 def substitutes(origin: Mapping[str, Any]) -> list[str]:
@@ -61,14 +39,9 @@ def substitutes(origin: Mapping[str, Any]) -> list[str]:
 
 def run_name(split: str, config: AnyConfig, origin: Mapping[str, Any] | None = None) -> str:
     """The name of a run's folder. On a paper's split, it shows each input that is not the standard one."""
-    base = _other_base(config)
-    system = f"{config.system}-on-{Path(base).name}" if base else config.system
+    system = f"{config.system}-on-{Path(config.other_base).name}" if config.other_base else config.system
     marks = [] if split.startswith(OWN_SPLIT) else substitutes(origin or {})
     return "-".join([split, system, *marks, config.preset, f"s{config.seed}"])
-
-
-def _other_base(config: AnyConfig) -> str:
-    return config.base if isinstance(config, T5Config) and config.base != type(config).base else ""
 
 
 def table_name(variant: str = "") -> str:
@@ -86,8 +59,7 @@ class QuestionRun(store.Run):
 
     @property
     def config(self) -> AnyConfig:
-        values = self.record["config"]
-        return (T5Config if values["system"] in T5_SYSTEMS else Config).from_dict(values)
+        return stored_config(self.record["config"])
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -101,7 +73,7 @@ class QuestionRun(store.Run):
     def predictions(self, variant: str = "") -> pd.DataFrame:
         """`id` and `question` for every test item."""
         if variant and not self.has(variant):
-            known = ", ".join(filter(self.has, (*VARIANTS, *T5_VARIANTS))) or "none"
+            known = ", ".join(filter(self.has, self.config.variants)) or "none"
             raise QgitError(f"The run {self.name} has no variant {variant!r}. It has: {known}.")
         return self.table(table_name(variant))
 
@@ -109,18 +81,15 @@ class QuestionRun(store.Run):
         """Whether the run holds this decoding. Ranks of relations count only under today's rules."""
         found = (self.folder / store.table_file(table_name(variant))).exists()
         if found and variant == "each-relation":
-            return set(self.table(table_name(variant)).get("examples", ["1"])) <= {str(EXAMPLES_VERSION)}
+            versions = self.table(table_name(variant)).get("examples", ["1"])
+            return set(versions) <= {str(EXAMPLES_VERSION)}
         return found
-
-    def add(self, variant: str, table: pd.DataFrame) -> None:
-        """Record another decoding of this run's model."""
-        self.add_table(table_name(variant), table)
 
     @property
     def has_weights(self) -> bool:
         """Of the committed runs only the shipped models' have; a run made here always does."""
         return (self.folder / WEIGHTS).exists() or (
-            self.name in SHIPPED and corpora.checksum(SHIPPED[self.name]) == self.record.get("weights_sha256")
+            self.name in SHIPPED and disk.checksum(SHIPPED[self.name]) == self.record.get("weights_sha256")
         )
 
     def weights(self) -> Path:
@@ -139,31 +108,9 @@ class QuestionRun(store.Run):
         return same_settings and same_data and not substitutes(self.origin)
 
 
-def begin(folder: Path, record: store.Record, replace: bool) -> store.Recording:
-    """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
-    planned = QuestionRun(folder, record)
-    variants = T5_VARIANTS if isinstance(planned.config, T5Config) else VARIANTS
-    files = [WEIGHTS, LOG, *(store.table_file(table_name(variant)) for variant in ("", *variants))]
-    name = run_name(planned.split, planned.config, planned.origin)
-    return store.Recording(folder / name, record, _identity, files, replace)
-
-
-def _identity(record: store.Record) -> dict[str, object]:
-    config, origin = QuestionRun(Path(), record).config, record["origin"]
-    return {
-        "data": (origin["data"], record["pairs"]["test"]),
-        "settings": config,
-        "parsing": origin["pipeline"],
-        "word vectors": origin.get("vectors"),
-        "relations": origin.get("relations"),
-        "starting model": (origin.get("start"), origin.get("base")),
-        "epochs so far": record["curve"] if config.preset == PARTIAL else None,
-    }
-
-
 def command(split: str, config: AnyConfig) -> str:
     """The command that makes a run."""
-    base = f" --base {shlex.quote(name)}" if (name := _other_base(config)) else ""
+    base = f" --base {shlex.quote(config.other_base)}" if config.other_base else ""
     return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}{base}"
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from qgit_lib import parsing, stats, store
+from qgit_lib import cache, parsing, stats
+from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError
 from qgit_lib.relations import Relation
 from qgit_lib.relations.rules import extract
-from qgit_lib.store import open_text
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -101,6 +101,13 @@ def measure(
             recall[row, columns] = chosen[..., 1].max(axis=1).sum()
             kept[row, columns] = chosen.shape[1]
     return Credits(thresholds, precision, recall, kept, np.array([len(t) for t in wanted.values()], float))
+
+
+def precisions(tuples: Sequence[CarbTuple], gold: Iterable[CarbTuple]) -> NDArray[np.float64]:
+    """The precision that is credited to each of one sentence's `tuples`. It is empty if `gold` lacks that."""
+    references = _by_sentence(gold).get(_key(tuples[0].sentence), []) if tuples else []
+    table = np.array([[_compare(one, reference)[0] for one in tuples] for reference in references])
+    return _one_to_one(table) if references else table
 
 
 def sentences(path: Path) -> list[str]:
@@ -223,5 +230,5 @@ def parse_sentences(sentences: Iterable[str]) -> Iterator["Doc"]:
         DocBin(docs=parsing.parse_tokens(texts, one_sentence=True)).to_disk(path)
 
     key = (about.__version__, util.get_package_version(parsing.MODEL), texts)
-    parses = DocBin().from_disk(store.derived("carb.spacy", key, write))
+    parses = DocBin().from_disk(cache.derived("carb.spacy", key, write))
     return parses.get_docs(util.get_lang_class("en")().vocab)

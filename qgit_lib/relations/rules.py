@@ -6,13 +6,11 @@ docs/relations.md says what to renew if what `extract` returns changes.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from qgit_lib.relations import Phrase, Relation, tree
-from qgit_lib.relations.stated import frames, mend
 from qgit_lib.relations.tree import FINITE, SUBJECTS, Node, Positions, members, phrase, tidy
 
 VERBS = ("VERB", "AUX")
@@ -54,6 +52,8 @@ WEIGHTS = {
 
 # A relation's phrases, and the cues from which its confidence is summed.
 type Candidate = tuple[tuple[Phrase, ...], list[str]]
+type Candidates = dict[tuple[Phrase, ...], list[str]]
+type Allowed = Callable[[Node, tuple[Phrase, ...]], bool]  # whether a node may give these phrases
 
 HONORIFICS = ("mr", "mrs", "ms", "dr", "sir", "st", "rev")
 NAMES = ("PERSON", "ORG", "GPE", "LOC", "FAC", "PRODUCT", "EVENT", "WORK_OF_ART", "LAW")
@@ -235,31 +235,29 @@ def _has_content(node: Node) -> bool:
     return not (relative or stands_alone(node))
 
 
-def extract(sentence: "Span", strict: bool = False) -> list[Relation]:
-    """The relations of a run of whole sentences, most confident first. Positions count from its start.
-
-    `strict` keeps to what the text states. Users' text gets it, and the recorded runs did not.
-    """
-    relations = [
-        Relation(phrases[0], phrases[1], phrases[2:], _confidence(cues))
-        for phrases, cues in _candidates(sentence, strict).items()
-    ]
-    return sorted(relations, key=lambda relation: -relation.confidence)
+def extract(sentence: "Span") -> list[Relation]:
+    """The relations of a run of whole sentences, most confident first. Positions count from its start."""
+    return ranked(candidates(tree.read(sentence)))
 
 
-def _candidates(sentence: "Span", strict: bool) -> dict[tuple[Phrase, ...], list[str]]:
-    """The phrases of each relation, with the cues that its confidence comes from."""
-    found: dict[tuple[Phrase, ...], list[str]] = {}
-    nodes = tree.read(sentence)
-    if strict:
-        mend(nodes)
+def candidates(nodes: list[Node], allowed: Allowed = lambda *_: True) -> Candidates:
+    """What the three rules propose at each of the `nodes`."""
+    found: Candidates = {}
     for node in nodes:
         for rule in (clause_relations, appositive, title):
             for phrases, cues in rule(node):
-                unframed = strict and any(frame.i not in chain(*phrases) for frame in frames(node))
-                if all(phrases) and phrases not in found and not unframed:
-                    found[phrases] = cues + ["six words"] * min(sum(map(len, phrases)) // 6, 8)
+                if all(phrases) and phrases not in found and allowed(node, phrases):
+                    words = sum(map(len, phrases))
+                    found[phrases] = cues + ["six words"] * min(words // 6, 8)
     return found
+
+
+def ranked(found: Candidates) -> list[Relation]:
+    """The candidates as relations, most confident first."""
+    relations = [
+        Relation(phrases[0], phrases[1], phrases[2:], _confidence(cues)) for phrases, cues in found.items()
+    ]
+    return sorted(relations, key=lambda relation: -relation.confidence)
 
 
 def _confidence(cues: list[str]) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-from qgit_lib import store
+from qgit_lib import disk
 from qgit_lib.report.claims import VERDICTS, Claim, Claims, wording
-from qgit_lib.report.comparison import PAPERS
+from qgit_lib.report.papers import PAPERS
 
 # A level that reaches its published figure holds, so under these two verdicts it is short of that figure.
 LEVEL_REPLIES = {"holds, but smaller": "nearly", "cannot tell": "short of it, and cannot tell if by over 5%"}
@@ -115,4 +115,4 @@ def update_readme(readme: Path, claims: Claims) -> None:
     if readme.is_file():
         old = readme.read_text("utf-8")
         if (new := _README_BLOCK.sub(lambda _: repr(Answers(claims)), old)) != old:
-            store.write(readme, new.encode())
+            disk.write(readme, new.encode())

@@ -14,8 +14,8 @@ from typing import Any, Literal, get_args
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report import comparison
-from qgit_lib.report.comparison import PAPERS
+from qgit_lib.report import papers
+from qgit_lib.report.papers import PAPERS
 from qgit_lib.stats import Estimate
 
 CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
@@ -244,7 +244,7 @@ def claim(
         if source is None:
             return nan
         table, row, column = map(filled, source)
-        figures = comparison.published(entry["paper"], table)
+        figures = papers.published(entry["paper"], table)
         if (
             row not in figures.index and source[1] != row
         ):  # a row that the notebook chose, and the paper lacks
@@ -257,12 +257,12 @@ def claim(
     if "minus" in entry:
         given["published"] -= figure(entry.pop("minus"))
     rival = entry.pop("rival", None)
-    if rival and filled(rival) not in comparison.published(entry["paper"], "4").index:
+    if rival and filled(rival) not in papers.published(entry["paper"], "4").index:
         entry["section"] = BEYOND  # the paper claims nothing about a baseline that a reader has added
     if "unit" in entry:
         given["claimed"] = SIZES[entry.pop("unit")]
     if "table" in entry:
-        given["link"] = f"{known[key]}#{comparison.anchor(entry['paper'], filled(entry.pop('table')))}"
+        given["link"] = f"{known[key]}#{papers.anchor(entry['paper'], filled(entry.pop('table')))}"
     if isinstance(ours, Estimate):
         given |= {"ours": ours.value, "low": ours.low, "high": ours.high}
         if isnan(ours.low) and not isnan(ours.value):

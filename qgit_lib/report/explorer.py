@@ -12,11 +12,11 @@ from IPython.display import HTML
 
 from qgit_lib import parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.results import Mark, aside, card, escape, legend, marked, relation_marks
+from qgit_lib.own_text.highlights import Mark, aside, card, escape, legend, marked, relation_marks
 from qgit_lib.own_text.scoring import questions_in_order
 from qgit_lib.questions import splits
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid
-from qgit_lib.questions.scoring.scores import normalise
+from qgit_lib.questions.scoring.tokens import normalise
 
 NEAR = 10  # tokens: the paper's bound between near and far
 DISTANCES = ("any", "near", "far")

@@ -9,27 +9,19 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from html import escape
 from pathlib import Path
-from urllib.parse import quote, urlsplit
 
 import jinja2
 import pandas as pd
 from bs4 import BeautifulSoup
-from latex2mathml.converter import convert
-from nbconvert.filters.ansi import strip_ansi
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
-from PIL import Image
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
 
-from qgit_lib import store
+from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.report import answers, comparison, plots
+from qgit_lib.report import answers, central_finding, comparison
+from qgit_lib.report.cells import cells_html, code_style, for_spreadsheets, read_rows
 from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, Claims, read_claims
-from qgit_lib.report.comparison import PAPERS
+from qgit_lib.report.papers import PAPERS, anchor, title
 
 SUMMARY_PAGES = ("00_start_here", "12_verdicts")  # they show the others' claims again, so they add none
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
@@ -40,16 +32,7 @@ DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("qgit_lib.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-TEMPLATES.globals |= {"anchor": comparison.anchor, "title": comparison.title}
-
-CARRIED = "text/vnd.qgit."
-# TeX that Jupyter draws but latex2mathml or a browser does not, and the same thing in other words.
-TEX_REWRITES = {
-    r"\\tag\{.*?\}": "",
-    r"\{aligned\}": "{align*}",
-    r"\\arg\b": r"\\operatorname{arg}",
-    r"\\(math(?:bf|rm|cal)) +(\w)": r"\\\1{\2}",
-}
+TEMPLATES.globals |= {"anchor": anchor, "title": title}
 
 
 @dataclass(frozen=True)
@@ -79,7 +62,7 @@ class Report:
 
     def check(self) -> None:
         """Refuse a folder where a user's file would be lost, or pages from different `DATA` would mix."""
-        store.check_writable(self.folder)
+        disk.check_writable(self.folder)
         if foreign := self._foreign():
             raise QgitError(
                 f"The report would overwrite {', '.join(foreign)} in {self.folder}, which qgit did not "
@@ -100,7 +83,7 @@ class Report:
         lost = 0
         for mime, key in ((comparison.MIME, ["table", "row", "column", "variant"]), (CLAIMS_MIME, ["claim"])):
             old = _joined(self._carried([stem]), mime, [*key, "ours"]).query("ours != ''")
-            tables = [_rows(text) for cell in notebook.cells for text in _carried_by(cell, mime)]
+            tables = [read_rows(text) for cell in notebook.cells for text in _carried_by(cell, mime)]
             new = pd.concat([old[:0], *tables]).drop_duplicates()
             blanked = new.query("ours == ''")[key].merge(old[key])
             lost += max(len(blanked), len(old) - len(new.query("ours != ''")))
@@ -132,7 +115,7 @@ class Report:
         """results.csv and claims.csv, gathered from the pages."""
         carried = self._carried()
         tables = {
-            "results.csv": _as_text(_joined(carried, comparison.MIME, comparison.FIELDS)),
+            "results.csv": for_spreadsheets(_joined(carried, comparison.MIME, comparison.FIELDS)),
             "claims.csv": _joined(carried, CLAIMS_MIME, CLAIM_FIELDS),
         }
         return {
@@ -151,7 +134,7 @@ class Report:
         for table in page.select(".comparison[id]"):  # a second table of one name gives up the anchor
             table["id"] = f"{table['id']}-{len(seen)}" if table["id"] in seen else table["id"]
             seen.add(table["id"])
-        store.write(self._page(stem), self._render(stem, "page.html", body=page.decode()))
+        disk.write(self._page(stem), self._render(stem, "page.html", body=page.decode()))
 
     def write_index(self, failed: Collection[str]) -> bool:
         """Write index.html, the `DATA_FILES`, and a stand-in for each page never made.
@@ -163,10 +146,10 @@ class Report:
         changed = not old.is_file() or _checksum(old.read_bytes()) != _checksum(files["claims.csv"])
         listed = read_claims(io.StringIO(files["claims.csv"].decode()))
         results = _joined(carried, comparison.MIME, comparison.FIELDS)
-        files["verdicts.png"], description = plots.central_finding(results, listed)
+        files["verdicts.png"], description = central_finding.central_finding(results, listed)
         for stem in self.stems:
             if not self._page(stem).is_file():
-                store.write(self._page(stem), self._render(stem, "page.html", body=None))
+                disk.write(self._page(stem), self._render(stem, "page.html", body=None))
         tables: dict[tuple[str, str], list[Carried]] = {}
         for item in carried:
             if item.mime == comparison.MIME and len(item.rows) and item.stem != OWN_TEXT_PAGE:
@@ -187,7 +170,7 @@ class Report:
             tables={key: tables[key] for key in order if key[1][:1].isdigit()},
             further={key: tables[key][0].stem for key in order if not key[1][:1].isdigit()},
         )
-        store.write_together(self.folder, files | {"index.html": index})
+        disk.write_together(self.folder, files | {"index.html": index})
         return changed
 
     def _page(self, stem: str) -> Path:
@@ -215,25 +198,15 @@ class Report:
                 mime = str(output["data-type"])
                 if mime not in (CLAIMS_MIME, comparison.MIME):
                     raise QgitError(f"{self._page(stem)} is from a newer qgit. Upgrade, or delete the page.")
-                found.append(Carried(stem, mime, _rows(str(output["data-rows"])), output.decode_contents()))
+                found.append(
+                    Carried(stem, mime, read_rows(str(output["data-rows"])), output.decode_contents())
+                )
         return found
-
-
-def _rows(carried: str) -> pd.DataFrame:
-    return pd.read_csv(io.StringIO(carried), dtype=str, keep_default_na=False)
 
 
 def _joined(carried: Sequence[Carried], mime: str, fields: list[str]) -> pd.DataFrame:
     frames = [item.rows for item in carried if item.mime == mime]
     return pd.concat(frames or [pd.DataFrame(columns=fields, dtype=str)]).drop_duplicates()
-
-
-def _as_text(results: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet would run a label that starts like a formula."""
-    labels = ("table", "row", "column", "variant", "run")
-    return results.assign(
-        **{name: results[name].str.replace(r"^([=+@-])", r"'\1", regex=True) for name in labels}
-    )
 
 
 def _carried_by(cell: NotebookNode, mime: str) -> list[str]:
@@ -255,96 +228,3 @@ def _to_pages(html: str) -> str:
 def _checksum(content: bytes) -> bytes:
     """Of a file's content, whichever line endings git has given it."""
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()
-
-
-def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
-    """The body of a notebook's page, with its code folded. `pages` are the files that a link may lead to."""
-    markdown = MarkdownWithMath(renderer=_Renderer(pages))
-    parts = []
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown" and "navigation" not in cell.metadata.get("tags", ()):
-            parts.append(f'<div class="prose">{markdown.render(cell.source)}</div>')
-        elif cell.cell_type == "code":
-            code = highlight(cell.source, PythonLexer(), HtmlFormatter(cssclass="highlight input"))
-            parts.append(f"<details><summary>Code</summary>{code}</details>")
-            parts += [_output_html(output, markdown) for output in cell.outputs]
-    return "\n".join(parts)
-
-
-def code_style() -> str:
-    """The CSS for highlighted code."""
-    return "\n".join(HtmlFormatter().get_token_style_defs(".highlight")).replace(" */\n", " */")
-
-
-def mathml(tex: str, display: str = "block") -> str:
-    """TeX as MathML, which browsers draw by themselves."""
-    number = re.search(r"\\tag\{(.*?)\}", tex)
-    plain = tex
-    for pattern, replacement in TEX_REWRITES.items():
-        plain = re.sub(pattern, replacement, plain)
-    try:
-        formula = convert(plain, display=display)
-    except Exception:  # its errors share no base class, and one bad formula should not cost the page
-        return f"<code>{escape(tex)}</code>"
-    if display == "inline":
-        return formula
-    return f'<span class="equation">{formula}{f"<span>({escape(number[1])})</span>" if number else ""}</span>'
-
-
-def _output_html(output: NotebookNode, markdown: MarkdownWithMath) -> str:
-    data = output.get("data", {"text/plain": output.get("text", "")})
-    plain = escape(strip_ansi(data.get("text/plain", "")))
-    if "text/html" in data:
-        html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
-    elif "image/svg+xml" in data:
-        html = data["image/svg+xml"]
-    elif "image/png" in data:
-        png = data["image/png"].strip()
-        least = 0.75 * Image.open(io.BytesIO(base64.b64decode(png))).width  # any narrower is illegible
-        html = f'<img alt="{plain}" style="min-width:{least:.0f}px" src="data:image/png;base64,{png}">'
-    elif text := data.get("text/markdown", data.get("text/latex")):
-        html = markdown.render(text)
-    else:
-        html = f"<pre>{plain}</pre>"
-    if comparison.MIME in data:
-        html += _csv_link(_rows(data[comparison.MIME]))
-    # A page keeps the rows that it shows, so they outlive a later run that fails or leaves it out.
-    kind = next((kind for kind in data if kind.startswith(CARRIED)), None)
-    carried = f' data-type="{escape(kind)}" data-rows="{escape(data[kind])}"' if kind else ""
-    return f'<div class="output"{carried}>{html}</div>'
-
-
-def _csv_link(rows: pd.DataFrame) -> str:
-    """A table's own lines of results.csv. They are in the link itself, so a page needs no file beside it."""
-    name = comparison.anchor(*rows.iloc[0][["paper", "table"]]) if len(rows) else "table"
-    content = quote(_as_text(rows).to_csv(index=False, lineterminator="\n"), safe=",")
-    link = f'<a download="{name}.csv" href="data:text/csv;charset=utf-8,{content}">This table as CSV</a>'
-    return f"<p><small>{link}</small></p>"
-
-
-class _Renderer(IPythonRenderer):
-    def __init__(self, pages: Collection[str]) -> None:
-        super().__init__(escape=False, exclude_anchor_links=True, allow_harmful_protocols=False)
-        self.pages = pages
-
-    def heading(self, text: str, level: int, **_: object) -> str:
-        anchor = re.sub(r"<.*?>", "", text).replace(" ", "-")  # Jupyter's anchors, so links work in both
-        return f'<h{level} id="{anchor}">{text}</h{level}>\n'
-
-    def link(self, text: str, url: str, title: str | None = None) -> str:
-        parts = urlsplit(url)
-        if parts.path and not parts.scheme:
-            page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
-            if page not in self.pages:
-                return text  # a file of the checkout, which a report may be far from
-            url = parts._replace(path=page).geturl()
-        return super().link(text, url, title)
-
-    def inline_math(self, body: str) -> str:
-        return mathml(body, "inline")
-
-    def block_math(self, body: str) -> str:
-        return mathml(body)
-
-    def latex_environment(self, name: str, body: str) -> str:
-        return mathml(body if name.startswith("equation") else rf"\begin{{{name}}}{body}\end{{{name}}}")

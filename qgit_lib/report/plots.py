@@ -1,28 +1,23 @@
 """Every picture that more than one notebook draws or that is too long for a cell, and one look for all."""
 
-import io
 from collections.abc import Mapping
-from math import ceil, isnan
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from cycler import cycler
 from IPython.core.getipython import get_ipython
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
 
 from qgit_lib import stats
-from qgit_lib.report.claims import Claims
-from qgit_lib.report.comparison import plain_label
 from qgit_lib.stats import Estimate
 
 if TYPE_CHECKING:
-    from qgit_lib.questions.systems import Inspection
+    pass
 
 # Okabe and Ito's palette, which readers with the common kinds of colour blindness can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666", "#F0E442", "#000000"]
@@ -35,7 +30,6 @@ PUBLISHED: dict = {
     "zorder": 3,
 }
 
-GATES_WIDTH = 9  # in columns of a heat map
 
 SENTENCE, RELATION, SHARED = COLOURS[0], COLOURS[1], COLOURS[6]
 
@@ -156,113 +150,6 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     )
     plt.close(figure)  # a notebook shows the returned figure, and would otherwise show it twice
     return figure
-
-
-def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:
-    """Table 4's BLEU-4 beside ours, over the gain from the relation: a PNG, and its description.
-
-    `results` has the lines of results.csv, as text.
-    """
-    scores = results.query("paper == 'li2019' and table == '4' and row != 's2s'")
-    scores = scores[scores["variant"].str.endswith("per question")].drop_duplicates(["row", "column"])
-    scores = scores.assign(**{name: pd.to_numeric(scores[name]) for name in ("ours", "published")})
-    gains = [
-        one for one in claims.listed if one.question == "relation" and one.answer and not isnan(one.ours)
-    ]
-    with mpl.rc_context({"font.size": 10, "axes.spines.right": False, "axes.spines.top": False}):
-        figure = Figure((4.9, 4.3), layout="constrained")
-        rows_of_figure = figure.add_gridspec(2, height_ratios=[5, 3])
-        upper, lower = (figure.add_subfigure(rows_of_figure[i]) for i in range(2))
-        upper.suptitle("BLEU-4 when all systems are trained alike", weight="bold", size=10)
-        for ax, split in zip(upper.subplots(1, 2, sharey=True, sharex=True), ("Du", "Zhou"), strict=True):
-            cells = scores[scores["column"] == f"{split} B4"]
-            rows = cells["row"].map(plain_label).tolist()
-            ax.plot(cells["ours"], rows, "o", color=COLOURS[0], label="ours")
-            ax.plot(cells["published"], rows, label="published", **PUBLISHED)
-            ax.grid(axis="y", color="#E5E5E5")
-            ax.set(xlabel=f"{split} split", axisbelow=True)
-        upper.legend(
-            *ax.get_legend_handles_labels(), loc="lower left", fontsize=9, frameon=False, labelspacing=0.1
-        )
-        lower.suptitle("Gain in BLEU-4 from the relation, with 95% interval", weight="bold", size=10)
-        ax = lower.subplots()
-        for one in gains:
-            label = one.answer.partition(",")[0]
-            ax.errorbar(
-                one.ours,
-                label,
-                xerr=[[max(one.ours - one.low, 0)], [max(one.high - one.ours, 0)]],
-                fmt="o",
-                color=COLOURS[0],
-            )
-            ax.axvline(one.target, color=COLOURS[3], linestyle="--")
-        ax.axvline(0, color="black", linewidth=0.8)
-        ax.set(ylim=(len(gains) - 0.4, -0.6), xlabel="dashed: our own threshold")
-        full, small = io.BytesIO(), io.BytesIO()
-        figure.savefig(full, format="png", dpi=170)
-    Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(
-        small, "png"
-    )  # a third the size
-    ours = scores.dropna(subset="ours")
-    levels = ", ".join(
-        f"{plain_label(c.row)} {c.ours:.1f}" for c in ours[ours["column"] == "Du B4"].itertuples()
-    )
-    answers = "; ".join(one.answer for one in gains)
-    return (
-        small.getvalue(),
-        f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's effect {answers}.",
-    )
-
-
-def plot_inspection(seen: "Inspection | None") -> None:
-    """Draw whichever attentions and gates the system has. The answer's words are bold and orange."""
-    if seen is None:
-        return print("This model has no such maps or gates.")
-    example = seen.example
-    in_sentence = [i in example.answer for i in range(len(example.words))]
-    in_relation = [piece in example.answer for piece in example.relation.pieces]
-    if seen.relation != example.relation_words:
-        in_relation = in_sentence
-    maps = [
-        (weights, list(words), marked, label)
-        for weights, words, marked, label in (
-            (seen.a_s, example.words, in_sentence, "sentence, attention $a^s$"),
-            (seen.a_m, seen.relation, in_relation, "relation, attention $a^m$"),
-        )
-        if weights is not None
-    ]
-    widths = [max(len(words), 8) for _, words, _, _ in maps] + [GATES_WIDTH]
-    size = min(2.5 + 0.17 * sum(widths), 40), 2.4 + 0.2 * len(seen.steps)
-    figure, axes = plt.subplots(
-        1, len(widths), figsize=size, width_ratios=widths, sharey=True, squeeze=False, layout="constrained"
-    )
-    *panels, gates = axes[0]
-    for panel, (weights, words, marked, label) in zip(panels, maps, strict=True):
-        image = panel.imshow(weights, vmin=0, vmax=1, cmap="Blues", aspect="auto")
-        # Without parse_math, a user's "$5 or $6" would be read as TeX.
-        panel.set_xticks(range(len(words)), words, rotation=90, parse_math=False)
-        for tick, is_answer in zip(panel.get_xticklabels(), marked, strict=True):
-            if is_answer:
-                tick.set(color=COLOURS[3], fontweight="bold")
-        panel.set_xlabel(label)
-    if panels:
-        figure.colorbar(image, ax=panels, location="top", shrink=0.4, aspect=30, label="attention")
-    _gates(gates, seen)
-    figure.set_label(f"Heat maps of attention, and the gates, at each word of: {' '.join(seen.question)}")
-    axes[0, 0].set_yticks(range(len(seen.steps)), seen.steps, parse_math=False)
-    axes[0, 0].set(ylabel="question word", ylim=(len(seen.steps) - 0.5, -0.5))
-
-
-def _gates(axes: Axes, seen: "Inspection") -> None:
-    steps = np.arange(len(seen.steps))
-    axes.plot(seen.g_v, steps, "o-", color=COLOURS[0], markersize=4, label="$g^v$: copy")
-    if seen.g_c is not None:
-        axes.plot(seen.g_c, steps, "s-", color=COLOURS[1], markersize=4, label="$g^c$: from sentence")
-    if seen.g is not None:
-        axes.plot(seen.g.mean(1), steps, "^-", color=COLOURS[2], markersize=4, label="$g$: sentence, mean")
-    axes.set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1], xlabel="gate")
-    axes.grid(axis="y")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), fontsize="small", borderaxespad=0.1)
 
 
 def model_diagram() -> Figure:

@@ -16,7 +16,7 @@ from job import STEPS, make_job, typical
 from measuring import OURS, PEERS, Measured, measure
 from qgit_lib import store
 from qgit_lib.cli import app
-from qgit_lib.questions.scoring import meteor, scores
+from qgit_lib.questions.scoring import meteor
 from qgit_lib.questions.splits import load_examples, load_split
 from tables import report
 
@@ -110,7 +110,9 @@ def test_bfloat16_is_timed_beside_float32_only_where_the_job_asks(job, monkeypat
 def test_scoring_is_never_timed_from_a_cache(job, monkeypatch):
     aligned, compared = [], []
     monkeypatch.setattr(meteor, "align", lambda pairs: aligned.extend(pairs) or np.ones((len(pairs), 23)))
-    monkeypatch.setattr(scores, "rouge", lambda text, wanted: compared.append((text, *wanted)) or 0)
+    monkeypatch.setattr(
+        "qgit_lib.questions.scoring.overlap.rouge", lambda text, wanted: compared.append((text, *wanted)) or 0
+    )
     tasks = {name: rest for name, *rest in pipeline.prepare(job)}
     for name in ("overlap", "meteor"):
         timing.time_task(*tasks[name], seconds=0)

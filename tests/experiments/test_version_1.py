@@ -5,10 +5,10 @@ Release 0.2.0 recorded those in version_1/ on the bundled sample. Never make the
 
 from pathlib import Path
 
+from qgit_lib.experiments.tools import openie, qa_check, sentences
 from qgit_lib.it import corpus, parsers
 from qgit_lib.it.features import Word
-from qgit_lib.own_text import checked_runs
-from qgit_lib.questions import sentences, splits
+from qgit_lib.questions import splits
 from qgit_lib.questions.evaluation import Evaluation
 
 STORED = Path(__file__).with_name("version_1")
@@ -21,17 +21,17 @@ def test_a_parsers_run_opens():
 
 
 def test_open_ies_run_opens(on_sample):
-    first = splits.with_openie(splits.load_examples("du", "train"), STORED)[0]
+    first = openie.with_openie(splits.load_examples("du", "train"), STORED)[0]
     assert (first.relation.confidence, first.relation.predicate) == (0.95, (15, 16))
 
 
 def test_the_run_of_sentences_opens(on_sample):
-    assert sentences.recorded(STORED).name == "squad-sentences"
+    assert sentences.find(STORED).name == "squad-sentences"
     recorded, parsed = sentences.load_examples("du", "train", STORED), splits.load_examples("du", "train")
     assert [(one.words, one.relation) for one in recorded] == [(one.words, one.relation) for one in parsed]
 
 
 def test_the_qa_checks_run_opens(on_sample):
-    checked = checked_runs.recorded(Evaluation("zhou", "smoke", STORED))
+    checked = qa_check.recorded(Evaluation("zhou", "smoke", STORED))
     assert checked["system"].value_counts().to_dict() == {"references": 23, "no-relation": 23}
     assert checked["reply"].tolist()[:2] == ["1979", "forty"]

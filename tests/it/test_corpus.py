@@ -4,7 +4,7 @@ import pytest
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
 from qgit_lib.it import corpus
-from qgit_lib.report.comparison import published
+from qgit_lib.report.papers import published
 
 ROW = 'Yahoo Answer\tHealth\t<20\t2\t" Is [[it]] bad ? >>>>> [[It]] hurts .\t1,2'
 

@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from qgit_lib import parsing, store
+from qgit_lib import parsing
+from qgit_lib.experiments.tools import parses
 from qgit_lib.it import corpus, features, measures, models, parsers
 from qgit_lib.report import published
 
@@ -13,7 +14,7 @@ def test_a_recorded_parse_reads_back_whole_and_holds_no_text(tmp_path, monkeypat
     monkeypatch.setitem(parsers.RECORDED, "spacy-sm", parsing.MODEL)
     nlp = parsing.pipeline()
     monkeypatch.setattr("spacy.load", lambda _: nlp)
-    run = parsers.record(DOCUMENTS, "spacy-sm", tmp_path)
+    run = parses.record(DOCUMENTS, "spacy-sm", tmp_path)
     assert parsers.parsed(DOCUMENTS, "spacy-sm", tmp_path) == features.parsed(DOCUMENTS)
     assert (run.table("tokens")["lemma"] == "").mean() > 0.7
     recorded, direct = (
@@ -26,7 +27,7 @@ def test_a_recorded_parse_reads_back_whole_and_holds_no_text(tmp_path, monkeypat
 
 def test_a_parser_that_is_not_recorded_scores_as_not_run(tmp_path):
     found = models.held_out(models.Model(feed="nlp4j", runs=str(tmp_path)), DOCUMENTS, 2)
-    assert math.isnan(measures.over_seeds(found).value) and "make java" in store.MISSING_RUNS["it-nlp4j"]
+    assert math.isnan(measures.over_seeds(found).value)
     assert parsers.available(DOCUMENTS, tmp_path) == "tokens"
 
 

@@ -9,25 +9,28 @@ import numpy as np
 import pytest
 
 import qgit_lib
-from qgit_lib import corpora, parsing
+from qgit_lib import disk, parsing
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text import files, passages
+from qgit_lib.own_text import batches, cutting, passages
 from qgit_lib.own_text.asking import ask_rows
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.records import Row
+from qgit_lib.pretrained.generators import model_file
+from qgit_lib.pretrained.named import find_weights, load_generator
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.batching import Batcher, encode
-from qgit_lib.questions.config import T5_SYSTEMS
+from qgit_lib.questions.config import OWN_PRESETS
 from qgit_lib.questions.evaluation import ABLATIONS, TABLE_4
-from qgit_lib.questions.models import Prediction
 from qgit_lib.questions.models.base import QuestionModel
-from qgit_lib.questions.systems import SYSTEMS, build, find_weights, inspect, load_generator, model_file
+from qgit_lib.questions.search import Prediction
+from qgit_lib.questions.systems import SYSTEMS, build
+from qgit_lib.report.inspection import inspect
 
 TEXT = "Ana Kovač opened the bakery in 1998. It sells 400 loaves in Leeds on Saturdays."
 
 
 def test_the_shipped_weights_give_the_recorded_predictions_from_raw_text(real_data, as_recorded):
     run = runs.load_run(runs.SHIPPED_RUN)
-    assert corpora.checksum(runs.SHIPPED_WEIGHTS) == run.record["weights_sha256"]
+    assert disk.checksum(runs.SHIPPED_WEIGHTS) == run.record["weights_sha256"]
     items = squad.items("du", "test")
     items = [item for start in range(0, len(items), 400) for item in items[start : start + 10]]
     same = as_recorded(run, items)
@@ -148,7 +151,7 @@ def test_a_model_goes_by_its_name_folder_or_file(own_run, tmp_path, monkeypatch)
         find_weights("misspelt")
 
 
-@pytest.mark.parametrize("system", [name for name in SYSTEMS if name not in T5_SYSTEMS])
+@pytest.mark.parametrize("system", [name for name in SYSTEMS if name not in OWN_PRESETS])
 def test_every_recurrent_system_can_ask_and_be_inspected(system, own_run, tmp_path):
     trained = load_generator(own_run.folder)
     model = build(replace(trained.config, system=system), trained.vocabulary)
@@ -167,7 +170,7 @@ def test_every_recurrent_system_can_ask_and_be_inspected(system, own_run, tmp_pa
 def test_the_picture_has_both_attentions_and_three_gates_and_reads_no_tex(own_run):
     import matplotlib.pyplot as plt
 
-    from qgit_lib.report.plots import plot_inspection
+    from qgit_lib.report.inspection import plot_inspection
 
     (asked,) = qgit_lib.ask(r"Ana paid a$\frac$b in 1998.", "1998", model=own_run.folder)
     plot_inspection(inspect(load_generator(own_run.folder), asked.example))
@@ -178,7 +181,7 @@ def test_the_picture_has_both_attentions_and_three_gates_and_reads_no_tex(own_ru
 
 
 def test_a_long_text_is_parsed_in_pieces_that_end_with_sentences(own_run, monkeypatch):
-    monkeypatch.setattr(parsing, "pieces", partial(parsing.pieces, size=300))
+    monkeypatch.setattr("qgit_lib.own_text.cutting.pieces", partial(cutting.pieces, size=300))
     lengths = []
     parse = parsing.parse
     monkeypatch.setattr(parsing, "parse", lambda texts: lengths.extend(map(len, texts)) or parse(texts))
@@ -198,11 +201,11 @@ def test_two_threads_parse_as_one_does(sample_file, monkeypatch):
 
 
 def test_a_shared_text_is_analysed_once_until_it_is_forgotten(monkeypatch):
-    monkeypatch.setattr(files, "BATCH_ROWS", 2)
-    monkeypatch.setattr(files, "REMEMBERED_CHARACTERS", 350)  # three texts
+    monkeypatch.setattr("qgit_lib.own_text.batches.BATCH_ROWS", 2)
+    monkeypatch.setattr("qgit_lib.own_text.batches.REMEMBERED_CHARACTERS", 350)  # three texts
     seen = []
     rows = [Row(str(i), text) for i, text in enumerate("abcabcdefgab")]
-    results = list(files.analysed(rows, lambda texts: seen.extend(texts) or map(str.upper, texts)))
+    results = list(batches.analysed(rows, lambda texts: seen.extend(texts) or map(str.upper, texts)))
     assert results == [(row, row.text.upper()) for row in rows]
     assert "".join(seen) == "abcdefgab"
 

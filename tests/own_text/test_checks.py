@@ -9,14 +9,13 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitWarning
-from qgit_lib.own_text import asking
 from qgit_lib.own_text.asking import ask_rows, spread
 from qgit_lib.own_text.checks import Lexicon, fault
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.records import Row
+from qgit_lib.pretrained.grounding import invented, teachable
 from qgit_lib.questions import squad
-from qgit_lib.questions.grounding import invented, teachable
-from qgit_lib.questions.models import Prediction
 from qgit_lib.questions.models.base import QuestionModel
+from qgit_lib.questions.search import Prediction
 
 NORWAY = "Norway never joined the European Union."
 BRIDGE = "Engineers warned that the bridge was no longer safe after they found cracks."
@@ -225,14 +224,14 @@ def test_a_symbol_that_the_model_cannot_write_is_copied_back(sentence, written, 
 
 
 def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monkeypatch):
-    first_passing, seen = asking._first_passing, []
+    seen = []
 
     def replies(questions, texts, device):
         seen.extend(questions)
         return ["in 1998" if question.startswith("When") else "Ana" for question in questions]
 
-    monkeypatch.setattr(asking, "_first_passing", lambda *given: first_passing(*given[:2], "cpu"))
-    monkeypatch.setattr(asking.checks, "replies", replies)
+    monkeypatch.setattr(QuestionModel, "qa_checked", True)
+    monkeypatch.setattr("qgit_lib.pretrained.reader.replies", replies)
     (found,) = ask([["who began ?", "when in 1998 ?", "when did ana begin ?", "when was that ?"]], "1998")
     assert (found.failed_check, seen) == (None, ["Who began?", "When did Ana begin?"])
     assert ask([["who began ?"]], "1998")[0].failed_check == "qa"

@@ -8,14 +8,14 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 import qgit_lib
-from qgit_lib import corpora
+from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import asking, checks
 from qgit_lib.own_text.asking import ask_rows
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.records import Row
+from qgit_lib.pretrained import reader
+from qgit_lib.pretrained.grounding import invented
+from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions import runs, squad
-from qgit_lib.questions.grounding import invented
-from qgit_lib.questions.systems import load_generator
 
 TEXT = "Ines Varga was a Hungarian chemist. She discovered the dye in 1911."
 
@@ -24,7 +24,7 @@ TEXT = "Ines Varga was a Hungarian chemist. She discovered the dye in 1911."
 def hub():
     (
         load_generator("flan-t5"),
-        checks.load_reader("auto"),
+        reader.load_reader("auto"),
         qgit_lib.classify_it("It is.", model="roberta"),
     )
 
@@ -41,7 +41,7 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
 def test_an_unsure_question_is_dropped_unless_the_user_gave_its_answer(hub, monkeypatch):
     proposed = qgit_lib.ask(TEXT)
     middle = sorted(found.score for found in proposed)[len(proposed) // 2]
-    monkeypatch.setattr(asking, "LEAST_SCORE", middle - 1e-4)
+    monkeypatch.setattr(load_generator("flan-t5"), "least_score", middle - 1e-4)
     sure = [found.question for found in proposed if found.score >= middle]
     assert [found.question for found in qgit_lib.ask(TEXT)] == sure and len(sure) < len(proposed)
     weakest = min(proposed, key=lambda found: found.score)
@@ -70,8 +70,8 @@ def test_the_shipped_adapter_gives_the_recorded_questions_from_raw_text(
     hub, real_data, as_recorded, monkeypatch
 ):
     run = runs.load_run("du-flan-t5-compact-s0")
-    assert corpora.checksum(runs.SHIPPED[run.name]) == run.record["weights_sha256"]
-    monkeypatch.setattr(asking, "EARLIER", [run.config.earlier_sentences] * 2)
+    assert disk.checksum(runs.SHIPPED[run.name]) == run.record["weights_sha256"]
+    monkeypatch.setattr("qgit_lib.own_text.writer.EARLIER", [run.config.earlier_sentences] * 2)
     recorded = set(run.predictions()["id"])
     items = [item for item in squad.items("du", "test") if item.id in recorded][::170]
     assert len(items) == 12 and sum(as_recorded(run, items, "flan-t5")) >= 11
@@ -103,7 +103,7 @@ def test_a_relation_of_ones_own_is_what_the_model_reads():
     "call, absent, model",
     [
         (["ask", TEXT, "--answer", "1911"], "google/flan-t5-base", "to-the-point"),
-        (["ask", TEXT, "--model", "t5"], checks.READER, "to-the-point"),
+        (["ask", TEXT, "--model", "t5"], reader.READER, "to-the-point"),
         (["it", "I like it."], "FacebookAI/roberta-base", "features"),
     ],
 )

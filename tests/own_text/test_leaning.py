@@ -32,12 +32,20 @@ def test_only_an_it_that_the_question_does_not_explain_is_flagged():
 
 
 @pytest.mark.parametrize(
-    "text", ["it", "It?", "it's", "do-it-yourself", "it\n\nit", "\x00 it \u200b", "it’s it"]
+    ("text", "starts"),
+    [
+        ("it", [0]),
+        ("It?", [0]),
+        ("it's", [0]),
+        ("it\n\nit", [0, 4]),
+        ("\x00 it \u200b", [2]),
+        ("it’s it", [0, 5]),
+        ("Is do-it-yourself worth it?", [24]),
+    ],
 )
-def test_odd_text_gives_offsets_of_it(text):
+def test_odd_text_gives_the_offset_of_each_it_that_is_a_word_of_its_own(text, starts):
     (found,) = examine([text])
-    assert all(text[it.start : it.start + 2].lower() == "it" for it in found)
-    assert found or "-" in text
+    assert [it.start for it in found] == starts
 
 
 def test_a_subject_counts_only_if_it_is_an_it_that_refers():

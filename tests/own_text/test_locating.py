@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text.answers import locate
+from qgit_lib.own_text.locating import locate
 
 pytestmark = pytest.mark.filterwarnings("error")
 TEXT = "The party showed art in 1990. O’Brien’s “Café\nNoir” (1990–95) cost 1,500, not 500, on the Straße."

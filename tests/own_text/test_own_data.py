@@ -1,16 +1,18 @@
 import csv
 import random
 from dataclasses import asdict
+from itertools import count
 
 import pytest
 
-from qgit_lib import store
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text import training
+from qgit_lib.pretrained import weights_files
+from qgit_lib.pretrained.generators import ADAPTER
+from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions import training as loop
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.systems import ADAPTER, load_generator
 
 
 @pytest.fixture
@@ -65,15 +67,15 @@ def test_fine_tuning_keeps_the_architecture_and_resumes_after_a_kill(
     assert whole.config.rate < own_run.config.rate
     assert load_generator(whole.folder).vocabulary.words == load_generator(own_run.folder).vocabulary.words
 
-    close = loop._close_epoch
+    measure, epochs = loop.perplexity, count(1)
 
-    def killed(history, *arguments):
-        if len(history.curve) == 2:
+    def killed(*arguments):
+        if next(epochs) == 3:
             raise KeyboardInterrupt
-        close(history, *arguments)
+        return measure(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_close_epoch", killed)
+        patch.setattr(loop, "perplexity", killed)
         tune(data, own_run, tmp_path / "resumed")
     with caplog.at_level("INFO", "qgit_lib"):
         resumed = tune(data, own_run, tmp_path / "resumed")
@@ -101,7 +103,7 @@ def test_unusable_training_calls_are_refused(own_run, write, tmp_path):
 
 def test_a_t5_model_is_refused_before_its_base_is_looked_for(write, tmp_path):
     header = {"format": 1, "config": asdict(configure("t5", base=str(tmp_path / "absent")))}
-    (tmp_path / "t5").write_bytes(store.weights_file({}, **{ADAPTER: header}))
+    (tmp_path / "t5").write_bytes(weights_files.weights_file({}, **{ADAPTER: header}))
     with pytest.raises(QgitError, match="cannot be tuned on your own data"):
         training.train_on_file(write("faq.csv"), configure(), "cpu", tmp_path, None, str(tmp_path / "t5"))
 

@@ -5,9 +5,10 @@ import textwrap
 import pytest
 
 from qgit_lib import corpora
-from qgit_lib.own_text.files import analysed, read_rows
-from qgit_lib.own_text.prose import is_foreign
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.batches import analysed
+from qgit_lib.own_text.english import is_foreign
+from qgit_lib.own_text.readers.files import read_rows
+from qgit_lib.own_text.readers.records import Row
 from qgit_lib.questions import squad
 
 CONTEXTS = sorted({answers[0].context for answers in squad.read_squad(corpora.SAMPLE / squad.TRAIN_FILE)})

@@ -11,8 +11,8 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text.files import read_rows
-from qgit_lib.own_text.records import Row
+from qgit_lib.own_text.readers.files import read_rows
+from qgit_lib.own_text.readers.records import Row
 from qgit_lib.own_text.scoring import read_predictions
 from qgit_lib.questions import squad
 

@@ -13,6 +13,7 @@ import qgit_lib
 from qgit_lib import store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments.run_writer import add_table
 from qgit_lib.own_text.scoring import read_aligned, read_predictions
 from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.config import Config, configure
@@ -75,7 +76,7 @@ def test_against_a_run(score, items, tmp_path):
     run.mkdir()
     (run / "run.json").write_text(json.dumps({"format": 1, "split": "du", "config": asdict(Config())}))
     table = pd.DataFrame({"id": [item.id for item in items], "question": "who ?"})
-    runs.load_run(run).add("", table)
+    add_table(runs.load_run(run), "predictions", table)
     rows = [(item.id, item.question) for item in items]
     b1 = json.loads(score(rows, "--against", str(run), "--no-seeds", "--json"))["against"]["per_question"][
         "B1"
@@ -95,7 +96,7 @@ def test_two_seeds_of_one_model_differ_only_if_seeds_are_left_out(score, items, 
         about = {"format": 1, "split": "du", "config": asdict(config), "origin": splits.origin("du")}
         (folder / "run.json").write_text(json.dumps(about))
         rows = [(item.id, " ".join(item.question.split()[seed:])) for item in items]
-        runs.load_run(folder).add("", pd.DataFrame(rows, columns=["id", "question"]))
+        add_table(runs.load_run(folder), "predictions", pd.DataFrame(rows, columns=["id", "question"]))
         return rows
 
     rows, against = record(0), ("--against", "du-to-the-point-compact-s1")
@@ -122,7 +123,7 @@ def test_a_formula_that_was_never_computed_is_no_empty_prediction(tmp_path):
 def test_a_recorded_file_is_read_as_it_was_written(tmp_path):
     questions = ['" halo " is what ?', '" halo ?', "na", 'who sang " halo " ?', ""]
     table = pd.DataFrame({"id": list("12345"), "question": questions})
-    runs.QuestionRun(tmp_path, {}).add("", table)
+    add_table(runs.QuestionRun(tmp_path, {}), "predictions", table)
     assert read_predictions(tmp_path / "predictions.tsv.gz") == list(zip("12345", questions, strict=True))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from qgit_lib.questions import batching
+from qgit_lib.experiments import decodings
 from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, Batcher, by_length, encode, shuffled
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.vocabulary import END, SPECIAL, commonest_words
@@ -106,8 +106,8 @@ def test_shuffled_batches_are_mostly_not_padding(varied):
 
 def test_the_controls_change_the_relation_alone(tiny_data, tiny_vocabulary):
     before = texts(tiny_data, tiny_vocabulary)
-    wrong = texts(batching.wrong_relation(tiny_data), tiny_vocabulary)
-    empty = texts(batching.empty_relation(tiny_data), tiny_vocabulary)
+    wrong = texts(decodings.wrong_relation(tiny_data), tiny_vocabulary)
+    empty = texts(decodings.empty_relation(tiny_data), tiny_vocabulary)
     assert wrong == [[s, before[i - 3][1], a, q] for i, (s, _, a, q) in enumerate(before)]
     assert empty == [[s, ["<unk>"], a, q] for s, _, a, q in before]
     assert texts(tiny_data, tiny_vocabulary) == before

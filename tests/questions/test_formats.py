@@ -14,7 +14,10 @@ from safetensors.torch import load_file, save_file
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import pack, runs, systems, training
+from qgit_lib.experiments import checkpoints, pack
+from qgit_lib.experiments.checkpoints import train_resumably
+from qgit_lib.pretrained import generators
+from qgit_lib.questions import runs, training
 from qgit_lib.questions.batching import Batcher
 from qgit_lib.questions.systems import build
 
@@ -34,13 +37,13 @@ PERPLEXITY = 1.18199
 def resume(checkpoint):
     data = pack.load_pack(STORED / "pack.npz")
     model = build(runs.load_run(STORED / "run").config, data.vocabulary)
-    return training.train(model, data.train, data.dev, CPU, checkpoint)
+    return train_resumably(model, data.train, data.dev, CPU, checkpoint)
 
 
 READERS = {
     "pack.npz": pack.load_pack,
     "checkpoint.pt": resume,
-    "run/model.safetensors": systems.load_model,
+    "run/model.safetensors": generators.load_model,
     "run/run.json": lambda path: runs.load_run(path.parent),
     "run/predictions.tsv.gz": lambda path: runs.load_run(path.parent).predictions(),
 }
@@ -73,13 +76,13 @@ def test_a_version_1_run_opens():
 
 
 def test_version_1_weights_ask_what_they_asked():
-    model, data = systems.load_model(STORED / "run/model.safetensors"), pack.load_pack(STORED / "pack.npz")
+    model, data = generators.load_model(STORED / "run/model.safetensors"), pack.load_pack(STORED / "pack.npz")
     assert [beam[0].text for beam in model.predict(data.test)] == QUESTIONS
     assert training.perplexity(model, data.dev) == pytest.approx(PERPLEXITY, rel=1e-4)
 
 
 def test_a_version_1_checkpoint_resumes(copy, monkeypatch, caplog):
-    monkeypatch.setattr(training, "precision", lambda _: "float32")
+    monkeypatch.setattr("qgit_lib.devices.precision", lambda _: "float32")
     stored = torch.load(copy / "checkpoint.pt")
     with caplog.at_level("INFO", "qgit_lib"):
         history = resume(copy / "checkpoint.pt")
@@ -94,10 +97,10 @@ def test_a_version_1_checkpoint_keeps_the_loss_of_an_unfinished_epoch(copy):
     stored = torch.load(path := copy / "checkpoint.pt")
     stored["history"] |= {"step": 82, "epoch_loss": 2.5}
     torch.save(stored, path)
-    pairs = systems.load_model(STORED / "run/model.safetensors").training_data(
+    pairs = generators.load_model(STORED / "run/model.safetensors").training_data(
         pack.load_pack(STORED / "pack.npz").train
     )
-    history = training.read_checkpoint(path, pairs)["history"]
+    history = checkpoints.read_checkpoint(path, pairs)["history"]
     assert (history.step, history.epochs, sum(history.losses)) == (82, 27, 2.5)
 
 
@@ -140,15 +143,15 @@ def test_a_newer_format_asks_for_an_upgrade(name, copy, monkeypatch):
     path = copy / name
     with monkeypatch.context() as patch:
         if name == "checkpoint.pt":
-            torch.save({"format": training.CHECKPOINT_FORMAT + 1}, path)
+            torch.save({"format": checkpoints.CHECKPOINT_FORMAT + 1}, path)
         elif name == "run/run.json":
             path.write_text(json.dumps({"format": store.RUN_FORMAT + 1}))
         elif name == "pack.npz":
             patch.setattr(pack, "FORMAT", pack.FORMAT + 1)
             pack.load_pack(path).save(path)
         else:
-            patch.setattr(systems, "FORMAT", systems.FORMAT + 1)
-            model = systems.load_model(STORED / name)
-            path.write_bytes(systems.model_file(model, model.round_to_stored()))
+            patch.setattr("qgit_lib.pretrained.generators.FORMAT", generators.FORMAT + 1)
+            model = generators.load_model(STORED / name)
+            path.write_bytes(generators.model_file(model, model.round_to_stored()))
     with pytest.raises(QgitError, match=r"has format version \d+.*Upgrade qgit"):
         READERS[name](path)

@@ -9,10 +9,13 @@ import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions import evaluation, recording, runs, splits
+from qgit_lib.experiments import recording
+from qgit_lib.experiments.grid import record_grid, record_tools
+from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.tools import catalogue
+from qgit_lib.questions import evaluation, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure
 from qgit_lib.questions.systems import SYSTEMS
-from qgit_lib.report.job import train_grid
 
 ORIGIN = {"data": "abc", "pipeline": 1, "unofficial_files": []}
 
@@ -35,7 +38,7 @@ def test_predictions_stay_text(tmp_path):
     table = pd.DataFrame(
         {"id": ["007", "1e3", "3", "4"], "question": ['" what', "nan", "a \\ , ' 北 ?", "null"]}
     )
-    run.add("dev", table)
+    add_table(run, "predictions-dev", table)
     assert run.predictions("dev").to_dict("list") == table.to_dict("list")
     with pytest.raises(QgitError, match="no variant 'Dev'. It has: dev"):
         run.predictions("Dev")
@@ -114,7 +117,7 @@ def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch, on_sampl
 
     def train(retrain=False):
         trained.clear()
-        train_grid(tmp_path, preset="smoke", device="cpu", retrain=retrain)
+        record_grid(tmp_path, preset="smoke", device="cpu", retrain=retrain)
         return trained
 
     configs = [configure(system, "smoke") for system in ("s2s", "hybrid", "ass2s")]
@@ -139,3 +142,15 @@ def test_only_missing_and_stale_runs_are_trained(tmp_path, monkeypatch, on_sampl
         with pytest.raises(QgitError, match="du-ass2s-smoke-s0 holds a run on other data"):
             train(retrain=True)
         assert trained == []
+
+
+def test_only_missing_tools_are_recorded_and_one_that_is_not_installed_is_named(
+    real_data, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
+    record_tools(["nlp4j"], store.default_runs(), "cpu")
+    assert not caplog.text and catalogue.missing(None, "nlp4j") == {}
+    record_tools(["nlp4j"], tmp_path, "cpu")
+    assert (
+        "make java" in caplog.text and "qgit record nlp4j" in catalogue.missing(tmp_path, "nlp4j")["it-nlp4j"]
+    )

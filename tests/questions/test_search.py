@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from qgit_lib.questions.config import Search
-from qgit_lib.questions.search import _top, beam_search
+from qgit_lib.questions.search import beam_search, top
 
 START, END, WORDS = 0, 1, (2, 3, 4)
 
@@ -114,7 +114,7 @@ def test_searching_by_blocks_finds_the_top_columns(columns, k):
     scores[:100, 2:4] += 9  # the best share a block
     scores[50:150, -1] += 9  # or lie after the last whole one
     scores[200:, 3:-1] = -torch.inf
-    assert all(map(torch.equal, _top(scores, k), scores.topk(k)))
+    assert all(map(torch.equal, top(scores, k), scores.topk(k)))
 
 
 def test_a_wider_beam_finds_what_greedy_search_misses():

@@ -12,6 +12,7 @@ class Scores(Evaluation):
 
     def __init__(self, scores):
         self.scores, self.split, self.preset = scores, "du", "compact"
+        self.lender, self.test = self, None
 
     def seeds(self, system):
         return list(range(len(self.scores.get(system, [np.nan]))))
@@ -25,8 +26,7 @@ class Scores(Evaluation):
 
 
 def with_noise(evaluation, system, rows=None):
-    seeds = len(evaluation.seeds(system))
-    return (evaluation.mean_of_seeds(system, rows) + evaluation.seed_noise(system, seeds, rows))["B4"]
+    return evaluation.with_seeds(system, lambda _: rows)["B4"]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,12 +8,13 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from qgit_lib import corpora
+from qgit_lib import corpora, disk
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments.pack import load_pack
+from qgit_lib.experiments.packing import split_pack
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.examples import Example
-from qgit_lib.questions.pack import load_pack, split_pack
 
 
 def letters(text):
@@ -84,7 +85,7 @@ def test_lists_that_do_not_fit_squad_are_named(sample):
 def test_the_fingerprint_follows_the_text_and_not_ids_offsets_or_order(sample):
     def fingerprint(context, *questions):
         write_squad(sample / squad.TRAIN_FILE, context, *questions)
-        corpora._checksum.cache_clear()  # the file may change twice within one tick of its clock
+        disk._checksum.cache_clear()  # the file may change twice within one tick of its clock
         return splits.origin("zhou")["data"]
 
     text, who, what = "Ada met Ada.", ("a", "Who?", [("Ada", 0)]), ("b", "Did what?", [("met", 4)])

@@ -5,17 +5,17 @@ from dataclasses import replace
 import pytest
 import torch
 
+from qgit_lib.pretrained.generators import load_model, model_file
 from qgit_lib.questions import batching
 from qgit_lib.questions.batching import encode
 from qgit_lib.questions.config import Search
 from qgit_lib.questions.models import base
 from qgit_lib.questions.models.to_the_point import negative_log_likelihood
-from qgit_lib.questions.systems import SYSTEMS, build, load_model, model_file
+from qgit_lib.questions.systems import SYSTEMS, build
 from qgit_lib.questions.training import train
 from qgit_lib.questions.vocabulary import SPECIAL, UNKNOWN
 
-RECURRENT = [name for name, kind in SYSTEMS.items() if issubclass(kind, base.QuestionModel)]
-pytestmark = pytest.mark.parametrize("system", RECURRENT)
+pytestmark = pytest.mark.parametrize("system", SYSTEMS)
 
 
 def total_loss(model, batch):
@@ -44,13 +44,13 @@ def forced(model, batch):
     return distributions(model, batch)[0, range(len(columns)), columns].log().sum().item()
 
 
-def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples, tmp_path):
+def test_it_learns(system, tiny_config, tiny_vocabulary, tiny_examples):
     # Example 3 has names that the output layer lacks, which only a system that copies can write.
     examples = [tiny_examples[i] for i in ((1, 3, 4) if SYSTEMS[system].copies else (1, 4))]
     data, repeated = encode(examples, tiny_vocabulary), encode(examples * 40, tiny_vocabulary)
     config = tiny_config(system, width=32, dropout=0.0, uniform_start=0.3, rate=0.015, epochs=2, batch_size=3)
     model = build(config, tiny_vocabulary)
-    history = train(model, repeated, data, torch.device("cpu"), tmp_path / "checkpoint")
+    history = train(model, repeated, data, torch.device("cpu"))
     assert history.curve[-1]["dev_perplexity"] < 1.15
     assert [beam[0].text for beam in model.predict(data)] == [" ".join(e.question).lower() for e in examples]
 

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments import checkpoints
+from qgit_lib.experiments.checkpoints import train_resumably
 from qgit_lib.questions import training
 from qgit_lib.questions.config import configure
 
@@ -21,7 +23,7 @@ class Killed(BaseException):
 def fit(tiny_model, tiny_data):
     def run(checkpoint, system="to-the-point", **changes):
         model = tiny_model(system, **SETTINGS | changes)
-        return model, training.train(model, tiny_data, tiny_data, CPU, checkpoint)
+        return model, train_resumably(model, tiny_data, tiny_data, CPU, checkpoint)
 
     return run
 
@@ -52,7 +54,7 @@ def test_training_killed_again_and_again_ends_the_same(
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
     dying(training, "train_step")
     dying(training, "perplexity")
-    dying(training, "_close_epoch")
+    dying(checkpoints, "write_checkpoint")
     dying(torch, "save")
     for attempt in count():
         assert attempt < 60, "training does not go on from its checkpoint"
@@ -104,7 +106,7 @@ def test_perplexity_counts_each_word_and_the_end(tiny_model, tiny_examples, tiny
 def test_a_step_of_sgd_follows_the_clipped_gradient_of_the_mean_question(
     bound, fit, tiny_model, tiny_examples, batch_of, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(training, "precision", lambda _: "float32")
+    monkeypatch.setattr("qgit_lib.devices.precision", lambda _: "float32")
     settings = {"optimiser": "sgd", "rate": 1.0, "weight_decay": 0.0, "dropout": 0.0, "gradient_norm": bound}
     after, _ = fit(tmp_path / "checkpoint", "m2s-cp", epochs=1, batch_size=6, **settings)
     before = tiny_model("m2s-cp")
@@ -130,4 +132,4 @@ def test_divergence_is_reported(tiny_model, tiny_data, tmp_path):
     model = tiny_model()
     model.W_V.bias.data[0] = torch.nan
     with pytest.raises(QgitError, match="diverged in epoch 1"):
-        training.train(model, tiny_data, tiny_data, CPU, tmp_path / "checkpoint")
+        train_resumably(model, tiny_data, tiny_data, CPU, tmp_path / "checkpoint")

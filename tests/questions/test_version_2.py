@@ -10,23 +10,25 @@ from pathlib import Path
 import pytest
 import torch
 
-from qgit_lib.questions import runs, training
-from qgit_lib.questions.models.t5 import TunedT5
-from qgit_lib.questions.pack import load_pack
-from qgit_lib.questions.systems import build, load_model
+from qgit_lib.experiments.checkpoints import train_resumably
+from qgit_lib.experiments.pack import load_pack
+from qgit_lib.pretrained.generators import load_model
+from qgit_lib.pretrained.t5 import TunedT5
+from qgit_lib.questions import runs
+from qgit_lib.questions.systems import build
 
 STORED, VERSION_1 = Path(__file__).with_name("version_2"), Path(__file__).with_name("version_1")
 
 
 @pytest.fixture
 def resume(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(training, "precision", lambda device: "float32")
+    monkeypatch.setattr("qgit_lib.devices.precision", lambda device: "float32")
 
     def train(model, pack, name):
         checkpoint = Path(shutil.copy(STORED / name, tmp_path))
         assert torch.load(checkpoint)["format"] == 2
         with caplog.at_level("INFO", "qgit_lib"):
-            return training.train(model, pack.train, pack.dev, torch.device("cpu"), checkpoint)
+            return train_resumably(model, pack.train, pack.dev, torch.device("cpu"), checkpoint)
 
     return train
 

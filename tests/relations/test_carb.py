@@ -4,7 +4,8 @@ import pytest
 
 from qgit_lib import corpora, stats
 from qgit_lib.errors import QgitError
-from qgit_lib.relations import carb, openie
+from qgit_lib.experiments.tools import openie_output
+from qgit_lib.relations import carb
 from qgit_lib.relations.carb import rule_tuples
 
 OPENIE5 = {"P": 0.526, "R": 0.406, "F1": 0.458, "AUC": 0.240}
@@ -32,14 +33,14 @@ def test_scores_equal_the_original_scorers(system, oracles, real_data):
 
 
 def test_openie5s_own_format_scores_the_same(real_data):
-    found = openie.read_tuples(real_data / "carb/openie5_output.txt")
+    found = openie_output.read_tuples(real_data / "carb/openie5_output.txt")
     assert rounded(carb.measure(found, carb.read_gold(real_data / "carb/dev.tsv"))) == OPENIE5
 
 
 def test_the_rules_beat_openie5_on_the_half_they_were_developed_on(real_data):
     even = carb.halves(real_data / "carb/dev.txt")["even"]
     gold = carb.read_gold(real_data / "carb/dev.tsv")
-    theirs = carb.measure(openie.read_tuples(real_data / "carb/openie5_output.txt"), gold, even)
+    theirs = carb.measure(openie_output.read_tuples(real_data / "carb/openie5_output.txt"), gold, even)
     assert carb.measure(rule_tuples(even), gold, even).scores()["F1"] > theirs.scores()["F1"] + 0.05
 
 
@@ -75,7 +76,7 @@ def test_no_tuples_score_zero_and_no_gold_is_an_error():
 
 
 def test_a_weighted_resample_equals_scoring_the_copies():
-    gold, found = carb.read_gold(SAMPLE / "dev.tsv"), openie.read_tuples(SAMPLE / "openie5_output.txt")
+    gold, found = carb.read_gold(SAMPLE / "dev.tsv"), openie_output.read_tuples(SAMPLE / "openie5_output.txt")
     sentences = list(dict.fromkeys(t.sentence for t in gold))
     weights = stats.weights(len(sentences), 5).astype(int)
 

@@ -5,7 +5,7 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import passages
+from qgit_lib.own_text import extracting
 from qgit_lib.relations import carb
 
 SENTENCES = corpora.SAMPLE / "carb/dev.txt"
@@ -58,14 +58,14 @@ def test_an_unusable_call(qgit, arguments, message):
 def test_an_unusable_file(tmp_path, content, message):
     (tmp_path / "in.txt").write_bytes(content)
     with pytest.raises(QgitError, match=message):
-        list(passages.extract_file(str(tmp_path / "in.txt")))
+        list(extracting.extract_file(str(tmp_path / "in.txt")))
 
 
 def test_lines_are_read_a_batch_at_a_time(tmp_path):
     """What is written after the first batch has come out is still read."""
     path = tmp_path / "in.txt"
-    path.write_text("Birds sing.\n" * (passages.BATCH + 1))
-    stream = passages.extract_file(str(path))
+    path.write_text("Birds sing.\n" * (extracting.BATCH + 1))
+    stream = extracting.extract_file(str(path))
     assert len(list(islice(stream, 1))) == 1
     with path.open("a") as file:
         file.write("Dogs bark.\n")

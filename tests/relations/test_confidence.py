@@ -4,20 +4,20 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from qgit_lib.relations import Relation, carb, rules
+from qgit_lib.relations import Relation, carb, rules, tree
 from qgit_lib.relations.carb import parse_sentences
 
 
 def cues_and_credits(sentences, gold):
     """For each candidate relation, how often each cue applies, and the precision that CaRB credits to it."""
-    gold, counts, credits = carb._by_sentence(gold), [], []
+    counts, credits = [], []
     for doc in parse_sentences(sentences):
-        words, candidates = [token.text for token in doc], rules._candidates(doc[:])
+        words, candidates = [token.text for token in doc], rules.candidates(tree.read(doc[:]))
         tuples = [carb.CarbTuple.of(Relation(s, p, tuple(rest), 0), words) for s, p, *rest in candidates]
-        if references := gold.get(carb._key(" ".join(words))):
-            precisions = np.array([[carb._compare(t, wanted)[0] for t in tuples] for wanted in references])
+        found = carb.precisions(tuples, gold)
+        if len(found):
             counts += [[cues.count(cue) for cue in rules.WEIGHTS] for cues in candidates.values()]
-            credits += list(carb._one_to_one(precisions))
+            credits += list(found)
     return counts, np.array(credits)
 
 

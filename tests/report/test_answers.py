@@ -5,7 +5,7 @@ from bs4 import BeautifulSoup
 
 from qgit_lib.report import answers
 from qgit_lib.report.claims import Claim, claims, read_claims
-from qgit_lib.report.comparison import PAPERS
+from qgit_lib.report.papers import PAPERS
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMITTED = read_claims(ROOT / "reports/claims.csv")

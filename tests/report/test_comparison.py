@@ -7,7 +7,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.comparison import MIME, compare, published
+from qgit_lib.report.comparison import MIME, compare
+from qgit_lib.report.papers import published
 from qgit_lib.stats import NOT_RUN, Estimate
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from qgit_lib import corpora, store
+from qgit_lib import corpora, disk, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.report import job, notebooks
-from qgit_lib.report.notebooks import NotebookFailed, execute
+from qgit_lib.experiments.execution import NotebookFailed, execute
+from qgit_lib.report import notebooks
 
 RESULT = """
 from IPython.display import display
@@ -39,11 +39,10 @@ def root(tmp_path, monkeypatch):
 def trained(monkeypatch):
     calls = []
 
-    def train_grid(runs, **options):
+    def record_grid(runs, **options):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
-    monkeypatch.setattr("qgit_lib.report.job.train_grid", train_grid)
-    monkeypatch.setattr(job, "_record_missing", lambda *_: None)
+    monkeypatch.setattr("qgit_lib.experiments.grid.record_grid", record_grid)
     return calls
 
 
@@ -120,7 +119,7 @@ def qa_it(root, monkeypatch):
     (path := root / "data/qa-it/rows.tsv").parent.mkdir(parents=True)
     path.write_text("one\n")
     sources = {
-        "qa-it/rows.tsv": corpora.Source(corpora.checksum(path), ""),
+        "qa-it/rows.tsv": corpora.Source(disk.checksum(path), ""),
         "carb/b.txt": corpora.Source("0", ""),
     }
     monkeypatch.setattr(corpora, "SOURCES", sources)
@@ -305,13 +304,3 @@ def test_an_edit_that_is_saved_while_a_notebook_runs_is_kept(root, write_noteboo
     reproduce(*["--out", root / out] if out else [])
     assert (root / (out or "") / "notebooks/01_a.ipynb").read_text() == saved.read_text()
     assert "edited while it ran" in caplog.text
-
-
-def test_only_missing_tools_are_recorded_and_one_that_is_not_installed_is_named(
-    real_data, tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
-    job._record_missing(["nlp4j"], store.default_runs(), "cpu")
-    assert not caplog.text
-    job._record_missing(["nlp4j"], tmp_path, "cpu")
-    assert "make java" in caplog.text

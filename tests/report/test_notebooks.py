@@ -14,15 +14,16 @@ import nbformat
 import pandas as pd
 import pytest
 
-from qgit_lib import store
-from qgit_lib.report import comparison, literals
+from qgit_lib import cache
+from qgit_lib.experiments.execution import NotebookFailed, execute
+from qgit_lib.experiments.parameters import literals
+from qgit_lib.report import comparison
 from qgit_lib.report.claims import CLAIMS_MIME
-from qgit_lib.report.notebooks import NotebookFailed, execute
 
 ROOT = Path(__file__).resolve().parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PARSES = sorted(
-    (store.cache_folder() / "derived").resolve().glob("parses-*")
+    (cache.cache_folder() / "derived").resolve().glob("parses-*")
 )  # the user's, if there are any, which saves minutes
 MACHINE_PATH = re.compile(r"(?<![\w.<])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages")
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.comparison import compare, published
+from qgit_lib.report.comparison import compare
+from qgit_lib.report.papers import published
 
 CLASSES = ["C1", "C2", "C3", "C4"]
 

@@ -1,54 +1,30 @@
 """The question generators, one file a system. `System` is all that training, recording and asking use."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
 
-from qgit_lib.devices import within_memory
-from qgit_lib.errors import progress
+from qgit_lib.questions.batching import Input, TrainingData
 from qgit_lib.questions.config import Search
-from qgit_lib.questions.examples import Example
-from qgit_lib.questions.search import Allowed
-
-
-class Prediction(NamedTuple):
-    """One question from the beam."""
-
-    words: list[str]
-    log_probability: float
-    length: int  # in the model's own tokens, with the end
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.words)
-
-
-class Step(NamedTuple):
-    """One step of training: a batch in one or more pieces, and what its summed loss is divided by."""
-
-    pieces: Sequence[Any]
-    divisor: int
-
-
-class TrainingData(NamedTuple):
-    """A system's training pairs, ready to be cut into steps."""
-
-    targets: np.ndarray  # how many tokens there are to predict in each pair
-    plan: Callable[[int], list[np.ndarray]]  # the rows of each step of an epoch
-    steps: Callable[[list[np.ndarray]], Iterator[Step]]  # the steps for such rows
+from qgit_lib.questions.search import Allowed, Beams
 
 
 class System[Data](nn.Module):
     """A question generator, which takes many examples at a time in the form `Data`."""
 
     config: Any
+    libraries: tuple[str, ...] = ("torch",)  # whose versions a run records
+    single_pass = False  # if true, training has no epoch to choose, and measures nothing on dev
+    # What `qgit ask` must know of a system.
+    cased = False  # if true, it writes finished text, and not lower-cased tokens
+    reads_relation = True
+    qa_checked = False  # whether its questions are put to the QA model
+    least_score = 0.0  # that a question for a proposed answer must have
+    faster = ""  # if it is slow, the models to suggest for a long job
 
-    def read(
-        self, examples: Sequence[Example], sentences: Sequence[str], earlier: Sequence[str] = ()
-    ) -> Data:
-        """`examples` as this system reads them, given their `sentences` and the text before each."""
+    def read(self, inputs: Sequence[Input]) -> Data:
+        """`inputs` as this system reads them."""
         raise NotImplementedError
 
     def references(self, data: Data) -> list[str]:
@@ -57,16 +33,28 @@ class System[Data](nn.Module):
 
     def predict(
         self, data: Data, search: Search | None = None, label: str = "", allowed: Allowed[str] | None = None
-    ) -> list[list[Prediction]]:
+    ) -> Beams:
         """The beam of each example, best first, of the questions whose words are `allowed`.
 
         With a `label`, a progress bar is drawn.
         """
         raise NotImplementedError
 
+    def predict_resumably(self, data: Data, search: Search | None, label: str, key: str) -> Beams:
+        """`predict`. A slow system keeps what it has finished in the cache, under `key`."""
+        return self.predict(data, search, label)
+
+    def trainable(self, data: Data) -> Data:
+        """The pairs that training uses."""
+        return data
+
     def training_data(self, data: Data) -> TrainingData:
         """`data` in batches on this model's device."""
         raise NotImplementedError
+
+    def starting_point(self, tuned_from: str | None) -> dict[str, Any]:
+        """What a run records of its first weights. `tuned_from` is the checksum of a trained model's file."""
+        return {"start": tuned_from}
 
     def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
         """With teacher forcing, each reference token's probability and any penalty: 1 and 0 on padding."""
@@ -85,13 +73,3 @@ class System[Data](nn.Module):
         stored = {name: tensor.half() for name, tensor in self.learnt().items()}
         self.set_learnt(stored)
         return stored
-
-
-def in_batches(
-    decode: Callable[[Sequence[int]], list[list[Prediction]]], plan: Sequence[list[int]], label: str
-) -> list[list[Prediction]]:
-    """The beam of every row, in order. `plan` has the rows of each batch, and `decode` gives their beams."""
-    beams: dict[int, list[Prediction]] = {}
-    for rows in progress(plan, label, unit="batch") if label else plan:
-        beams.update(zip(rows, within_memory(decode, rows), strict=True))
-    return [beams[row] for row in range(len(beams))]

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from qgit_lib.questions.batching import BEGIN, OUTSIDE, Batch
 from qgit_lib.questions.config import Config
-from qgit_lib.questions.models.attention import Additive, attend
+from qgit_lib.questions.models.attention import Additive, Bilinear, attend
 from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, final, mean
-from qgit_lib.questions.models.to_the_point import RelationLayers, dual_copy
+from qgit_lib.questions.models.to_the_point import dual_copy
 from qgit_lib.questions.vocabulary import Vocabulary
 
 QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "when", "where", "why", "how")
@@ -89,17 +89,22 @@ class HybridRelation(Hybrid):
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
-        self.relation = RelationLayers(self)
+        width = config.width
+        attention = {"encoder": Encoder(self, ["bio"]), "score": Bilinear(width)}
+        gates = {"W_g": nn.Linear(2 * width, width, bias=False), "w_c": nn.Linear(2 * width, 1)}
+        self.relation = nn.ModuleDict(attention | gates)
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
         memory, state = super().encode(batch)
-        return self.relation.add_to(memory, self, batch), state
+        h_m = self.relation["encoder"](self.words, batch.relation)
+        source = torch.cat([memory["source"], batch.relation.word], 1)
+        return memory | {"h_m": h_m, "mask_m": batch.relation.mask, "source": source}, state
 
     def context_and_pointer(
         self, memory: Memory, s: Tensor, a: Tensor, c: Tensor
     ) -> tuple[Tensor, Tensor, Memory]:
-        a_m, c_m = attend(self.relation.score(s, memory["h_m"]), memory["h_m"], memory["mask_m"])
+        a_m, c_m = attend(self.relation["score"](s, memory["h_m"]), memory["h_m"], memory["mask_m"])
         both = torch.cat([c, c_m], -1)
-        g, g_c = self.relation.W_g(both).sigmoid(), self.relation.w_c(both).float().sigmoid()
+        g, g_c = self.relation["W_g"](both).sigmoid(), self.relation["w_c"](both).float().sigmoid()
         _, pointer = dual_copy(torch.ones_like(g_c), g_c, a, a_m)  # Hybrid's own switch stands for g_v
         return g * c + (1 - g) * c_m, pointer, {"a_m": a_m, "g": g, "g_c": g_c}

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from qgit_lib.questions.batching import Tokens
 from qgit_lib.questions.config import Config
-from qgit_lib.questions.models.base import Dropout, QuestionModel, State, Tags, Words
+from qgit_lib.questions.models.base import QuestionModel, State
+from qgit_lib.questions.models.layers import Dropout, Tags, Words
 
 
 class Bidirectional(nn.Module):

@@ -1,4 +1,4 @@
-"""Li et al.'s model (https://aclanthology.org/D19-1317/): Equations 2 to 8 in order, then its ablations.
+"""Li et al.'s model (https://aclanthology.org/D19-1317/): Equations 2 to 8, in order.
 
 Names follow the paper: s is the sentence, and m is the relation. Axes: B examples, T question positions,
 S sentence positions, M relation positions, V output words, H the width. Equation 9 is in `search.py`.
@@ -12,33 +12,13 @@ from qgit_lib.questions.config import Config
 from qgit_lib.questions.models.attention import Bilinear, attend
 from qgit_lib.questions.models.base import Memory, Mixture, QuestionModel, State, by_example
 from qgit_lib.questions.models.recurrent import Decoder, Encoder, mean
-from qgit_lib.questions.vocabulary import PAD, Vocabulary
+from qgit_lib.questions.vocabulary import Vocabulary
 
 TINY = 1e-20  # keeps a logarithm finite
 
 
-class RelationLayers(nn.Module):
-    """All that the paper adds to a sentence-only model: a second encoder and attention, and two gates."""
-
-    def __init__(
-        self, model: QuestionModel, W_g: nn.Module | None = None, w_c: nn.Module | None = None
-    ) -> None:
-        super().__init__()
-        width = model.config.width
-        self.encoder = Encoder(model, ["bio"])
-        self.score = Bilinear(width)
-        self.W_g = W_g or nn.Linear(2 * width, width, bias=False)
-        self.w_c = w_c or nn.Linear(2 * width, 1)
-
-    def add_to(self, memory: Memory, model: QuestionModel, batch: Batch) -> Memory:
-        """`memory` with the encoded relation, whose words can be copied after those that it has."""
-        h_m = self.encoder(model.words, batch.relation)  # (B, M, H)
-        source = torch.cat([memory["source"], batch.relation.word], 1)  # (B, S + M)
-        return memory | {"h_m": h_m, "mask_m": batch.relation.mask, "source": source}
-
-
-class SentenceOnly(QuestionModel):
-    """The layers that do not concern the relation, and the sentence's encoding."""
+class ToThePoint(QuestionModel):
+    """The paper's model: two encoders, gated attention and dual copy."""
 
     beams_share_memory = True
 
@@ -51,25 +31,28 @@ class SentenceOnly(QuestionModel):
         self.W_h = nn.Linear(2 * width, width, bias=False)
         self.W_V = nn.Linear(width, self.output_words)
         self.w_v = nn.Linear(width, 1)
+        self.relation = nn.ModuleDict(self.relation_layers(width))
+
+    def relation_layers(self, width: int) -> dict[str, nn.Module]:
+        """All that the paper adds to a sentence-only model: a second encoder and attention, and two gates."""
+        return {
+            "encoder": Encoder(self, ["bio"]),
+            "score": Bilinear(width),
+            "W_g": nn.Linear(2 * width, width, bias=False),
+            "w_c": nn.Linear(2 * width, 1),
+        }
 
     def encode(self, batch: Batch) -> tuple[Memory, State]:
-        sentence = batch.sentence
+        sentence, relation = batch.sentence, batch.relation
         h_s = self.encoder(self.words, sentence)  # (B, S, H)
         # The paper does not give the decoder's first state. Ours sums up the answer and the sentence.
-        summary = torch.cat([mean(h_s, sentence.bio != OUTSIDE), mean(h_s, sentence.mask)], -1)
-        return {"h_s": h_s, "mask_s": sentence.mask, "source": sentence.word}, self.decoder.start(summary)
+        summary = torch.cat([mean(h_s, sentence.bio != OUTSIDE), mean(h_s, sentence.mask)], -1)  # (B, 2H)
+        state = self.decoder.start(summary)
 
-
-class ToThePoint(SentenceOnly):
-    """The paper's model: two encoders, gated attention and dual copy."""
-
-    def __init__(self, config: Config, vocabulary: Vocabulary, **fixed_gates: nn.Module) -> None:
-        super().__init__(config, vocabulary)
-        self.relation = RelationLayers(self, **fixed_gates)
-
-    def encode(self, batch: Batch) -> tuple[Memory, State]:
-        memory, state = super().encode(batch)
-        return self.relation.add_to(memory, self, batch), state
+        h_m = self.relation["encoder"](self.words, relation)  # (B, M, H)
+        source = torch.cat([sentence.word, relation.word], 1)  # the words that can be copied: (B, S + M)
+        memory = {"h_s": h_s, "mask_s": sentence.mask, "h_m": h_m, "mask_m": relation.mask, "source": source}
+        return memory, state
 
     def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
         h_s, h_m, relation = memory["h_s"], memory["h_m"], self.relation
@@ -78,16 +61,16 @@ class ToThePoint(SentenceOnly):
         u = by_example(u, memory)  # (B, T, H)
 
         a_s, c_s = attend(self.score(u, h_s), h_s, memory["mask_s"])  # (B, T, S) and (B, T, H)
-        a_m, c_m = attend(relation.score(u, h_m), h_m, memory["mask_m"])  # (B, T, M) and (B, T, H)
+        a_m, c_m = attend(relation["score"](u, h_m), h_m, memory["mask_m"])  # (B, T, M) and (B, T, H)
         both = torch.cat([c_s, c_m], -1)  # (B, T, 2H)
 
-        g = relation.W_g(both).sigmoid()  # Equation 3: (B, T, H)
+        g = relation["W_g"](both).sigmoid()  # Equation 3: (B, T, H)
         c = g * c_s + (1 - g) * c_m  # Equation 4: (B, T, H)
         h = self.dropout(self.W_h(torch.cat([u, c], -1)).tanh())  # Equation 5: (B, T, H)
         logits = self.W_V(h)  # Equation 6, with P_V = softmax(logits): (B, T, V)
 
         g_v = self.w_v(h).float().sigmoid()  # copy, or generate? (B, T, 1)
-        g_c = relation.w_c(both).float().sigmoid()  # from the sentence, or the relation? (B, T, 1)
+        g_c = relation["w_c"](both).float().sigmoid()  # from the sentence, or the relation? (B, T, 1)
         inner = {"a_s": a_s, "a_m": a_m, "g": g, "g_v": g_v, "g_c": g_c}
         return Mixture(logits, *dual_copy(g_v, g_c, a_s, a_m), inner), state
 
@@ -111,53 +94,3 @@ def negative_log_likelihood(P: Tensor) -> Tensor:
     `P` (B, T) is Equation 7 at each word of the reference questions, as a model's `forward` gives it.
     """
     return -(P + TINY).log().sum()
-
-
-class NoRelation(SentenceOnly):
-    """The paper's model without its relation encoder: one attention, and copying from the sentence."""
-
-    def decode(self, memory: Memory, state: State, previous: Tensor) -> tuple[Mixture, State]:
-        u, state = self.decoder(self.dropout(self.words(previous)), state)
-        u = by_example(u, memory)
-        a_s, c_s = attend(self.score(u, memory["h_s"]), memory["h_s"], memory["mask_s"])
-        h = self.dropout(self.W_h(torch.cat([u, c_s], -1)).tanh())
-        g_v = self.w_v(h).float().sigmoid()
-        return Mixture(self.W_V(h), 1 - g_v, g_v * a_s, {"a_s": a_s, "g_v": g_v}), state
-
-
-class Fixed(nn.Module):
-    """Stands where a gate's layer would, and holds the gate at `value`."""
-
-    def __init__(self, value: float) -> None:
-        super().__init__()
-        self.value = value
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.full_like(x[..., :1], self.value).logit()
-
-
-class NoGate(ToThePoint):
-    """The two contexts are averaged: Equation 4 with g = 1/2."""
-
-    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
-        super().__init__(config, vocabulary, W_g=Fixed(0.5))
-
-
-class NoRelationCopy(ToThePoint):
-    """The relation is attended to but never copied from: Equation 7 with g_c = 1."""
-
-    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
-        super().__init__(config, vocabulary, w_c=Fixed(1.0))
-
-    def encode(self, batch: Batch) -> tuple[Memory, State]:
-        memory, state = super().encode(batch)
-        # A rare word that only the relation has is out of reach, and so must count as <unk>.
-        source = torch.cat([batch.sentence.word, torch.full_like(batch.relation.word, PAD)], 1)
-        return memory | {"source": source}, state
-
-
-class SentenceAsRelation(ToThePoint):
-    """The second encoder reads the sentence again, to tell a relation's gain from an encoder's."""
-
-    def encode(self, batch: Batch) -> tuple[Memory, State]:
-        return super().encode(batch._replace(relation=batch.sentence))

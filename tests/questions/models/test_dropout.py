@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from qgit_lib.questions.models.base import Dropout
+from qgit_lib.questions.models.layers import Dropout
 
 
 @pytest.mark.parametrize("p", [0.0, 0.2, 0.3, 0.9])

@@ -12,7 +12,7 @@ from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, encode
 from qgit_lib.questions.config import Search, configure
 from qgit_lib.questions.evaluation import ABLATIONS
 from qgit_lib.questions.models import ass2s, hybrid, m2s_cp, mp_gsa
-from qgit_lib.questions.models.base import Words
+from qgit_lib.questions.models.layers import Words
 from qgit_lib.questions.vocabulary import PAD, UNKNOWN
 from qgit_lib.relations import Relation
 

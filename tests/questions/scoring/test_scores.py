@@ -107,8 +107,8 @@ def test_unusable_texts_are_refused(hypotheses, message):
     [
         (None, "Java was not found"),
         ("echo 'No heap left' >&2; exit 1", "No heap left"),
-        ("exec sleep 600", "no answer"),
-        ("read line; echo" + " 1.0" * 23, "Java stopped"),
+        ("exec sleep 600", "no reply"),
+        ("read line; echo" + " 1.0" * 23, "stopped with status 0"),
     ],
 )
 def test_other_metrics_survive_meteor(script, message, fake_java, tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_other_metrics_survive_meteor(script, message, fake_java, tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setenv("PATH", fake_java(script) if script else str(tmp_path))
         patch.setattr(sys, "executable", str(tmp_path / "python"))
-        patch.setattr(meteor, "PATIENCE", 1.0 if message == "no answer" else 60.0)
+        patch.setattr(meteor, "PATIENCE", 1.0 if message == "no reply" else 60.0)
         with pytest.warns(QgitWarning, match=message):
             failed = measure(texts, texts)
     assert values(failed) == pytest.approx([100, 100, 100, 100, math.nan, 100], nan_ok=True)

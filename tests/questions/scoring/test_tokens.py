@@ -4,7 +4,7 @@ import re
 import pytest
 
 from qgit_lib.questions import squad
-from qgit_lib.questions.scoring.scores import normalise
+from qgit_lib.questions.scoring.tokens import normalise
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,275 @@
+"""The commands for users' own text and files: ask, it, relations and score."""
+
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from enum import StrEnum
+from itertools import chain, tee
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qgit_lib.cli.options import AsJson, Device, Input, Text
+from qgit_lib.cli.output import Output
+from qgit_lib.errors import QgitError, progress
+from qgit_lib.own_text.readers.records import Row
+
+log = logging.getLogger(__name__)
+
+
+AROUND = 30  # characters shown on each side
+
+
+def ask(
+    text: Text = None,
+    file: Input = None,
+    answer: Annotated[
+        str | None, typer.Option(help="What to ask about; with --input, in the rows that have no answer.")
+    ] = None,
+    answer_start: Annotated[
+        int | None, typer.Option(min=0, help="The answer's offset in characters, to choose among repeats.")
+    ] = None,
+    each_relation: Annotated[
+        bool, typer.Option("--each-relation", help="One question for each relation that holds the answer.")
+    ] = False,
+    max_answers: Annotated[
+        int, typer.Option(min=1, help="With no answer, propose at most this many for each sentence.")
+    ] = 5,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Keep the best few of each text, spread over it.")
+    ] = None,
+    relation: Annotated[
+        str | None, typer.Option(help='With --answer: your own, as "subject; predicate; argument".')
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="flan-t5, the default, which downloads 1.3 GB once; t5; to-the-point, which is "
+            "Li et al.'s and the fastest; a run's name or folder; or a weights file.",
+        ),
+    ] = None,
+    base: Annotated[
+        Path | None, typer.Option(help="With a T5: a folder with its base model, in place of the model hub.")
+    ] = None,
+    checks: Annotated[bool, typer.Option(help="Keep to the text's names, and drop faulty questions.")] = True,
+    stand_alone: Annotated[
+        bool, typer.Option("--stand-alone", help='With --no-checks: still avoid leaning on an "it".')
+    ] = False,
+    as_json: AsJson = False,
+    path: Annotated[
+        Path | None,
+        typer.Option("--output", dir_okay=False, help="Also write a .csv table or an .html worksheet."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--replace", help="Overwrite --output's file.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Write a question about an answer in a text. With no answer, propose some and ask about each."""
+    if answer_start is not None and (answer is None or file):
+        raise QgitError("--answer-start goes with a text and --answer. A file has an answer_start column.")
+    if relation is not None and (answer is None or file):
+        raise QgitError("--relation goes with a text and --answer.")
+    if answer is not None and not answer.strip():
+        raise QgitError("--answer is empty. Leave it out to have answers proposed.")
+    if overwrite and not path:
+        raise QgitError("--replace goes with --output.")
+    from qgit_lib.own_text.export import check_output, write_questions
+
+    if path:
+        if file and path.exists() and file.exists() and path.samefile(file):
+            raise QgitError(f"{path} is the input, which --output would overwrite. Name another file.")
+        check_output(path, overwrite)
+    rows = input_rows(text, file, "Asking", ignored=("question",))
+    if answer is not None:
+        rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
+
+    from qgit_lib.own_text.asking import ask_rows
+
+    output, kept = Output(as_json, optional=bool(path)), []
+    rows, every_row = tee(rows) if path else (rows, ())
+    results = ask_rows(
+        rows,
+        model,
+        each_relation,
+        max_answers,
+        base=base,
+        stand_alone=stand_alone,
+        relation=relation,
+        top=top,
+        checks=checks,
+        device=device,
+    )
+    try:
+        for row, asked in results:
+            if asked is None:
+                output.failure(row)
+            else:
+                about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
+                read = [f"relation: {asked.relation}"] if asked.read_relation else []
+                output.result(row, asked.record, asked.question, about, *read)
+                kept += [(row, asked)] if path else []
+    except BaseException:
+        if path:
+            log.error("qgit: The work was stopped, so %s was not written.", path)
+        raise
+    if path and kept:
+        write_questions(path, list(every_row), kept, overwrite)
+        log.info("Wrote %s.", path)
+    elif path:
+        log.error("qgit: There is no question, so %s was not written.", path)
+    raise typer.Exit(int(output.failed or bool(path and not kept)))
+
+
+def it(
+    text: Text = None,
+    file: Input = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="roberta, the default, which downloads 500 MB once; features; or a file."
+        ),
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="With roberta: a copy of roberta-base, in place of the hub's."),
+    ] = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+) -> None:
+    """Label each "it" as nominal, other, non-referential or error, with probabilities."""
+    rows = input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
+
+    from qgit_lib.devices import find_device
+    from qgit_lib.it.classifier import classify_all
+    from qgit_lib.own_text.batches import analysed
+
+    find_device(device)
+    classify_all([], model, base, device)  # refuses an unusable model even if no row needs it
+    output, any_found = Output(as_json), False
+    for row, occurrences in analysed(rows, lambda texts: classify_all(texts, model, base, device)):
+        if occurrences is None:
+            output.failure(row)
+        for it in occurrences or ():
+            any_found = True
+            before, after = row.text[max(it.start - AROUND, 0) : it.start], row.text[it.end : it.end + AROUND]
+            where = f"{before}[{row.text[it.start : it.end]}]{after}"
+            output.result(
+                row,
+                vars(it),
+                f"{it.label} {it.probabilities[it.label]:.2f} at {it.start}, by {it.model}: {where}",
+            )
+    if not (any_found or output.failed):
+        log.info('There is no "it" in the text.')
+    raise typer.Exit(int(output.failed))
+
+
+def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequence[str] = ()) -> Iterable[Row]:
+    """The rows to work on. An unusable call or header is refused here, before any model is loaded."""
+    from qgit_lib.own_text.readers.files import named_format, read_rows
+
+    if text is not None and file is None:
+        if not text.strip():
+            raise QgitError("The text is empty.")
+        if re.fullmatch(r"\S{1,200}", text) and (
+            named_format(text) or text.lower().endswith((".txt", ".gz"))
+        ):
+            raise QgitError(f"{text} looks like a file's name. To read the file, give --input {text}.")
+        return [Row("", text)]
+    if file is None or text is not None:
+        raise QgitError("Give either a text or --input FILE.")
+    rows = read_rows(file, ignored=ignored)
+    return progress(chain([next(rows)], rows), label, unit="row")
+
+
+class Extractor(StrEnum):
+    RULES = "rules"
+    ALLENNLP = "allennlp"
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CARB = "carb"
+
+
+def relations(
+    file: Annotated[
+        str, typer.Argument(help="UTF-8 text with one sentence a line, or - for standard input.")
+    ],
+    tokenized: Annotated[
+        bool, typer.Option("--tokenized", help="Keep the file's own tokens, which spaces separate.")
+    ] = False,
+    extractor: Annotated[
+        Extractor,
+        typer.Option(case_sensitive=False, help="Rules over spaCy's parse, or AllenNLP's neural tagger."),
+    ] = Extractor.RULES,
+    archive: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="AllenNLP's tagger, instead of one in the cache.")
+    ] = None,
+    layout: Annotated[
+        Format,
+        typer.Option(
+            "--format", case_sensitive=False, help="An object a sentence, or CaRB's row a relation."
+        ),
+    ] = Format.JSONL,
+) -> None:
+    """Extract n-ary relations from sentences, with confidences."""
+    if archive and extractor is Extractor.RULES:
+        raise QgitError("--archive goes with --extractor allennlp.")
+
+    from qgit_lib.experiments.tools.tagger import open_tagger
+    from qgit_lib.own_text.extracting import extract_file
+    from qgit_lib.relations.carb import CarbTuple
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # both formats are UTF-8, whatever the locale
+    failed = False
+    with open_tagger(archive) if extractor is Extractor.ALLENNLP else nullcontext() as tagger:
+        for line in progress(extract_file(file, tokenized, tagger), "Extracting", unit="line"):
+            if line.error:
+                failed = True
+                log.error("Line %d: %s", line.number, line.error)
+            if layout is Format.JSONL:
+                print(json.dumps(line.record(), ensure_ascii=False))
+            else:
+                for relation in line.relations:
+                    row = CarbTuple.of(relation, line.words)
+                    print(row.sentence, row.confidence, row.predicate, *row.arguments, sep="\t")
+    if failed:
+        raise typer.Exit(1)
+
+
+def score(
+    predictions: Annotated[
+        Path, typer.Argument(help="With --split, a table of id and question; otherwise one question a line.")
+    ],
+    split: Annotated[str | None, typer.Option(help="Score against the test set of du or zhou.")] = None,
+    references: Annotated[
+        list[Path] | None, typer.Option(help="One reference for each line. Repeat it for several.")
+    ] = None,
+    sources: Annotated[Path | None, typer.Option(help="One sentence for each line, to group by.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A recorded run's name or folder, for a paired test.")
+    ] = None,
+    seeds: Annotated[bool, typer.Option(help="With --against: allow for the luck of training seeds.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, per question and grouped by sentence."""
+    from qgit_lib.own_text import scoring
+
+    if split is not None and references is None:
+        if sources is not None:
+            raise QgitError("--sources goes with --references; a split has its own sentences.")
+        result = scoring.score_on_split(predictions, split, against, seeds)
+    elif references is not None and split is None:
+        if against is not None:
+            raise QgitError("--against needs --split: runs are matched by id and resampled by article.")
+        result = scoring.score_aligned(*scoring.read_aligned(predictions, references, sources))
+    else:
+        raise QgitError("Give either --split du|zhou or --references FILE.")
+    print(json.dumps(scoring.without_nan(result)) if as_json else scoring.as_text(result))

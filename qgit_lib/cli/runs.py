@@ -1,0 +1,193 @@
+"""The commands that make runs: pack, train, record and tagger."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qgit_lib import corpora, disk
+from qgit_lib.cli.options import Device, OpenIE5, Preset, Replace, Runs, Sample, Vectors
+from qgit_lib.errors import QgitError
+from qgit_lib.experiments import run_writer
+from qgit_lib.questions.config import PARTIAL, Config, configure
+
+log = logging.getLogger(__name__)
+
+
+class Action(StrEnum):
+    TRAIN = "train"
+    RECORD = "record"
+
+
+def tagger(
+    action: Annotated[Action, typer.Argument(help="train: on OIE2016. record: on CaRB and Du test.")],
+    archive: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="The tagger's file, instead of one in the cache.")
+    ] = None,
+    out: Runs = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the tagger's file, or its recorded relations.")
+    ] = False,
+    sample: Sample = False,
+) -> None:
+    """Train AllenNLP's OpenIE tagger, or record its relations for the notebooks."""
+    from qgit_lib.experiments.tools.tagger import TRAINED, archive_folder
+
+    corpora.use_sample(sample)
+    if action is Action.TRAIN:
+        from qgit_lib.experiments.tools.tagger_training import train_tagger
+
+        if out:
+            raise QgitError("--out goes with record. Name the file to train into with --archive.")
+        if sample and not archive:
+            raise QgitError("Give --archive too: a tagger trained on the sample must not become the default.")
+        archive = archive or archive_folder() / TRAINED
+        if archive.exists() and not replace:
+            raise QgitError(f"{archive} exists. Name another --archive, or add --replace to overwrite it.")
+        metrics = train_tagger(archive)
+        log.info(
+            "Held-out loss %.3f, at epoch %d", metrics["best_validation_loss"], metrics["best_epoch"] + 1
+        )
+        print(archive)
+    else:
+        from qgit_lib.experiments.recording import recording_folder
+        from qgit_lib.experiments.tools import tagger_run
+
+        print(tagger_run.record(archive, out or recording_folder(), replace).folder)
+
+
+class Tool(StrEnum):
+    NLP4J = "nlp4j"
+    SPACY_SM = "spacy-sm"
+    SPACY_TRF = "spacy-trf"
+    OPENIE = "openie"
+    QA = "qa"
+    SENTENCES = "sentences"
+
+
+def record(
+    tool: Annotated[
+        Tool,
+        typer.Argument(
+            help="A parser for QA-It, Open IE 4 for Du, the QA check for Zhou, or SQuAD's sentences."
+        ),
+    ],
+    out: Runs = None,
+    replace: Replace = False,
+    sample: Sample = False,
+    device: Device = "auto",
+) -> None:
+    """Run an outside tool over a corpus, and record its output for the notebooks. Run it again to resume."""
+    from qgit_lib.experiments.recording import recording_folder
+    from qgit_lib.experiments.tools import catalogue
+
+    corpora.use_sample(sample)
+    print(catalogue.record(tool, out or recording_folder(), replace, device).folder)
+
+
+def pack(
+    split: Annotated[str, typer.Option(help="du or zhou.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The file to write.")],
+    system: Annotated[
+        str, typer.Option(help="t5 and flan-t5 each have a pack of their own; the rest share one.")
+    ] = "to-the-point",
+    preset: Preset = "compact",
+    vectors: Vectors = None,
+    openie5: OpenIE5 = None,
+    sentences: Annotated[
+        bool, typer.Option("--sentences", help="Write the split's sentences instead, to run OpenIE 5 on.")
+    ] = False,
+    sample: Sample = False,
+) -> None:
+    """Prepare a split as one file, to train from on a host that has no spaCy."""
+    from qgit_lib.experiments.pack import load_pack
+    from qgit_lib.experiments.packing import split_pack, split_sentences
+    from qgit_lib.questions.systems import check_name
+
+    corpora.use_sample(sample)
+    if sentences:
+        if vectors or openie5:
+            raise QgitError("--sentences writes no pack, and takes neither --vectors nor --openie5.")
+        disk.check_writable(out.parent)
+        content = split_sentences(split)
+        if out.exists() and out.read_bytes() != content:
+            raise QgitError(f"{out} exists, and holds something else. Move it, or name another file.")
+    else:
+        check_name(system)
+        config = configure(system, preset)
+        disk.check_output(out, lambda path: load_pack(path).check_kind(config))
+        content = split_pack(split, config, vectors, openie5).read_bytes()
+    disk.write(out, content)
+    print(out)
+
+
+def train(
+    system: Annotated[
+        str, typer.Argument(help="to-the-point, one of its ablations, a baseline, t5 or flan-t5.")
+    ],
+    split: Annotated[str | None, typer.Option(help="du or zhou.")] = None,
+    data: Annotated[Path | None, typer.Option(help="Your own contexts, answers and questions.")] = None,
+    pack: Annotated[Path | None, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
+    preset: Preset = "compact",
+    seed: Annotated[int, typer.Option(help="Decides the first weights, the batches and dropout.")] = 0,
+    device: Device = "auto",
+    vectors: Vectors = None,
+    openie5: OpenIE5 = None,
+    start_from: Annotated[
+        str | None, typer.Option(help="With --data: a model to fine-tune, as in `ask`.")
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(help="With a T5: another T5, by its hub name or folder.")
+    ] = None,
+    out: Runs = None,
+    replace: Replace = False,
+    sample: Sample = False,
+) -> None:
+    """Train a system and record the run, whose folder is printed. Run it again to resume."""
+    if [split, data, pack].count(None) != 2:
+        raise QgitError("Give exactly one of --split, --data and --pack.")
+    if vectors and (pack or start_from):
+        raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
+    config = configure(system, preset, seed, base)
+    if openie5 and (pack or config.reads_text):
+        raise QgitError("--openie5 cannot be used with a pack or with a T5.")
+    if start_from and not data:
+        raise QgitError("--start-from goes with --data.")
+    if sample and not split:
+        raise QgitError("--sample goes with --split.")
+    if config.reads_text and (data or vectors):
+        raise QgitError(
+            f"{system} is trained with --split or --pack, and takes neither --data nor --vectors."
+        )
+    from qgit_lib import devices
+    from qgit_lib.experiments import recording
+    from qgit_lib.experiments.pack import load_pack
+    from qgit_lib.experiments.packing import split_pack
+    from qgit_lib.questions import evaluation, runs, systems
+
+    corpora.use_sample(sample)
+    # Each of these refuses now, and not after minutes of parsing.
+    systems.check_name(system)
+    devices.find_device(device)
+    if out:
+        disk.check_writable(out)
+    if data and isinstance(config, Config):
+        from qgit_lib.own_text.training import train_on_file
+
+        folder = out or runs.OWN_RUNS
+        run, skipped = train_on_file(data, config, device, folder, vectors, start_from, openie5, replace)
+    else:
+        if split and not (vectors or openie5 or replace):  # known without the pack, which takes minutes
+            recorded = evaluation.current_run(split, config, out or recording.recording_folder())
+            if recorded and config.preset != PARTIAL:
+                raise run_writer.AlreadyRecorded(recorded.folder)
+        prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
+        if pack or vectors or openie5:
+            folder = out or recording.pack_folder(prepared.split, prepared.run_origin)
+        else:
+            folder = out or recording.recording_folder()
+        run, skipped = recording.record_run(config, prepared, device, folder, replace=replace), 0
+    print(run.folder)
+    raise typer.Exit(1 if skipped else 0)

@@ -1,0 +1,174 @@
+"""Train one system on one pack, decode, and record the run. That needs neither spaCy nor Java."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qgit_lib import cache, corpora, devices, disk, store
+from qgit_lib.errors import QgitError
+from qgit_lib.experiments import checkpoints, decodings, kernels, provenance, run_writer
+from qgit_lib.experiments.pack import Pack
+from qgit_lib.pretrained.generators import load_model, model_file, new_model
+from qgit_lib.questions.config import (
+    PARTIAL,
+    AnyConfig,
+)
+from qgit_lib.questions.models import System
+from qgit_lib.questions.runs import (
+    LOG,
+    OWN_RUNS,
+    WEIGHTS,
+    QuestionRun,
+    load_run,
+    run_name,
+    substitutes,
+    table_name,
+)
+from qgit_lib.questions.training import History
+
+log = logging.getLogger(__name__)
+
+
+def record_run(
+    config: AnyConfig, pack: Pack, device: str, folder: Path, start: Path | None = None, replace: bool = False
+) -> QuestionRun:
+    """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
+
+    A recorded run of the same name is overwritten only with `replace`.
+    """
+    where = devices.find_device(device)
+    pack.check_for(config)
+    model = load_model(start) if start else new_model(config, pack.vocabulary)
+    model.config = config
+    pairs = model.trainable(pack.train)
+    if not (len(pairs) and any(model.references(pack.dev))):
+        raise QgitError("The pack needs development questions, and training pairs that are not too long.")
+
+    # Claim the run's folder, and train.
+    origin = pack.run_origin | model.starting_point(disk.checksum(start) if start else None)
+    sizes = {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)}
+    planned = {"split": pack.split, "config": asdict(config), "origin": origin, "pairs": sizes}
+    checkpoint = _checkpoint(config, pack, origin)
+    if config.preset == PARTIAL:
+        history = _best_so_far(model.to(where), pairs, checkpoint)
+        recording = begin(folder, planned | {"curve": _rounded(history)}, replace)
+    else:
+        recording = begin(folder, planned, replace)
+        disk.check_writable(checkpoint.parent)
+        curve = folder / f"{recording.folder.name}.curve.csv"
+        log.info("Training %s on %s", recording.folder.name, provenance.hardware(where))
+        fast = kernels.STEPS if kernels.made_for(config, where) else None
+        options = {"after_epoch": partial(_write_curve, curve), "fast": fast}
+        history = checkpoints.train_resumably(model, pairs, pack.dev, where, checkpoint, **options)
+
+    # Decode with the weights as they are stored.
+    began = time.monotonic()
+    parameters = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    stored = model.round_to_stored()
+    with devices.tensor_cores(False):
+        chosen = decodings.choose_length_penalty(model, pack.dev) if config.length_penalties else {}
+        weights = model_file(model, stored)
+        digest = sha256(weights).hexdigest()
+        dev, variants = decodings.decode_all(model, pack, digest)
+
+    tables = {table_name(variant): table for variant, table in variants.items()}
+    results = {
+        "parameters": parameters,
+        "versions": provenance.versions(model.libraries),
+        "hardware": provenance.hardware(where),
+        "peak_memory_mib": provenance.peak_memory(),
+        "precision": devices.precision(where),
+        "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
+        "curve": _rounded(history),
+        "best_epoch": history.best_epoch,
+        **chosen,
+        "dev": decodings.bleu_and_length(dev, model.references(pack.dev)),
+        "weights_sha256": digest,
+    }
+    run = recording.finish(results, tables, {WEIGHTS: weights})
+    if config.preset != PARTIAL:
+        checkpoint.unlink(missing_ok=True)
+        curve.unlink(missing_ok=True)
+    return QuestionRun(run.folder, run.record)
+
+
+def _checkpoint(config: AnyConfig, pack: Pack, origin: store.Record) -> Path:
+    """Named for all that training depends on. A change of this key would strand users' checkpoints."""
+    if config.preset == PARTIAL:
+        config = dataclasses.replace(config, preset="paper")
+    if pack.vocabulary is None:
+        key = cache.fingerprint(asdict(config), pack.origin, origin["base"])
+    else:
+        settings = asdict(config) | {"search": None}
+        key = cache.fingerprint(settings, pack.origin, pack.vocabulary.names(), origin["start"])
+    return cache.cache_folder() / "checkpoints" / f"{run_name(pack.split, config)}-{key}.pt"
+
+
+def _rounded(history: History) -> list[dict[str, float]]:
+    return [{key: round(value, 4) for key, value in point.items()} for point in history.curve]
+
+
+def _write_curve(path: Path, history: History) -> None:
+    disk.write(path, pd.DataFrame(_rounded(history)).to_csv(index=False, lineterminator="\n").encode())
+
+
+def _best_so_far(model: System, pairs: Any, checkpoint: Path) -> History:
+    """Give `model` the best finished epoch of a run that is under way or was stopped."""
+    history = History()
+    if checkpoint.exists():
+        history = checkpoints.read_checkpoint(checkpoint, model.training_data(pairs))["history"]
+    if not history.epochs:
+        raise QgitError(
+            f"{PARTIAL} records an unfinished run of the preset paper, but no such run on this data has an "
+            f"epoch in {checkpoint.parent}. Train with the preset paper first."
+        )
+    log.info("Recording epoch %d, the best of the first %d", history.best_epoch, history.epochs)
+    model.set_learnt(history.best_weights)
+    return history
+
+
+def recording_folder() -> Path:
+    """Where a command records without `--out`. Only runs on the papers' data stand among theirs."""
+    if corpora.on_sample():
+        return Path("reports-sample", "runs")
+    return OWN_RUNS if corpora.changed() else store.default_runs()
+
+
+def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
+    """Where a run from a pack is recorded without `--out`: among the papers' runs only if on their data."""
+    recorded = {
+        load_run(path.parent).origin["data"] for path in store.default_runs().glob(f"{split}-*/run.json")
+    }
+    other_data = recorded and origin["data"] not in recorded
+    return OWN_RUNS if other_data or substitutes(origin) else store.default_runs()
+
+
+def begin(folder: Path, record: store.Record, replace: bool) -> run_writer.Recording:
+    """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
+    planned = QuestionRun(folder, record)
+    tables = map(table_name, ("", *planned.config.variants))
+    name = run_name(planned.split, planned.config, planned.origin)
+    return run_writer.Recording(
+        folder / name, record, tables, replace, files=[WEIGHTS, LOG], identity=_identity
+    )
+
+
+def _identity(record: store.Record) -> dict[str, object]:
+    config, origin = QuestionRun(Path(), record).config, record["origin"]
+    return {
+        "data": (origin["data"], record["pairs"]["test"]),
+        "settings": config,
+        "parsing": origin["pipeline"],
+        "word vectors": origin.get("vectors"),
+        "relations": origin.get("relations"),
+        "starting model": (origin.get("start"), origin.get("base")),
+        "epochs so far": record["curve"] if config.preset == PARTIAL else None,
+    }

@@ -1,0 +1,1 @@
+"""Reading users' files as rows. `files` chooses the reader for each format."""

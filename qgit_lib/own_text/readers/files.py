@@ -1,0 +1,125 @@
+"""Reading a user's file as rows. The file's extension says how to read it.
+
+Rows are read one at a time. A fault in one row is that row's `error`; a fault in the file is a QgitError.
+"""
+
+import io
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from qgit_lib.disk import open_text
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.readers import markup, prose, tables, workbooks
+from qgit_lib.own_text.readers.json_files import json_records
+from qgit_lib.own_text.readers.records import CHUNK, Record, Row, check_answer_column, lines_of, to_row
+
+FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "a table"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "an Excel workbook"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "JSON Lines"),
+    ".json": "JSON",
+    **dict.fromkeys([".md", ".markdown", ".rmd", ".qmd"], "Markdown"),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], "HTML"),
+}
+UNREAD_FORMATS = {
+    **dict.fromkeys([".doc", ".docx", ".odt", ".pages"], "a word processor's document"),
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], "a spreadsheet, but not an .xlsx"),
+    **dict.fromkeys([".srt", ".vtt"], "subtitles"),
+    **dict.fromkeys([".yaml", ".yml"], "YAML"),
+    **{".rtf": "RTF", ".pdf": "PDF", ".xml": "XML", ".epub": "EPUB", ".tex": "LaTeX", ".parquet": "Parquet"},
+    **{
+        ".rst": "reStructuredText",
+        ".ipynb": "a notebook",
+        ".pptx": "a presentation",
+        ".zip": "a ZIP archive",
+    },
+}
+LONGEST_MARKUP = 10_000_000  # characters of Markdown or HTML, which are parsed whole
+# What a file is whatever its name, such as the rich text that an editor saved as .txt.
+_SIGNATURES = {
+    "RTF": r"\{\\rtf",
+    "PDF": "%PDF-",
+    "HTML": r"(?i)(<\?xml[^>]*>\s*)?<(!doctype )?html",
+    "XML": r"<\?xml",
+}
+_FENCED = re.compile(r"\s*```\w*[ \t]*\n(.*)\n[ \t]*```\s*", re.DOTALL)  # rows copied with Markdown's fence
+
+
+def read_rows(
+    path: Path | str, required: Collection[str] = ("text",), ignored: Collection[str] = ()
+) -> Iterator[Row]:
+    """The rows of a file that must have the `required` fields of `Row`.
+
+    A row with no `text` or `id` is an error if that is required; an empty `answer` or `question` is None.
+    The `ignored` fields are left empty, so a fault in one of them fails no row.
+    """
+    number = 0
+    for number, record in enumerate(_records(Path(path), required), 1):
+        if "answer" not in ignored:
+            check_answer_column(record, path)
+        yield to_row(record, str(number), required, ignored)
+    if not number:
+        raise QgitError(f"{path} has no rows.")
+
+
+def named_format(path: Path | str) -> str | None:
+    """The format that a file's extension names, or None for plain text and unknown extensions."""
+    return (FORMATS | UNREAD_FORMATS).get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
+
+
+def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
+    kind = _readable(named_format(path), path)
+    if kind == "an Excel workbook":
+        yield from workbooks.workbook_records(path, required)
+        return
+    with open_text(path) as file:
+        start = file.read(CHUNK)
+        if kind != "Markdown" and start.lstrip().startswith("```"):
+            start += file.read()
+            file = io.StringIO(fenced[1] if (fenced := _FENCED.fullmatch(start)) else start)
+            start = file.read(CHUNK)
+        kind = kind or _readable(_format_within(start, path, required), path)
+        if kind in ("JSON", "JSON Lines"):
+            yield from json_records(start, file, path, kind == "JSON Lines")
+        elif kind == "a table":
+            yield from tables.text_records(lines_of(start, file), path, required)
+        elif kind:
+            if len(source := start + file.read(LONGEST_MARKUP)) > LONGEST_MARKUP:
+                raise QgitError(
+                    f"{path} is past the limit for {kind}, {LONGEST_MARKUP:,} characters. Split it."
+                )
+            yield from markup.markup_records(source, kind == "Markdown")
+        else:
+            yield from ({"context": text} for text in prose.paragraphs(lines_of(start, file)))
+
+
+def _readable(kind: str | None, path: Path) -> str | None:
+    if kind in UNREAD_FORMATS.values():
+        raise QgitError(f"{path} is {kind}, which qgit does not read. Save it as plain text, CSV or .xlsx.")
+    return kind
+
+
+def _format_within(start: str, path: Path, required: Collection[str]) -> str | None:
+    """The format of a file whose name does not tell, such as the table that Excel saves as .txt."""
+    text = start.lstrip()
+    if signed := next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, text)), None):
+        return signed
+    if re.match(r'(\[\s*)?\{\s*"', text):
+        return "JSON"
+    if set(required) != {"text"}:
+        return "a table"  # prose has no answers, questions or ids
+    head = start.split("\n", tables.HEADER_LINES)[: tables.HEADER_LINES]
+    header = tables.find_header(head)
+    cells = [cell for cell in header.cells if cell.strip()]
+    names_only = all(len(cell.split()) <= 3 and not re.search(r"[.?!]$", cell) for cell in cells)
+    enough = len(header.fields) > 1 or (header.separator == "\t" and len(cells) > 1)
+    if not ("text" in header.fields and enough and names_only):
+        return None
+    typed = header.separator != "\t" and f"{header.separator} " in head[header.line]
+    if typed or any(re.search(r"[a-z]{2}[.?!](\s|$)|\d[.?!]\s*$", line) for line in head[: header.line]):
+        raise QgitError(
+            f"{path} could be prose or a table, since line {header.line + 1} looks like a header. Name it "
+            ".csv to read the rows below that line, or .md to read it all as prose."
+        )
+    return "a table"

@@ -1,0 +1,79 @@
+"""The records of JSON and JSON Lines, SQuAD's layout among them, read a piece at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
+
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.readers.records import CHUNK, FAULT, Record, column_name, fields_among, lines_of
+
+# The start of an array whose elements are decoded one at a time: the outermost one, or SQuAD's articles.
+_OPENING = re.compile(
+    r'\[|\{\s*("version"\s*:\s*"[^"]*"\s*,\s*)?"data"\s*:\s*\[(?=\s*\{\s*"(title|paragraphs)")'
+)
+
+
+def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Iterator[Record]:
+    """The records of a file whose `start` has been read. `named_lines` is true for a .jsonl file."""
+    first = start.lstrip().partition("\n")[0].strip()
+    by_line = first != "{" if named_lines else first.startswith("{") and FAULT not in _line(first, 1)
+    if by_line and not _OPENING.match(first):  # so that a bad line fails alone
+        values = (_line(line, number) for number, line in enumerate(lines_of(start, file), 1) if line.strip())
+        return chain.from_iterable(map(_flatten, values))
+    return chain.from_iterable(map(_flatten, _values(start, file, path)))
+
+
+def _line(line: str, number: int) -> Any:
+    try:
+        return json.loads(line.strip().removesuffix(","), strict=False)
+    except (ValueError, RecursionError) as error:
+        return {FAULT: f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}."}
+
+
+def _values(text: str, file: TextIO, path: Path) -> Iterator[Any]:
+    """Every value up to the file's end, decoded so that only one row or article is in memory."""
+    decoder = json.JSONDecoder(strict=False)
+    resume: str | None = None  # inside an array: what stands in for it when the text after it is decoded
+    while True:
+        text = text.lstrip(", \t\n")
+        if resume is None and (opening := _OPENING.match(text)):
+            resume, text = "" if opening[0] == "[" else '{"data": []', text[opening.end() :]
+        elif resume is not None and text.startswith("]"):
+            text, resume = resume + text[1:], None
+        else:
+            try:
+                value, end = decoder.raw_decode(text)
+            except (ValueError, RecursionError) as error:
+                if more := file.read(max(len(text), CHUNK)):
+                    text += more
+                    continue
+                if not text and resume is None:
+                    return
+                near = text[max(getattr(error, "pos", 0) - 40, 0) :][:60]
+                raise QgitError(f"{path} is cut off or is not valid JSON, near {near!r}.") from error
+            yield value
+            text = text[end:]
+
+
+def _flatten(value: Any, context: Any = None) -> Iterator[Record]:
+    """The records in a flat object, in an object's `data`, or in SQuAD's articles and paragraphs."""
+    if isinstance(value, list) and value and all(isinstance(part, dict) for part in value):
+        value = {"data": value}
+    if not isinstance(value, dict):
+        yield {FAULT: f"Expected a JSON object, not {json.dumps(value)[:40]}."}
+        return
+    record = {key if key == FAULT else column_name(key): field for key, field in value.items()}
+    if context is not None:
+        record.setdefault("context", context)
+    text = fields_among(record).get("text")
+    # A row that has its text may keep anything else under `data` or `paragraphs`.
+    for key in ("qas",) if text else ("paragraphs", "qas", "data"):
+        if isinstance(inner := record.get(key), list):
+            for part in inner:
+                yield from _flatten(part, record[text] if text else None)
+            if inner or not text:
+                return
+    yield record

@@ -1,0 +1,88 @@
+"""A question generator of either kind, recurrent or T5: building, saving and loading one."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from qgit_lib import disk, store
+from qgit_lib.errors import QgitError
+from qgit_lib.pretrained import hub, weights_files
+from qgit_lib.pretrained.t5 import TunedT5
+from qgit_lib.questions.config import AnyConfig, Config, T5Config, stored_config
+from qgit_lib.questions.models import System
+from qgit_lib.questions.models.base import QuestionModel
+from qgit_lib.questions.systems import build
+from qgit_lib.questions.vocabulary import SPACY_VECTORS, Vocabulary, spacy_vectors
+
+FORMAT = 1
+RECURRENT, ADAPTER = "question_model", "t5_adapter"  # the key of a file's header says what it holds
+
+
+def new_model(config: AnyConfig, vocabulary: Vocabulary | None) -> System:
+    """An untrained model, the same for the same seed. A T5 takes no `vocabulary`."""
+    if isinstance(config, T5Config):
+        return TunedT5(config)
+    assert vocabulary
+    return build(config, vocabulary)
+
+
+def check_tunable(path: Path) -> None:
+    """Refuse to fine-tune a T5. Only the file's header is read, since loading it may download T5."""
+    with weights_files.open_weights(path, "question model") as (headers, _):
+        if ADAPTER in headers:
+            raise QgitError("A t5 model can ask, but cannot be tuned on your own data.")
+
+
+def model_file(model: System, stored: Mapping[str, Tensor]) -> bytes:
+    """The content of the file that `load_model` reads. `stored` comes from the model's `round_to_stored`."""
+    arrays = {name: tensor.cpu().numpy() for name, tensor in stored.items()}
+    header = {"format": FORMAT, "config": asdict(model.config)}
+    if isinstance(model, TunedT5):
+        return weights_files.weights_file(arrays, **{ADAPTER: header | {"base_sha256": model.base_checksum}})
+    assert isinstance(model, QuestionModel)
+    if model.vocabulary.vector_source != SPACY_VECTORS:
+        arrays["vectors"] = model.vocabulary.vectors
+    return weights_files.weights_file(
+        arrays, **{RECURRENT: header | {"vocabulary": model.vocabulary.names()}}
+    )
+
+
+def load_model(path: Path, base: str | Path | None = None) -> Any:
+    """The model in a file, on the CPU and ready to decode. For T5, `base` is a copy of its base model."""
+    with weights_files.open_weights(path, "question model") as (headers, arrays):
+        header = json.loads(headers[ADAPTER if ADAPTER in headers else RECURRENT])
+        disk.check_version(path, header["format"], FORMAT)
+    vectors = arrays.pop("vectors", None)
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    if ADAPTER in headers:
+        return _load_adapter(path, header, tensors, base)
+    if base:
+        raise QgitError("A base model goes with t5. The other question models have none.")
+    vectors = spacy_vectors(header["vocabulary"]["words"]) if vectors is None else vectors
+    model = build(Config.from_dict(header["config"]), Vocabulary(**header["vocabulary"], vectors=vectors))
+    model.set_learnt(tensors)
+    return model.eval()
+
+
+def _load_adapter(
+    path: Path, header: dict[str, Any], tensors: dict[str, Tensor], base: str | Path | None
+) -> TunedT5:
+    config = stored_config(header["config"])
+    assert isinstance(config, T5Config)
+    model = TunedT5(replace(config, base=str(base or config.base)))
+    if model.config.base not in hub.PINNED or model.config.base != config.base:
+        wanted = header.get("base_sha256")  # the earliest adapters leave this to the record of their run
+        run = None if wanted else store.Run.read(path.parent)
+        if run and run.record.get("weights_sha256") == disk.checksum(path):
+            wanted = run.record["origin"]["base"]["weights_sha256"]
+        hub.check_copy(model.network, model.config.base, config.base, wanted)
+    try:
+        model.merge(tensors)
+    except (KeyError, RuntimeError) as error:
+        raise QgitError(f"{path} does not fit {model.config.base}. It was tuned on {config.base}.") from error
+    return model

@@ -1,0 +1,64 @@
+"""Finding a trained question generator by the name that a user gives: shipped, a run or a file."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from qgit_lib import store
+from qgit_lib.devices import find_device
+from qgit_lib.errors import QgitError
+from qgit_lib.pretrained.generators import load_model
+from qgit_lib.questions import runs
+from qgit_lib.questions.config import OWN_PRESETS
+from qgit_lib.questions.models import System
+
+SHORT_NAMES = {
+    "to-the-point": runs.SHIPPED_RUN,
+    "compact": runs.SHIPPED_RUN,
+    "t5": "du-t5-compact-s0",
+    "flan-t5": "du-flan-t5-compact-s0",
+}
+
+
+def find_weights(name: str | Path | None = None) -> Path:
+    """A shipped model's file, or that of a run's name, a run's folder or a weights file."""
+    own = None if name is None else _own_weights(Path(name).expanduser())
+    if own:
+        return own
+    run = runs.SHIPPED_RUN if name is None else SHORT_NAMES.get(str(name), str(name))
+    if run == runs.SHIPPED_RUN and run not in runs.SHIPPED:
+        raise QgitError(f"The shipped model {runs.SHIPPED_WEIGHTS} is missing. Install qgit again.")
+    if path := runs.SHIPPED.get(run) or _own_weights(Path(run)):
+        return path
+    if name in OWN_PRESETS:
+        raise QgitError(f"There is no tuned T5 here. Tune one with: qgit train {name} --split du")
+    folders = runs.OWN_RUNS, store.default_runs()
+    found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
+    raise QgitError(
+        f"There is no model {str(name)!r}. Give a run's folder, a .safetensors file, "
+        f"or one of: {', '.join(sorted(found | set(runs.SHIPPED)))}."
+    )
+
+
+def _own_weights(path: Path) -> Path | None:
+    if path.is_file():
+        return path
+    for folder in (path, runs.OWN_RUNS / path, store.default_runs() / path):
+        if (folder / "run.json").is_file():
+            return runs.load_run(folder).weights()
+    return None
+
+
+def load_generator(
+    name: str | Path | None = None, base: str | Path | None = None, device: str = "cpu"
+) -> Any:
+    """The model that `find_weights` names. It is loaded once, and shared: do not train it."""
+    path = find_weights(name)
+    return _loaded(path.resolve(), path.stat().st_mtime_ns, base, find_device(device))
+
+
+@lru_cache(maxsize=2)
+def _loaded(path: Path, modified: int, base: str | Path | None, device: torch.device) -> System:
+    return load_model(path, base).to(device)

@@ -1,0 +1,73 @@
+"""The figures that the two papers print, and the names of their tables.
+
+`published.csv` copies them as printed, slips included, under the papers' own row and column labels. Figures
+from the running text are the table "text". Li's Table 1 has a first row known only through Table 5a. "share"
+is the percentage of test questions, "gain" is Table 5's relative improvement, and "C2+C3" is the merged class
+of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place.
+"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from qgit_lib.errors import QgitError
+
+if TYPE_CHECKING:
+    pass
+
+
+PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
+
+
+def printed(paper: str, table: str | int) -> pd.DataFrame:
+    """A table's `row`, `column` and `value`, all as text. It is empty if the paper has no such table."""
+    figures = _figures(paper)
+    return figures.loc[figures["table"] == str(table), ["row", "column", "value"]]
+
+
+def _figures(paper: str) -> pd.DataFrame:
+    if paper not in PAPERS:
+        raise QgitError(f"There is no paper {paper!r}. Choose from: {', '.join(PAPERS)}")
+    figures = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str)
+    return figures[figures["paper"] == paper]
+
+
+def published(paper: str, table: str | int) -> pd.DataFrame:
+    """A table as the paper lays it out, with NaN where it prints no figure."""
+    cells = printed(paper, table)
+    if cells.empty:
+        known = ", ".join(sorted(_figures(paper)["table"].unique()))
+        raise QgitError(f"There are no figures for table {table!r} of {PAPERS[paper]}. Choose from: {known}.")
+    grid = cells.assign(value=pd.to_numeric(cells["value"])).pivot(
+        index="row", columns="column", values="value"
+    )
+    # The fullest row has the paper's order of columns, which a sparse first row would hide.
+    fullest_first = cells.iloc[(-cells.groupby("row")["row"].transform("size")).argsort(kind="stable")]
+    return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
+
+
+def check_table(paper: str, table: str) -> None:
+    """Refuse a name that reads as a table of the paper's but is none, such as "7" or "Table 4"."""
+    if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
+        published(paper, table)
+
+
+def title(paper: str, table: str) -> str:
+    """A table's heading, such as "Li et al. 2019, Table 4"."""
+    if table == "text":
+        return f"{PAPERS[paper]}, figures in the text"
+    return (
+        f"{PAPERS[paper]}, Table {table}" if table[:1].isdigit() else f"Our table on {PAPERS[paper]}: {table}"
+    )
+
+
+def anchor(paper: str, table: str) -> str:
+    """The id of a table on its page, and the name of its CSV file."""
+    return re.sub(r"[^a-z0-9]+", "-", f"{paper} {table}".lower()).strip("-")
+
+
+def plain_label(label: str) -> str:
+    """A label as we show it. Li et al. call their model "Our model", which would mislead beside "ours"."""
+    return re.sub("Our [Mm]odel", "Li et al.'s model", label)

@@ -1,0 +1,136 @@
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+
+from qgit_lib import cache, disk
+from qgit_lib.errors import QgitError
+from qgit_lib.experiments import decodings, recording
+from qgit_lib.pretrained.generators import load_model
+from qgit_lib.questions import training
+from qgit_lib.questions.search import Prediction
+
+SGD = {"optimiser": "sgd", "rate": 0.5, "epochs": 5}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("QGIT_CACHE", str(tmp_path / "cache"))
+
+
+def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp_path):
+    config = tiny_config(epochs=2)
+    run = recording.record_run(config, tiny_pack, "cpu", tmp_path / "runs")
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-vectors-smoke-s0"]
+    assert (run.split, run.config, run.curve["epoch"].tolist()) == ("du", config, [1, 2])
+    assert run.record["weights_sha256"] == disk.checksum(run.weights())
+    again = [beam[0].text for beam in load_model(run.weights()).predict(tiny_pack.test)]
+    assert run.predictions().to_dict("list") == {"id": list("abcdef"), "question": again}
+    assert str(tmp_path) not in json.dumps(run.record)
+    assert not list((cache.cache_folder() / "checkpoints").iterdir())
+
+
+@pytest.mark.parametrize(
+    "changes, variants",
+    [
+        ({}, {"-wrong-relation", "-empty-relation"}),
+        ({"seed": 1}, set()),
+        ({"system": "no-relation", "preset": "paper"}, {"-length-normalised"}),
+    ],
+)
+def test_which_runs_are_decoded_in_further_ways(changes, variants, tiny_config, tiny_pack, tmp_path):
+    run = recording.record_run(tiny_config(epochs=1, **changes), tiny_pack, "cpu", tmp_path)
+    found = {path.name for path in run.folder.glob("*.tsv.gz")}
+    assert found == {f"predictions{variant}.tsv.gz" for variant in {"", *variants}}
+
+
+def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
+    tiny_config, tiny_pack, tmp_path, monkeypatch, caplog
+):
+    def record(**changes):
+        return recording.record_run(tiny_config(**changes), tiny_pack, "cpu", tmp_path / "runs", replace=True)
+
+    old = record(epochs=1)
+    before = {path: path.read_bytes() for path in old.folder.iterdir()}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("gzip.compress", lambda *_: 1 / 0)
+        record(epochs=2)
+    assert {path: path.read_bytes() for path in old.folder.iterdir()} == before
+
+    with caplog.at_level("INFO", "qgit_lib"):
+        record(epochs=2, rate=0.001)
+        assert "Resuming" not in caplog.text  # another recipe does not take up the checkpoint
+        assert len(record(epochs=2).curve) == 2
+        assert "Resuming after step 2" in caplog.text
+
+
+def test_perfect_questions_score_100_on_dev(tiny_model, tiny_examples, tiny_data):
+    questions = ([word.lower() for word in example.question] for example in tiny_examples)
+    beams = [[Prediction(words, 0.0, len(words) + 1)] for words in questions]
+
+    def scores(data):
+        return decodings.bleu_and_length(beams, tiny_model().references(data))
+
+    assert scores(tiny_data) == {"B1": 100, "B2": 100, "B3": 100, "B4": 100, "length_ratio": 1}
+    assert scores(replace(tiny_data, spans=tiny_data.spans[::-1]))["B4"] < 50
+
+
+def test_long_sentences_are_left_out_of_training_alone(tiny_config, tiny_pack, tmp_path):
+    run = recording.record_run(tiny_config(epochs=1, longest_sentence=7), tiny_pack, "cpu", tmp_path)
+    assert run.record["pairs"] == {"train": 4, "dev": 6, "test": 6}
+    with pytest.raises(QgitError, match="training pairs that are not too long"):
+        recording.record_run(tiny_config(longest_sentence=1), tiny_pack, "cpu", tmp_path)
+
+
+@pytest.fixture
+def stop_paper_run(tiny_config, tiny_pack, tmp_path, monkeypatch):
+    """Train under the name `paper`, and stop in the first step after some epochs. An epoch is one step."""
+
+    def stop(epochs):
+        step, left = training.train_step, iter(range(epochs, -1, -1))
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(training, "train_step", lambda *args: step(*args) if next(left) else 1 / 0)
+            recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", tmp_path / "runs")
+
+    return stop
+
+
+def test_the_curve_stands_beside_the_runs_until_the_run_is_recorded(
+    stop_paper_run, tiny_config, tiny_pack, tmp_path
+):
+    stop_paper_run(1)
+    stop_paper_run(2)
+    path = tmp_path / "runs" / "du-to-the-point-vectors-paper-s0.curve.csv"
+    so_far = pd.read_csv(path)
+    run = recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", path.parent)
+    pd.testing.assert_frame_equal(so_far, run.curve.head(3))
+    assert not path.exists()
+
+
+def test_a_partial_run_is_the_shorter_run_and_lets_training_go_on(
+    stop_paper_run, tiny_config, tiny_pack, tmp_path, caplog
+):
+    def record(**changes):
+        return recording.record_run(tiny_config(**SGD | changes), tiny_pack, "cpu", tmp_path / "runs")
+
+    stop_paper_run(3)
+    partial, shorter = record(preset="paper-partial"), record(epochs=3)
+    assert partial.name == "du-to-the-point-vectors-paper-partial-s0" and partial.has("length-normalised")
+    for key in ("curve", "best_epoch", "dev"):
+        assert partial.record[key] == shorter.record[key]
+    torch.testing.assert_close(*(load_model(run.weights()).state_dict() for run in (partial, shorter)))
+    with caplog.at_level("INFO", "qgit_lib"):
+        assert len(record(preset="paper").curve) == 5
+    assert "Resuming after step 3" in caplog.text
+    stop_paper_run(1)
+    with pytest.raises(QgitError, match="what differs: epochs so far"):
+        record(preset="paper-partial")
+
+
+def test_a_partial_run_needs_a_finished_epoch(stop_paper_run, tiny_config, tiny_pack, tmp_path):
+    stop_paper_run(0)
+    with pytest.raises(QgitError, match="Train with the preset paper first"):
+        recording.record_run(tiny_config(preset="paper-partial", **SGD), tiny_pack, "cpu", tmp_path / "runs")
+    assert not list(tmp_path.glob("runs/*"))
