@@ -34,7 +34,8 @@ def _usable_gpus() -> int:
 
 def gpus(name: str) -> list[str]:
     """Each GPU that `name` allows: "cuda" and "auto" allow all."""
-    if (device := find_device(name)).type == "cpu":
+    device = find_device(name)
+    if device.type == "cpu":
         return []
     return [name] if device.index is not None else [f"cuda:{i}" for i in range(_usable_gpus())]
 

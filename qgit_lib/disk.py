@@ -91,7 +91,8 @@ def scratch_folder(parent: Path, target: Path) -> Iterator[Path]:
             TemporaryDirectory(prefix=".qgit-", dir=parent, ignore_cleanup_errors=True) as own,
             FileLock(Path(own, "lock")),
         ):
-            (scratch := Path(own, "unfinished")).mkdir()
+            scratch = Path(own, "unfinished")
+            scratch.mkdir()
             yield scratch
     except OSError as error:
         raise QgitError(f"{target} cannot be written: {error.strerror or error}.") from error

@@ -13,6 +13,7 @@ from qgit_lib import devices, store
 from qgit_lib.experiments.pack import Pack
 from qgit_lib.experiments.run_writer import add_table
 from qgit_lib.pretrained.generators import load_model
+from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import splits
 from qgit_lib.questions.batching import SEQUENCES, Encoded, Input
 from qgit_lib.questions.config import PARTIAL, Search
@@ -122,7 +123,7 @@ def record_variant(run: QuestionRun, variant: str, examples: Iterable[Example], 
 
 
 def _predict(run: QuestionRun, examples: Iterable[Example], device: str, label: str) -> Beams:
-    model = load_model(run.weights()).to(devices.find_device(device))
+    model = load_model(weights_of(run)).to(devices.find_device(device))
     inputs = [Input(replace(example, question=())) for example in examples]
     return model.predict(model.read(inputs), label=label)
 

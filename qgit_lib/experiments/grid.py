@@ -12,6 +12,7 @@ from qgit_lib.experiments.pack import load_pack
 from qgit_lib.experiments.packing import split_pack
 from qgit_lib.experiments.tools import catalogue, openie, tagger_run
 from qgit_lib.it import parsers
+from qgit_lib.pretrained.named import has_weights
 from qgit_lib.questions import evaluation, splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.runs import substitutes
@@ -75,7 +76,7 @@ def _add_variants(folder: Path, preset: str, device: str) -> None:
     """Decode the main run with AllenNLP's relations and with each relation, if it lacks those."""
     config = configure(preset=preset)
     run = evaluation.current_run("du", config, folder)
-    if run and run.has_weights and not config.experiment:
+    if run and has_weights(run) and not config.experiment:
         if not run.has(tagger_run.VARIANT):
             tagger_run.record_questions(run, device)
         if not run.has("each-relation"):

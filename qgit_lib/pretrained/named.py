@@ -6,20 +6,43 @@ from typing import Any
 
 import torch
 
-from qgit_lib import store
+from qgit_lib import disk, store
 from qgit_lib.devices import find_device
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.generators import load_model
 from qgit_lib.questions import runs
 from qgit_lib.questions.config import OWN_PRESETS
 from qgit_lib.questions.models import System
+from qgit_lib.questions.runs import QuestionRun
 
+SHIPPED_RUN = "du-to-the-point-compact-s0"
+SHIPPED = {path.stem: path for path in store.PACKAGE.glob("weights/du-*.safetensors")}  # by their run's name
 SHORT_NAMES = {
-    "to-the-point": runs.SHIPPED_RUN,
-    "compact": runs.SHIPPED_RUN,
+    "to-the-point": SHIPPED_RUN,
+    "compact": SHIPPED_RUN,
     "t5": "du-t5-compact-s0",
     "flan-t5": "du-flan-t5-compact-s0",
 }
+
+
+def has_weights(run: QuestionRun) -> bool:
+    """Of the committed runs only the shipped models' have; a run made here always does."""
+    shipped = run.name in SHIPPED and disk.checksum(SHIPPED[run.name]) == run.record.get("weights_sha256")
+    return shipped or (run.folder / runs.WEIGHTS).exists()
+
+
+def weights_of(run: QuestionRun) -> Path:
+    """The file of a run's model."""
+    if not has_weights(run):
+        how = runs.command(run.split, run.config)
+        raise QgitError(f"The run {run.name} has no weights here. Make them with: {how} --out runs")
+    own = run.folder / runs.WEIGHTS
+    return own if own.exists() else SHIPPED[run.name]
+
+
+def weights_or_shipped(run: QuestionRun | None) -> Path:
+    """The file of a run's model or, failing that, of Li et al.'s model as it ships."""
+    return weights_of(run) if run and has_weights(run) else SHIPPED[SHIPPED_RUN]
 
 
 def find_weights(name: str | Path | None = None) -> Path:
@@ -27,10 +50,10 @@ def find_weights(name: str | Path | None = None) -> Path:
     own = None if name is None else _own_weights(Path(name).expanduser())
     if own:
         return own
-    run = runs.SHIPPED_RUN if name is None else SHORT_NAMES.get(str(name), str(name))
-    if run == runs.SHIPPED_RUN and run not in runs.SHIPPED:
-        raise QgitError(f"The shipped model {runs.SHIPPED_WEIGHTS} is missing. Install qgit again.")
-    if path := runs.SHIPPED.get(run) or _own_weights(Path(run)):
+    run = SHIPPED_RUN if name is None else SHORT_NAMES.get(str(name), str(name))
+    if run == SHIPPED_RUN and run not in SHIPPED:
+        raise QgitError(f"The shipped model {run} is missing. Install qgit again.")
+    if path := SHIPPED.get(run) or _own_weights(Path(run)):
         return path
     if name in OWN_PRESETS:
         raise QgitError(f"There is no tuned T5 here. Tune one with: qgit train {name} --split du")
@@ -38,7 +61,7 @@ def find_weights(name: str | Path | None = None) -> Path:
     found = {file.parent.name for folder in folders for file in folder.glob(f"*/{runs.WEIGHTS}")}
     raise QgitError(
         f"There is no model {str(name)!r}. Give a run's folder, a .safetensors file, "
-        f"or one of: {', '.join(sorted(found | set(runs.SHIPPED)))}."
+        f"or one of: {', '.join(sorted(found | set(SHIPPED)))}."
     )
 
 
@@ -47,7 +70,7 @@ def _own_weights(path: Path) -> Path | None:
         return path
     for folder in (path, runs.OWN_RUNS / path, store.default_runs() / path):
         if (folder / "run.json").is_file():
-            return runs.load_run(folder).weights()
+            return weights_of(runs.load_run(folder))
     return None
 
 

@@ -131,11 +131,6 @@ class Evaluation:
                 commands[f"{run.name}, {variant},"] = "qgit reproduce --train-missing"
         return commands
 
-    def weights(self) -> Path:
-        """The file of Li et al.'s model under this preset or, failing that, the shipped one."""
-        run = self.run("to-the-point")
-        return run.weights() if run and run.has_weights else runs.SHIPPED_WEIGHTS
-
     def _planned(self, system: str) -> list[int]:
         cells = grid(self.preset)
         return [c.seed for split, c in cells if (split, c.system) == (self.split, system)] or [0]

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from qgit_lib import disk, store
+from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions.config import (
     AnyConfig,
@@ -20,9 +20,6 @@ from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.vocabulary import SPACY_VECTORS
 
 WEIGHTS, LOG = "model.safetensors", "training-log.ipynb"
-SHIPPED_RUN = "du-to-the-point-compact-s0"
-SHIPPED = {path.stem: path for path in store.PACKAGE.glob("weights/du-*.safetensors")}  # by their run's name
-SHIPPED_WEIGHTS = store.PACKAGE / "weights" / f"{SHIPPED_RUN}.safetensors"
 OWN_RUNS = Path("runs")  # for the runs that reproduce no table, under the working directory
 # No split's name starts so, which keeps a user's runs apart from the papers' whatever the file is called.
 OWN_SPLIT = "own-"
@@ -84,20 +81,6 @@ class QuestionRun(store.Run):
             versions = self.table(table_name(variant)).get("examples", ["1"])
             return set(versions) <= {str(EXAMPLES_VERSION)}
         return found
-
-    @property
-    def has_weights(self) -> bool:
-        """Of the committed runs only the shipped models' have; a run made here always does."""
-        return (self.folder / WEIGHTS).exists() or (
-            self.name in SHIPPED and disk.checksum(SHIPPED[self.name]) == self.record.get("weights_sha256")
-        )
-
-    def weights(self) -> Path:
-        """The file of the run's model."""
-        if not self.has_weights:
-            how = command(self.split, self.config)
-            raise QgitError(f"The run {self.name} has no weights here. Make them with: {how} --out runs")
-        return self.folder / WEIGHTS if (self.folder / WEIGHTS).exists() else SHIPPED[self.name]
 
     def is_current(self, origin: dict[str, Any]) -> bool:
         """Whether today's data, pipeline and preset would ask for this very run."""

@@ -67,11 +67,8 @@ def _table(split: str, part: str) -> Path:
             table["kept"] = True  # Table 3 has as many rows as were released
         table.to_parquet(path, compression="zstd")
 
-    return cache.derived(
-        f"{split}-{part}.parquet",
-        (PIPELINE_VERSION, EXAMPLES_VERSION, SHOWN, _checksums(split)),
-        write,
-    )
+    key = PIPELINE_VERSION, EXAMPLES_VERSION, SHOWN, _checksums(split)
+    return cache.derived(f"{split}-{part}.parquet", key, write)
 
 
 def passages(items: Sequence[squad.Item], file: str) -> Iterator[tuple[squad.Item, Passage]]:
@@ -97,11 +94,11 @@ def table_of(items: Iterable[tuple[squad.Item, Passage]]) -> pd.DataFrame:
     """The `SHOWN` columns, and the `example` as JSON, for items with their paragraphs."""
     rows = []
     for item, passage in items:
-        id, article, _, question, answer, _ = vars(item).values()
-        sentence, example = passage.example(*item.place, question)
+        sentence, example = passage.example(*item.place, item.question)
+        texts = item.id, item.article, sentence, item.answer, item.question
         measures = example.passes_filter, example.distance
         lengths = len(example.words), len(example.question)
-        rows.append((id, article, sentence, answer, question, *measures, *lengths, example.to_json()))
+        rows.append((*texts, *measures, *lengths, example.to_json()))
     return pd.DataFrame(rows, columns=[*SHOWN, "example"])
 
 

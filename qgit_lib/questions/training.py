@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qgit_lib.devices import precision, tensor_cores
+from qgit_lib import devices
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.questions.batching import Batcher, Encoded, Step, by_length
 from qgit_lib.questions.config import AnyConfig
@@ -90,7 +90,7 @@ def train(
         saved = time.monotonic()
         keep({"model": model.learnt(), "optimiser": optimiser.state_dict(), "history": vars(history)})
 
-    with tensor_cores(True), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    with devices.tensor_cores(True), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         for epoch in range(history.epochs + 1, config.epochs + 1):
             plan = pairs.plan(epoch)
             left = plan[history.step - (epoch - 1) * len(plan) :]
@@ -123,7 +123,7 @@ def train_step(
 ) -> Tensor:
     """Learn from one batch, and give its summed loss. `float32` forgoes a processor's bfloat16."""
     weights, losses = optimiser.param_groups[0]["params"], []
-    bfloat16 = precision(weights[0].device) == "bfloat16" and not float32
+    bfloat16 = devices.precision(weights[0].device) == "bfloat16" and not float32
     for piece in step.pieces:
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             P, penalty = model(piece)

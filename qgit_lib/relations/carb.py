@@ -4,6 +4,7 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -153,11 +154,9 @@ def tabbed_rows(
 
 def read_confidence(text: str, place: str) -> float:
     """The number in a confidence field at `place`."""
-    try:
-        if np.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        if np.isfinite(float(text)):
+            return float(text)
     raise QgitError(f"{place}: the confidence {text[:40]!r} is not a number.")
 
 
@@ -187,9 +186,8 @@ def _compare(system: CarbTuple, gold: CarbTuple) -> tuple[float, float]:
 
     def score(slots: list[Counter[str]]) -> tuple[float, float]:
         matched = bonus + sum((a & b).total() for a, b in zip(slots, theirs, strict=False))
-        return matched / sum(s.total() for s in slots[: len(theirs)]), matched / sum(
-            s.total() for s in theirs
-        )
+        proposed, wanted = (sum(slot.total() for slot in side) for side in (slots[: len(theirs)], theirs))
+        return matched / proposed, matched / wanted
 
     if len(ours) == 3 and any(verb in gold.predicate for verb in SPEECH):
         return max(score(ours), score([ours[0], ours[2], ours[1]]))

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 from qgit_lib.relations import Phrase, Relation, tree
 from qgit_lib.relations.tree import FINITE, SUBJECTS, Node, Positions, members, phrase, tidy
 
+if TYPE_CHECKING:
+    from spacy.tokens import Span
+
 VERBS = ("VERB", "AUX")
 AUXILIARIES = ("aux", "auxpass")
 OBJECTS = ("dobj", "attr", "acomp", "oprd", "dative")
@@ -27,9 +30,6 @@ CONNECTIVES = frozenset(
     | {"yet", "when", "where", "while", "why", "how", "whereby", "wherein"}
 )
 
-
-if TYPE_CHECKING:
-    from spacy.tokens import Span
 
 # Log odds, fitted on the even half of CaRB dev. docs/relations.md explains the fit and each cue.
 BASE = 0.8
@@ -149,7 +149,8 @@ def _antecedent(verb: Node) -> Node | None:
 
 def _subject(verb: Node) -> Node | None:
     """A verb with no subject borrows the noun that it describes, or the subject of the verb above it."""
-    if verb.dep == "xcomp" and verb.head and not verb.child(*SUBJECTS) and (told := verb.head.child("dobj")):
+    told = verb.head.child("dobj") if verb.dep == "xcomp" and verb.head else None
+    if told and not verb.child(*SUBJECTS):
         return told  # "asked her to stay"
     node: Node | None = verb
     while node:
@@ -171,13 +172,13 @@ def _predicate(verbs: list[Node], leader: Node, subject: Node) -> list[Node]:
     words = {*verbs, *(node for node in dependants if node.dep in (*AUXILIARIES, "neg"))}
     if verb.dep == "conj" and not verb.child(*AUXILIARIES):
         passive = leader.child("auxpass") and verb.tag in ("VBN", "VBD") and not verb.child(*OBJECTS)
-        alike = passive or (verb.tag == leader.tag and verb.tag not in FINITE)
+        same_form = passive or (verb.tag == leader.tag and verb.tag not in FINITE)
         joint = getattr(_joint(verb), "word", "")
-        if alike:  # "was not built but bought" shares "was" alone
+        if same_form:  # "was not built but bought" shares "was" alone
             shared = AUXILIARIES if joint == "but" else (*AUXILIARIES, "neg")
             words |= {node for node in leader.children if node.dep in shared}
         # In "never sailed or flew" the negation covers both verbs. In "did not sail or flew" it does not.
-        covers = alike or verb.tag == leader.tag or {verb.tag, leader.tag} == {"VBD", "VBN"}
+        covers = same_form or verb.tag == leader.tag or {verb.tag, leader.tag} == {"VBD", "VBN"}
         if joint == "or" and covers and not leader.child("preconj"):
             denials = [node for node in leader.children if node.denies and node.i < leader.i]
             words |= {word for node in denials for word in node.below()}
@@ -203,9 +204,11 @@ def _joint(verb: Node) -> Node | None:
 def _is_denied(verb: Node, subject: Node) -> bool:
     """Whether a word outside the predicate negates the verb, as "neither", "nor" and "without" do."""
     openers = [node for node in verb.children if node.dep in ("preconj", "cc") and node.i < verb.i]
-    if (at := subject.first.i) > 1 and subject.head is verb and verb.sentence[at - 1].tag in FINITE:
+    at = subject.first.i
+    if at > 1 and subject.head is verb and verb.sentence[at - 1].tag in FINITE:
         inverted = verb.sentence[at - 1].pos == "AUX" or verb.sentence[at - 1].word in ("do", "does", "did")
-        openers += [verb.sentence[at - 2]] * inverted  # "Never did she return"
+        if inverted:  # "Never did she return"
+            openers.append(verb.sentence[at - 2])
     if subject.head is verb and subject.first.beside(-1) == "nor":
         return True
     if any(

@@ -159,7 +159,8 @@ def members(head: Node, whole: Positions) -> list[Positions]:
         shared |= {node for node in first.children if node.dep in ("det", "poss")}
     around = kept - {node.i for node in first.below(shared.__contains__)}
     own = ({node.i for node in member.below((joints | shared).__contains__)} for member in listed)
-    return [part for mine in own if (part := tidy(sorted(around | mine & kept), head.sentence))]
+    parts = (tidy(sorted(around | mine & kept), head.sentence) for mine in own)
+    return [part for part in parts if part]
 
 
 def _is_contrast(listed: list[Node], joints: set[Node]) -> bool:
@@ -179,7 +180,8 @@ def _free_subject(verb: Node) -> None:
 
     It does so when no comma ends the phrase, as in "For the time being the only path passes a post".
     """
-    if verb.child(*SUBJECTS, "expl") or (opening := verb.child("prep", "advcl")) is None:
+    opening = verb.child("prep", "advcl")
+    if opening is None or verb.child(*SUBJECTS, "expl"):
         return
     start = min([verb, *(c for c in verb.children if c.dep in ("aux", "auxpass"))], key=lambda node: node.i)
     if start.tag not in FINITE or max(node.i for node in opening.below()) != start.i - 1:

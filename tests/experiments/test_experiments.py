@@ -39,7 +39,7 @@ def test_a_tenth_is_whole_articles_of_training_alone(on_sample):
 def test_an_experiment_trains_only_on_its_own_pack(on_sample, tmp_path):
     tenth = replace(configure(preset="compact-tenth"), epochs=1, width=16)
     for config, other in ((tenth, configure()), (configure(), tenth)):
-        with pytest.raises(QgitError, match=f"qgit pack --preset {config.preset}"):
+        with pytest.raises(QgitError, match=f"qgit pack --system to-the-point --preset {config.preset}"):
             record_run(config, load_pack(split_pack("du", other)), "cpu", tmp_path)
     run = record_run(tenth, load_pack(split_pack("du", tenth)), "cpu", tmp_path)
     assert run.name == "du-to-the-point-compact-tenth-s0" and run.origin["experiment"] == "tenth"

@@ -9,6 +9,7 @@ from qgit_lib import cache, disk
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments import decodings, recording
 from qgit_lib.pretrained.generators import load_model
+from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import training
 from qgit_lib.questions.search import Prediction
 
@@ -25,8 +26,8 @@ def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp
     run = recording.record_run(config, tiny_pack, "cpu", tmp_path / "runs")
     assert [path.name for path in (tmp_path / "runs").iterdir()] == ["du-to-the-point-vectors-smoke-s0"]
     assert (run.split, run.config, run.curve["epoch"].tolist()) == ("du", config, [1, 2])
-    assert run.record["weights_sha256"] == disk.checksum(run.weights())
-    again = [beam[0].text for beam in load_model(run.weights()).predict(tiny_pack.test)]
+    assert run.record["weights_sha256"] == disk.checksum(weights_of(run))
+    again = [beam[0].text for beam in load_model(weights_of(run)).predict(tiny_pack.test)]
     assert run.predictions().to_dict("list") == {"id": list("abcdef"), "question": again}
     assert str(tmp_path) not in json.dumps(run.record)
     assert not list((cache.cache_folder() / "checkpoints").iterdir())
@@ -55,7 +56,7 @@ def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
     old = record(epochs=1)
     before = {path: path.read_bytes() for path in old.folder.iterdir()}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("gzip.compress", lambda *_: 1 / 0)
+        patch.setattr("gzip.compress", lambda *_, **__: 1 / 0)
         record(epochs=2)
     assert {path: path.read_bytes() for path in old.folder.iterdir()} == before
 
@@ -92,7 +93,9 @@ def stop_paper_run(tiny_config, tiny_pack, tmp_path, monkeypatch):
         step, left = training.train_step, iter(range(epochs, -1, -1))
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(training, "train_step", lambda *args: step(*args) if next(left) else 1 / 0)
-            recording.record_run(tiny_config(preset="paper", **SGD), tiny_pack, "cpu", tmp_path / "runs")
+            recording.record_run(
+                tiny_config(preset="paper", **SGD), tiny_pack, "cpu", tmp_path / "runs", replace=True
+            )
 
     return stop
 
@@ -120,7 +123,7 @@ def test_a_partial_run_is_the_shorter_run_and_lets_training_go_on(
     assert partial.name == "du-to-the-point-vectors-paper-partial-s0" and partial.has("length-normalised")
     for key in ("curve", "best_epoch", "dev"):
         assert partial.record[key] == shorter.record[key]
-    torch.testing.assert_close(*(load_model(run.weights()).state_dict() for run in (partial, shorter)))
+    torch.testing.assert_close(*(load_model(weights_of(run)).state_dict() for run in (partial, shorter)))
     with caplog.at_level("INFO", "qgit_lib"):
         assert len(record(preset="paper").curve) == 5
     assert "Resuming after step 3" in caplog.text

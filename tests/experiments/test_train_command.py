@@ -12,7 +12,8 @@ import torch
 
 from qgit_lib import cli, store
 from qgit_lib.experiments.pack import load_pack
-from qgit_lib.questions import runs, training
+from qgit_lib.pretrained.named import SHIPPED_RUN, weights_of
+from qgit_lib.questions import training
 from qgit_lib.questions.batching import encode
 from qgit_lib.questions.runs import load_run
 
@@ -55,7 +56,7 @@ def test_a_killed_command_resumes_without_spacy_and_ends_the_same(call, tiny_pac
     status, printed, _ = call(f"{arguments} whole")
     whole, killed = load_run(printed.strip()), load_run(resumed.stdout.strip())
     assert status == 0 and whole.folder != killed.folder
-    assert killed.weights().read_bytes() == whole.weights().read_bytes()
+    assert weights_of(killed).read_bytes() == weights_of(whole).read_bytes()
     assert killed.predictions().equals(whole.predictions())
     assert killed.record["curve"] == whole.record["curve"]
 
@@ -71,15 +72,15 @@ def files(folder):
 
 def test_a_toy_pack_or_other_vectors_leave_the_committed_run_alone(call, tiny_pack, tmp_path, monkeypatch):
     committed = tmp_path / "reports/runs"
-    shutil.copytree(store.default_runs() / runs.SHIPPED_RUN, committed / runs.SHIPPED_RUN)
+    shutil.copytree(store.default_runs() / SHIPPED_RUN, committed / SHIPPED_RUN)
     monkeypatch.setattr(store, "default_runs", lambda: committed)
-    before, real = files(committed), load_run(runs.SHIPPED_RUN).origin
+    before, real = files(committed), load_run(SHIPPED_RUN).origin
     vocabulary = replace(tiny_pack.vocabulary, vector_source=real["vectors"])
     replace(tiny_pack, vocabulary=vocabulary).save(tmp_path / "toy.pack")
     replace(tiny_pack, vocabulary=vocabulary, origin=real).save(tmp_path / "cut.pack")
     replace(tiny_pack, origin=real).save(tmp_path / "vectors.pack")
 
-    assert call("train to-the-point --pack toy.pack")[:2] == (0, f"runs/{runs.SHIPPED_RUN}\n")
+    assert call("train to-the-point --pack toy.pack")[:2] == (0, f"runs/{SHIPPED_RUN}\n")
     assert call("train to-the-point --pack vectors.pack")[1] == "runs/du-to-the-point-vectors-compact-s0\n"
     monkeypatch.delattr(training, "train")  # so a refusal must come before training
     for arguments in ("--pack toy.pack --out reports/runs", "--pack cut.pack"):

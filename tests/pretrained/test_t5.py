@@ -21,7 +21,11 @@ from qgit_lib.experiments.packing import split_pack
 from qgit_lib.own_text.training import train_on_file
 from qgit_lib.pretrained import t5
 from qgit_lib.pretrained.generators import load_model
-from qgit_lib.pretrained.named import find_weights, load_generator
+from qgit_lib.pretrained.named import (
+    find_weights,
+    load_generator,
+    weights_of,
+)
 from qgit_lib.pretrained.t5 import TunedT5
 from qgit_lib.pretrained.t5_prompts import Prompt, Prompts, Spelling
 from qgit_lib.questions import runs, splits, squad, training
@@ -45,7 +49,7 @@ def random_pairs(count, seed):
 def test_a_run_learns_its_pairs_and_its_adapter_gives_its_predictions(t5_run, text_pack):
     wanted = text_pack.dev.questions
     assert t5_run.predictions()["question"].tolist() == wanted
-    beams = load_model(t5_run.weights()).predict(text_pack.test)
+    beams = load_model(weights_of(t5_run)).predict(text_pack.test)
     assert [beam[0].text for beam in beams] == wanted
     with_it = t5_run.predictions("beams")
     assert with_it.values.tolist() == [["a", found.text] for found in beams[0]]
@@ -63,11 +67,11 @@ def test_length_penalties_are_tried_until_the_score_falls(
     config = replace(t5_config, length_penalties=(1.0, 2.0, 3.0, 4.0))
     run = recording.record_run(config, replace(text_pack, train=text_pack.dev), "cpu", tmp_path)
     assert [trial["B4"] for trial in run.record["length_penalties"]] == scores[:tried]
-    assert run.record["length_penalty"] == load_model(run.weights()).config.search.length_penalty == chosen
+    assert run.record["length_penalty"] == load_model(weights_of(run)).config.search.length_penalty == chosen
 
 
 def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "SHIPPED", {})
+    monkeypatch.setattr("qgit_lib.pretrained.named.SHIPPED", {})
     monkeypatch.setattr(store, "default_runs", lambda: tmp_path)
     with pytest.raises(QgitError, match="qgit train t5 --split du"):
         find_weights("t5")
@@ -77,7 +81,7 @@ def test_the_name_t5_finds_the_run_that_a_user_trained(t5_run, tmp_path, monkeyp
 
 @pytest.mark.parametrize("beam, penalty", [(1, 1.0), (3, 1.0), (4, 2.0)])
 def test_the_search_finds_what_transformers_finds(t5_run, beam, penalty):
-    model, data = load_model(t5_run.weights()), random_pairs(12, seed=0)
+    model, data = load_model(weights_of(t5_run)), random_pairs(12, seed=0)
     ours = model.predict(data, Search(beam, penalty, no_repeat=3, max_words=60))
     theirs = model.network.generate(
         **model.batch(model.inputs(data.prompts)),
@@ -191,13 +195,13 @@ def test_letters_that_t5_lacks_come_back_and_no_text_spells_a_special_token():
 
 def test_an_unusable_base_adapter_or_pack_is_named(t5_run, make_base, tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    (tmp_path / "cut").write_bytes(t5_run.weights().read_bytes()[:-9])
+    (tmp_path / "cut").write_bytes(weights_of(t5_run).read_bytes()[:-9])
     (tmp_path / "newer").write_bytes(lzma.compress(json.dumps({"format": 99}).encode()))
     for call, message in (
-        (lambda: load_model(t5_run.weights(), tmp_path), "a bert model, and not a T5"),
-        (lambda: load_model(t5_run.weights(), make_base(d_ff=16)), "does not have the weights"),
-        (lambda: load_model(t5_run.weights(), make_base(seed=1)), "does not have the weights"),
-        (lambda: load_model(t5_run.weights(), tmp_path / "absent"), "There is no folder"),
+        (lambda: load_model(weights_of(t5_run), tmp_path), "a bert model, and not a T5"),
+        (lambda: load_model(weights_of(t5_run), make_base(d_ff=16)), "does not have the weights"),
+        (lambda: load_model(weights_of(t5_run), make_base(seed=1)), "does not have the weights"),
+        (lambda: load_model(weights_of(t5_run), tmp_path / "absent"), "There is no folder"),
         (lambda: load_generator(tmp_path / "cut"), "cut off"),
         (lambda: load_pack(tmp_path / "cut"), "cut off or is not a pack.*--system t5"),
         (lambda: load_pack(tmp_path / "absent"), "There is no pack.*--system t5"),
@@ -216,7 +220,7 @@ def test_t5_is_neither_inspected_nor_tuned_on_a_users_file(t5_run, tiny_examples
 
 def test_an_adapter_that_does_not_name_its_bases_weights_is_checked_by_its_run(t5_run, make_base, tmp_path):
     header = json.dumps({"format": 1, "config": t5_run.record["config"]})
-    save_file(load_file(t5_run.weights()), path := tmp_path / runs.WEIGHTS, {"t5_adapter": header})
+    save_file(load_file(weights_of(t5_run)), path := tmp_path / runs.WEIGHTS, {"t5_adapter": header})
     (tmp_path / "run.json").write_text(json.dumps(t5_run.record | {"weights_sha256": disk.checksum(path)}))
     assert load_model(path, make_base()).config.rank == t5_run.config.rank
     with pytest.raises(QgitError, match="does not have the weights"):
@@ -244,14 +248,14 @@ def test_flan_t5_reads_earlier_sentences_and_records_a_fixed_sample(make_base, t
         assert "".join(prompt.source.split()) in "".join(contexts[id].split())
         assert prompt.text(config).startswith(prompt.earlier)
     run = recording.record_run(config, pack, "cpu", tmp_path)
-    assert run.predictions()["id"].tolist() == pack.test.ids and load_model(run.weights()).config == config
+    assert run.predictions()["id"].tolist() == pack.test.ids and load_model(weights_of(run)).config == config
     for other in (configure("t5", "smoke"), configure("flan-t5")):
         with pytest.raises(QgitError, match="Make one with"):
             recording.record_run(other, pack, "cpu", tmp_path)
 
 
 def test_decoding_resumes_at_the_part_where_it_stopped(t5_run, monkeypatch):
-    model, data, parts = load_model(t5_run.weights()), random_pairs(10, seed=1), []
+    model, data, parts = load_model(weights_of(t5_run)), random_pairs(10, seed=1), []
     wanted, predict = [beam[0].text for beam in model.predict(data)], model.predict
 
     def stopping(part, search):

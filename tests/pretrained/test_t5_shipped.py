@@ -10,7 +10,11 @@ from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.execution import execute
 from qgit_lib.pretrained import hub
-from qgit_lib.pretrained.named import find_weights, load_generator
+from qgit_lib.pretrained.named import (
+    SHIPPED,
+    find_weights,
+    load_generator,
+)
 from qgit_lib.questions import runs, squad
 
 RUN = "du-t5-compact-s0"
@@ -22,8 +26,8 @@ def writer():
 
 
 def test_the_shipped_adapter_is_that_of_the_recorded_run():
-    assert find_weights("t5") == runs.SHIPPED[RUN]
-    assert disk.checksum(runs.SHIPPED[RUN]) == runs.load_run(RUN).record["weights_sha256"]
+    assert find_weights("t5") == SHIPPED[RUN]
+    assert disk.checksum(SHIPPED[RUN]) == runs.load_run(RUN).record["weights_sha256"]
 
 
 def test_the_shipped_adapter_gives_the_recorded_predictions_from_raw_text(writer, real_data, as_recorded):

@@ -4,6 +4,7 @@ import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
+from qgit_lib.pretrained.named import SHIPPED_RUN
 from qgit_lib.questions import evaluation, runs, splits, squad
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
@@ -18,7 +19,7 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
     assert run.name == runs.run_name(run.split, run.config)
     assert run.record["dev"]["B4"] >= LEAST_DEV_BLEU.get(run.config.system, 10)
     asked = run.predictions()
-    assert len(asked) == asked["id"].nunique() == getattr(run.config, "recorded_items", TEST_ITEMS[run.split])
+    assert len(asked) == asked["id"].nunique() == (run.config.recorded_items or TEST_ITEMS[run.split])
     assert asked["question"].str.strip().all() and not asked["question"].str.contains("<unk>").any()
 
 
@@ -48,7 +49,7 @@ def test_an_unknown_split_or_part_is_not_read_as_another(split, part, on_sample)
 
 
 def test_the_questions_for_each_relation_count_only_under_the_rules_that_ranked_them(monkeypatch):
-    run = runs.load_run(runs.SHIPPED_RUN)
+    run = runs.load_run(SHIPPED_RUN)
     assert run.has("each-relation")
     monkeypatch.setattr(runs, "EXAMPLES_VERSION", 0)
     assert not run.has("each-relation")

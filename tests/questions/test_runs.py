@@ -13,6 +13,7 @@ from qgit_lib.experiments import recording
 from qgit_lib.experiments.grid import record_grid, record_tools
 from qgit_lib.experiments.run_writer import add_table
 from qgit_lib.experiments.tools import catalogue
+from qgit_lib.pretrained.named import SHIPPED, SHIPPED_RUN, has_weights, weights_of
 from qgit_lib.questions import evaluation, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure
 from qgit_lib.questions.systems import SYSTEMS
@@ -38,9 +39,9 @@ def test_predictions_stay_text(tmp_path):
     table = pd.DataFrame(
         {"id": ["007", "1e3", "3", "4"], "question": ['" what', "nan", "a \\ , ' 北 ?", "null"]}
     )
-    add_table(run, "predictions-dev", table)
-    assert run.predictions("dev").to_dict("list") == table.to_dict("list")
-    with pytest.raises(QgitError, match="no variant 'Dev'. It has: dev"):
+    add_table(run, "predictions-allennlp", table)
+    assert run.predictions("allennlp").to_dict("list") == table.to_dict("list")
+    with pytest.raises(QgitError, match="no variant 'Dev'. It has: allennlp"):
         run.predictions("Dev")
     with pytest.raises(QgitError, match="predictions.tsv.gz is missing"):
         run.predictions()
@@ -55,10 +56,10 @@ def test_a_run_is_found_by_name_and_a_wrong_name_lists_the_runs(tmp_path, monkey
 
 
 def test_a_run_without_weights_says_how_to_make_them(tmp_path):
-    assert runs.load_run(runs.SHIPPED_RUN).weights().read_bytes() == runs.SHIPPED_WEIGHTS.read_bytes()
-    assert not write_run(tmp_path, configure()).has_weights  # it has only the shipped run's name
+    assert weights_of(runs.load_run(SHIPPED_RUN)).read_bytes() == SHIPPED[SHIPPED_RUN].read_bytes()
+    assert not has_weights(write_run(tmp_path, configure()))  # it has only the shipped run's name
     with pytest.raises(QgitError, match="qgit train s2s --split du --preset compact --seed 2"):
-        write_run(tmp_path, configure("s2s", seed=2)).weights()
+        weights_of(write_run(tmp_path, configure("s2s", seed=2)))
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_training_killed_again_and_again_ends_the_same(
 
 def test_a_finished_checkpoint_needs_no_more_steps(fit, tmp_path, monkeypatch):
     first, _ = fit(tmp_path / "checkpoint")
-    monkeypatch.delattr(training, "train_step")
+    monkeypatch.setattr(training, "train_step", None)
     assert same_weights(fit(tmp_path / "checkpoint")[0], first)
 
 

@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 def find_python() -> Path:
     """The interpreter of the environment that `QGIT_ALLENNLP` names, or else of the checkout's."""
     folder = environment("allennlp")
-    if not (python := folder / "bin" / "python").is_file():
+    python = folder / "bin" / "python"
+    if not python.is_file():
         raise QgitError(
             f"AllenNLP's environment is not at {folder}. Build it in a checkout with: make allennlp "
             "(QGIT_ALLENNLP names one that is elsewhere)."
@@ -43,7 +44,7 @@ def find_python() -> Path:
 
 
 def start() -> Worker:
-    """A worker in AllenNLP's environment, for a `with` block."""
+    """A worker in AllenNLP's environment, to be closed by a `with` block."""
     return Worker("AllenNLP", [find_python(), "-I", SCRIPT])  # -I, or PYTHONPATH could mix the environments
 
 

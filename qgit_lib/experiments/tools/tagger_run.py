@@ -15,6 +15,7 @@ from qgit_lib.errors import progress
 from qgit_lib.experiments import decodings, run_writer
 from qgit_lib.experiments.tools import notation, tagger
 from qgit_lib.experiments.tools.tagger import TaggedSentence
+from qgit_lib.pretrained.named import has_weights
 from qgit_lib.questions import evaluation, splits
 from qgit_lib.questions.config import PRESETS, configure
 from qgit_lib.questions.runs import QuestionRun, table_name
@@ -58,7 +59,7 @@ def record(archive: Path | None, runs: Path, replace: bool = False) -> store.Run
         run = evaluation.recorded_run("du", configure(preset=preset), runs)
         if run and replace:  # its questions came from another tagger's relations
             (run.folder / store.table_file(table_name(VARIANT))).unlink(missing_ok=True)
-        if run and run.has_weights and run.is_current(splits.origin("du")):
+        if run and has_weights(run) and run.is_current(splits.origin("du")):
             record_questions(run)
     return recorded
 

@@ -24,9 +24,7 @@ VERSION = 1  # part of the signature and the cache's keys: raise it when tokens 
 
 type References = str | Sequence[str]  # of one prediction: one, or several
 
-_ROUGE, _ITEMS, _METEOR = BLEU_COUNTS, BLEU_COUNTS + 1, slice(BLEU_COUNTS + 2, None)
-
-
+_ROUGE, _ITEMS, _METEOR = BLEU_COUNTS, BLEU_COUNTS + 1, slice(BLEU_COUNTS + 2, None)  # columns of a table
 _normalise = lru_cache(50_000)(normalise)  # every system is scored against the same references
 
 
@@ -60,10 +58,8 @@ class Statistics:
     def signature(self) -> str:
         """All that, beside the texts and the protocol, determines the scores."""
         meteor = "none" if np.isnan(self.table[:, _METEOR]).any() else "1.5-en-norm"
-        several = f"|refs:{self.references}" * (self.references > 1)
-        return (
-            f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{ROUGE_BETA}{several}"
-        )
+        settings = f"qgit:{VERSION}|case:lower|tok:penn|bleu:coco|meteor:{meteor}|rouge-l:beta{ROUGE_BETA}"
+        return f"{settings}|refs:{self.references}" if self.references > 1 else settings
 
 
 def from_sums(summed: np.ndarray) -> np.ndarray:
@@ -88,20 +84,15 @@ def measure(
     NaN and there is a warning.
     """
     predicted, wanted = _texts(hypotheses, "prediction"), _references(references)
-    keys = (
-        range(len(wanted))
-        if sources is None
-        else [" ".join(text.lower().split()) for text in _texts(sources, "source")]
-    )
-    for name, count in (("predictions", len(predicted)), ("sources", len(keys))):
-        if count != len(wanted):
-            raise QgitError(
-                f"There are {count:,} {name} for {len(wanted):,} references, or lists of references."
-            )
-    by_key: dict[object, list[int]] = {}
-    for row, source in enumerate(keys):
-        by_key.setdefault(source, []).append(row)
-    groups = list(by_key.values())
+    _check_count("predictions", predicted, wanted)
+    groups = [[row] for row in range(len(wanted))]
+    if sources is not None:
+        sentences = _texts(sources, "source")
+        _check_count("sources", sentences, wanted)
+        by_sentence: dict[str, list[int]] = {}
+        for row, sentence in enumerate(sentences):
+            by_sentence.setdefault(" ".join(sentence.lower().split()), []).append(row)
+        groups = list(by_sentence.values())
     key = fingerprint(VERSION, predicted, wanted, None if sources is None else groups)
 
     @once
@@ -125,12 +116,14 @@ def measure(
             )
         except Unavailable as reason:
             warnings.warn(f"METEOR is left out: {reason}", QgitWarning, stacklevel=1)
-    return Statistics(
-        np.hstack([table, counts]),
-        np.array([group[-1] for group in groups], int),
-        len(wanted),
-        max(map(len, wanted), default=1),
-    )
+    last_rows = np.array([group[-1] for group in groups], int)
+    return Statistics(np.hstack([table, counts]), last_rows, len(wanted), max(map(len, wanted), default=1))
+
+
+def _check_count(name: str, texts: list[str], references: list[list[str]]) -> None:
+    if len(texts) != len(references):
+        wanted = f"{len(references):,} references, or lists of references"
+        raise QgitError(f"There are {len(texts):,} {name} for {wanted}.")
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:
@@ -174,11 +167,11 @@ def match(pairs: Iterable[tuple[str, str]], ids: Sequence[str], name: object) ->
         "unknown": [id_ for id_ in counts if id_ not in wanted],
         "repeated": [id_ for id_, count in counts.items() if count > 1],
     }
-    lines = [
-        f"\n  {len(found):,} {fault}: {', '.join(found[:5])}{', ...' * (len(found) > 5)}"
-        for fault, found in faults.items()
-        if found
-    ]
+    lines = []
+    for fault, found in faults.items():
+        if found:
+            shown = [*found[:5], "..."] if len(found) > 5 else found
+            lines.append(f"\n  {len(found):,} {fault}: {', '.join(shown)}")
     if lines:
         raise QgitError(f"{name} needs one row for each of the {len(ids):,} test ids.{''.join(lines)}")
     questions = dict(pairs)

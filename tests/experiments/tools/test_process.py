@@ -36,7 +36,7 @@ def test_a_missing_environment_names_its_command(qgit, tmp_path, arguments):
     ("program", "message"),
     [
         ("sys.exit('x' * 200_000 + '\\nout of luck')", r"stopped with status 1 \(out of luck\)"),
-        ("print('[1, ', end='')", r"stopped with status 0 \(no message\)"),
+        ("print('[1, ', end='')", r"stopped with status 0 \(\[1, \)"),
         ("os.kill(os.getpid(), 9)", "killed by signal 9"),
         ("import no_allennlp_here", "broken.*make allennlp"),
         ("time.sleep(600)", "no reply for 0.5 seconds"),
