@@ -187,10 +187,10 @@ def _prepared(text: str) -> tuple[dict[int, int] | QgitError, list[Sequence[str]
         return {}, []
     # Each change keeps the offsets. A long run without a space is no word, so only its "it"s are parsed.
     text = UNBROKEN.sub(lambda run: _blanked(run[0]), roberta.straightened(text))
-    pieces = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in pieces(paragraph, PIECE))
+    cut_text = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in pieces(paragraph, PIECE))
     passages: list[Sequence[str]] = []
     starts, position, offset = {}, 0, 0
-    for piece in pieces:
+    for piece in cut_text:
         words: list[str] = []
         for token in parsing.tokenise(piece):
             offset = text.index(token.text, offset)

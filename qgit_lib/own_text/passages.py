@@ -35,16 +35,16 @@ def parse_contexts(texts: Sequence[str], strict: bool = True) -> Iterator[OwnPas
 
     If `strict`, their relations keep to what the text states.
     """
-    pieces = [list(pieces(parsing.straight_quotes(text))) for text in texts]
-    docs = chain(*parsing.in_threads(_parse, batched(chain(*pieces), PIECES_AT_ONCE)))
-    for text, own in zip(texts, pieces, strict=True):
+    cut_texts = [list(pieces(parsing.straight_quotes(text))) for text in texts]
+    docs = chain(*parsing.in_threads(_parse, batched(chain(*cut_texts), PIECES_AT_ONCE)))
+    for text, own in zip(texts, cut_texts, strict=True):
         parts = list(islice(docs, len(own)))
         doc = parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"])  # type: ignore[call-arg]
         yield OwnPassage(text, doc, extractor=stated.extract if strict else rules.extract)
 
 
-def _parse(pieces: Sequence[str]) -> list[Doc]:
-    docs = list(parsing.parse(pieces))
+def _parse(texts: Sequence[str]) -> list[Doc]:
+    docs = list(parsing.parse(texts))
     for doc in docs:
         doc.tensor = doc.tensor[:0].copy()  # most of a parse's size, and only the parser reads it
     return docs

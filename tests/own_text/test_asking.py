@@ -181,7 +181,7 @@ def test_the_picture_has_both_attentions_and_three_gates_and_reads_no_tex(own_ru
 
 
 def test_a_long_text_is_parsed_in_pieces_that_end_with_sentences(own_run, monkeypatch):
-    monkeypatch.setattr("qgit_lib.own_text.cutting.pieces", partial(cutting.pieces, size=300))
+    monkeypatch.setattr(passages, "pieces", partial(cutting.pieces, size=300))
     lengths = []
     parse = parsing.parse
     monkeypatch.setattr(parsing, "parse", lambda texts: lengths.extend(map(len, texts)) or parse(texts))
