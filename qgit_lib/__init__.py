@@ -4,9 +4,7 @@ The names in `__all__` are the Python API. Each function imports what it needs w
 torch and the models load only then.
 """
 
-import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +34,9 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("qgit_lib.own_text.results"), name)
+    from qgit_lib.own_text import results
+
+    return getattr(results, name)
 
 
 def __dir__() -> list[str]:
@@ -79,19 +79,20 @@ def ask(
     from qgit_lib.own_text.readers.records import Row
     from qgit_lib.own_text.results import Questions
 
-    rows, questions = [Row("", text, answer, answer_start)], []
-    for row, question in ask_rows(
-        rows,
+    results = ask_rows(
+        [Row("", text, answer, answer_start)],
         model,
-        each_relation,
-        max_answers,
+        each_relation=each_relation,
+        max_answers=max_answers,
         base=base,
         stand_alone=stand_alone,
         relation=relation,
         top=top,
         checks=checks,
         device=device,
-    ):
+    )
+    questions = []
+    for row, question in results:
         if question is None:
             raise QgitError(row.error)
         questions.append(question)
@@ -121,10 +122,10 @@ def extract_relations(text: str) -> "Extractions":
     from qgit_lib.own_text.passages import parse_contexts
     from qgit_lib.own_text.results import Extraction, Extractions
 
-    (context,) = parse_contexts([text])
+    (passage,) = parse_contexts([text])
     found = []
-    for first, _ in pairwise(context.breaks):
-        sentence = context.sentence(range(first, first + 1))
+    for first in passage.breaks[:-1]:
+        sentence = passage.sentence(range(first, first + 1))
         words = tuple(token.text for token in sentence.span)
         for relation in sentence.relations:
             subject, predicate, *arguments = relation.texts(words)
@@ -147,7 +148,8 @@ def score(
     from qgit_lib.own_text.results import Scores
     from qgit_lib.own_text.scoring import score_aligned
 
-    if not (references := list(references)):
+    references = list(references)
+    if not references:
         raise QgitError("There are no references.")
     found = score_aligned(list(predictions), references, sources)
     return Scores(found["per_question"], found["grouped"], found["signature"])
@@ -165,7 +167,7 @@ def score_split(predictions: str | Path | Mapping[str, str], split: str = "du") 
 def _check(text: str) -> None:
     if not isinstance(text, str):
         raise QgitError(f"The text must be a str, not {type(text).__name__}.")
-    from qgit_lib.own_text.batches import fault
+    from qgit_lib.own_text.batches import why_unusable
 
-    if reason := fault(text):
+    if reason := why_unusable(text):
         raise QgitError(reason)

@@ -10,9 +10,10 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from qgit_lib.cli.own_text import ask, it, relations, score
+from qgit_lib.cli.own_text import ask, it, relations
 from qgit_lib.cli.report import bench, reproduce
 from qgit_lib.cli.runs import pack, record, tagger, train
+from qgit_lib.cli.scores import score
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.run_writer import AlreadyRecorded
 

@@ -24,16 +24,20 @@ class Output:
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
 
     def result(self, row: Row, record: dict[str, object], *lines: str) -> None:
+        """Print `record` as JSON, or else `lines`, with all but the first indented."""
         if self.as_json:
             line = json.dumps({"id": row.id or "1"} | record, ensure_ascii=False)
             # JSON allows these three raw, but many readers of lines break at them.
             self._print(re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line))
         elif lines:
-            self._print("\n    ".join(map(_one_line, (f"[{row.id}] " * bool(row.id) + lines[0], *lines[1:]))))
+            first = f"[{row.id}] {lines[0]}" if row.id else lines[0]
+            self._print("\n    ".join(map(_one_line, [first, *lines[1:]])))
 
     def failure(self, row: Row) -> None:
+        """Report a row that has an `error`."""
         self.failed = True
-        log.error("qgit: %s", _one_line(f"Row {row.id}: " * bool(row.id) + str(row.error)))
+        message = f"Row {row.id}: {row.error}" if row.id else str(row.error)
+        log.error("qgit: %s", _one_line(message))
         self.result(row, {"error": row.error})
 
     def _print(self, text: str) -> None:

@@ -1,4 +1,4 @@
-"""The commands for users' own text and files: ask, it, relations and score."""
+"""The commands for users' own text and files: ask, it and relations."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, tee
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,10 +20,13 @@ from qgit_lib.cli.output import Output
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.own_text.readers.records import Row
 
+if TYPE_CHECKING:
+    from qgit_lib.own_text.asking import Result
+    from qgit_lib.own_text.results import Question
+
+AROUND = 30  # characters shown on each side of an "it"
+
 log = logging.getLogger(__name__)
-
-
-AROUND = 30  # characters shown on each side
 
 
 def ask(
@@ -82,22 +85,19 @@ def ask(
     from qgit_lib.own_text.export import check_output, write_questions
 
     if path:
-        if file and path.exists() and file.exists() and path.samefile(file):
-            raise QgitError(f"{path} is the input, which --output would overwrite. Name another file.")
-        check_output(path, overwrite)
-    rows = input_rows(text, file, "Asking", ignored=("question",))
+        check_output(path, overwrite, source=file)
+    rows = _input_rows(text, file, "Asking", ignored=("question",))
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
 
     from qgit_lib.own_text.asking import ask_rows
 
-    output, kept = Output(as_json, optional=bool(path)), []
-    rows, every_row = tee(rows) if path else (rows, ())
+    rows, worksheet_rows = tee(rows) if path else (rows, ())
     results = ask_rows(
         rows,
         model,
-        each_relation,
-        max_answers,
+        each_relation=each_relation,
+        max_answers=max_answers,
         base=base,
         stand_alone=stand_alone,
         relation=relation,
@@ -105,25 +105,38 @@ def ask(
         checks=checks,
         device=device,
     )
+    output = Output(as_json, optional=bool(path))
+    asked = _print_questions(results, output, path)
+    if path and asked:
+        write_questions(path, worksheet_rows, asked, overwrite)
+        log.info("Wrote %s.", path)
+    elif path:
+        log.error("qgit: There is no question, so %s was not written.", path)
+        raise typer.Exit(1)
+    raise typer.Exit(int(output.failed))
+
+
+def _print_questions(
+    results: Iterable["Result"], output: Output, path: Path | None
+) -> list[tuple[Row, "Question"]]:
+    """Print each result as it comes. The questions are kept only if they are bound for a `path`."""
+    kept = []
     try:
         for row, asked in results:
             if asked is None:
                 output.failure(row)
-            else:
-                about = f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"
-                read = [f"relation: {asked.relation}"] if asked.read_relation else []
-                output.result(row, asked.record, asked.question, about, *read)
-                kept += [(row, asked)] if path else []
+                continue
+            lines = [asked.question, f"answer: {asked.answer} (at {asked.answer_start}), {asked.remarks}"]
+            if asked.read_relation:
+                lines.append(f"relation: {asked.relation}")
+            output.result(row, asked.record, *lines)
+            if path:
+                kept.append((row, asked))
     except BaseException:
         if path:
             log.error("qgit: The work was stopped, so %s was not written.", path)
         raise
-    if path and kept:
-        write_questions(path, list(every_row), kept, overwrite)
-        log.info("Wrote %s.", path)
-    elif path:
-        log.error("qgit: There is no question, so %s was not written.", path)
-    raise typer.Exit(int(output.failed or bool(path and not kept)))
+    return kept
 
 
 def it(
@@ -143,7 +156,7 @@ def it(
     device: Device = "auto",
 ) -> None:
     """Label each "it" as nominal, other, non-referential or error, with probabilities."""
-    rows = input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
+    rows = _input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
 
     from qgit_lib.devices import find_device
     from qgit_lib.it.classifier import classify_all
@@ -159,32 +172,30 @@ def it(
             any_found = True
             before, after = row.text[max(it.start - AROUND, 0) : it.start], row.text[it.end : it.end + AROUND]
             where = f"{before}[{row.text[it.start : it.end]}]{after}"
-            output.result(
-                row,
-                vars(it),
-                f"{it.label} {it.probabilities[it.label]:.2f} at {it.start}, by {it.model}: {where}",
-            )
+            label = f"{it.label} {it.probabilities[it.label]:.2f}"
+            output.result(row, vars(it), f"{label} at {it.start}, by {it.model}: {where}")
     if not (any_found or output.failed):
         log.info('There is no "it" in the text.')
     raise typer.Exit(int(output.failed))
 
 
-def input_rows(text: str | None, file: Path | None, label: str, ignored: Sequence[str] = ()) -> Iterable[Row]:
+def _input_rows(
+    text: str | None, file: Path | None, label: str, ignored: Sequence[str] = ()
+) -> Iterable[Row]:
     """The rows to work on. An unusable call or header is refused here, before any model is loaded."""
     from qgit_lib.own_text.readers.files import named_format, read_rows
 
-    if text is not None and file is None:
-        if not text.strip():
-            raise QgitError("The text is empty.")
-        if re.fullmatch(r"\S{1,200}", text) and (
-            named_format(text) or text.lower().endswith((".txt", ".gz"))
-        ):
-            raise QgitError(f"{text} looks like a file's name. To read the file, give --input {text}.")
-        return [Row("", text)]
-    if file is None or text is not None:
+    if file is not None and text is None:
+        rows = read_rows(file, ignored=ignored)
+        first = next(rows)  # reads the header
+        return progress(chain([first], rows), label, unit="row")
+    if file is not None or text is None:
         raise QgitError("Give either a text or --input FILE.")
-    rows = read_rows(file, ignored=ignored)
-    return progress(chain([next(rows)], rows), label, unit="row")
+    if not text.strip():
+        raise QgitError("The text is empty.")
+    if re.fullmatch(r"\S{1,200}", text) and (named_format(text) or text.lower().endswith((".txt", ".gz"))):
+        raise QgitError(f"{text} looks like a file's name. To read the file, give --input {text}.")
+    return [Row("", text)]
 
 
 class Extractor(StrEnum):
@@ -242,34 +253,3 @@ def relations(
                     print(row.sentence, row.confidence, row.predicate, *row.arguments, sep="\t")
     if failed:
         raise typer.Exit(1)
-
-
-def score(
-    predictions: Annotated[
-        Path, typer.Argument(help="With --split, a table of id and question; otherwise one question a line.")
-    ],
-    split: Annotated[str | None, typer.Option(help="Score against the test set of du or zhou.")] = None,
-    references: Annotated[
-        list[Path] | None, typer.Option(help="One reference for each line. Repeat it for several.")
-    ] = None,
-    sources: Annotated[Path | None, typer.Option(help="One sentence for each line, to group by.")] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="RUN", help="A recorded run's name or folder, for a paired test.")
-    ] = None,
-    seeds: Annotated[bool, typer.Option(help="With --against: allow for the luck of training seeds.")] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
-    """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, per question and grouped by sentence."""
-    from qgit_lib.own_text import scoring
-
-    if split is not None and references is None:
-        if sources is not None:
-            raise QgitError("--sources goes with --references; a split has its own sentences.")
-        result = scoring.score_on_split(predictions, split, against, seeds)
-    elif references is not None and split is None:
-        if against is not None:
-            raise QgitError("--against needs --split: runs are matched by id and resampled by article.")
-        result = scoring.score_aligned(*scoring.read_aligned(predictions, references, sources))
-    else:
-        raise QgitError("Give either --split du|zhou or --references FILE.")
-    print(json.dumps(scoring.without_nan(result)) if as_json else scoring.as_text(result))

@@ -1,9 +1,10 @@
 """The commands that measure: reproduce and bench."""
 
 import logging
+import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -45,10 +46,13 @@ def reproduce(
         raise QgitError("--device says where to train. Add --train-missing or --retrain.")
     from qgit_lib.report.job import reproduce
 
+    train: Literal["all", "missing", "nothing"] = "nothing"
+    if retrain or train_missing:
+        train = "all" if retrain else "missing"
     report, failed = reproduce(
         notebooks or [],
         sample=sample,
-        train="all" if retrain else "missing" if train_missing else "nothing",
+        train=train,
         preset=preset,
         device=device,
         out=out,
@@ -66,7 +70,6 @@ def reproduce(
 
 def bench(sample: Sample = False) -> None:
     """Measure each step's speed on this processor, beside the toolkits that are installed."""
-    import subprocess
-
     script = (store.checkout() or store.PACKAGE) / "benchmarks" / "run.py"
-    raise typer.Exit(subprocess.run([sys.executable, script, *["--sample"] * sample]).returncode)
+    options = ["--sample"] if sample else []
+    raise typer.Exit(subprocess.run([sys.executable, script, *options]).returncode)

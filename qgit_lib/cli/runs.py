@@ -173,21 +173,25 @@ def train(
     devices.find_device(device)
     if out:
         disk.check_writable(out)
+
     if data and isinstance(config, Config):
         from qgit_lib.own_text.training import train_on_file
 
         folder = out or runs.OWN_RUNS
         run, skipped = train_on_file(data, config, device, folder, vectors, start_from, openie5, replace)
+        print(run.folder)
+        raise typer.Exit(1 if skipped else 0)
+
+    # Preparing a split takes minutes, so first see whether its run is recorded.
+    standard_data = not (pack or vectors or openie5)
+    if split and standard_data and not replace:
+        recorded = evaluation.current_run(split, config, out or recording.recording_folder())
+        if recorded and config.preset != PARTIAL:
+            raise run_writer.AlreadyRecorded(recorded.folder)
+
+    prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
+    if standard_data:
+        folder = out or recording.recording_folder()
     else:
-        if split and not (vectors or openie5 or replace):  # known without the pack, which takes minutes
-            recorded = evaluation.current_run(split, config, out or recording.recording_folder())
-            if recorded and config.preset != PARTIAL:
-                raise run_writer.AlreadyRecorded(recorded.folder)
-        prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
-        if pack or vectors or openie5:
-            folder = out or recording.pack_folder(prepared.split, prepared.run_origin)
-        else:
-            folder = out or recording.recording_folder()
-        run, skipped = recording.record_run(config, prepared, device, folder, replace=replace), 0
-    print(run.folder)
-    raise typer.Exit(1 if skipped else 0)
+        folder = out or recording.pack_folder(prepared.split, prepared.run_origin)
+    print(recording.record_run(config, prepared, device, folder, replace=replace).folder)

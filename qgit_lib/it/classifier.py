@@ -26,8 +26,8 @@ MODELS = {
     name: Path(__file__).parents[1] / "weights" / f"it-{name}.safetensors" for name in ("features", "roberta")
 }
 
-PIECE = 2_500  # characters parsed together; the corpus's longest document is well under it
-NEAR = 200  # characters on either side of "IT"; if they are all capitals, it may be the pronoun
+PASSAGE = 2_500  # characters parsed together; the corpus's longest document is well under it
+SHOUT_REACH = 200  # characters on either side of "IT"; if they are all capitals, it may be the pronoun
 # A letter, a digit, a combining accent or a soft hyphen on either side makes "it" part of another word.
 _JOINED = r"[^\W_]|[\u0300-\u036f\u00ad]"
 _IT = re.compile(rf"(?<!{_JOINED})([Ii][Tt])(?!{_JOINED})")
@@ -53,6 +53,7 @@ class Weights:
     matrix: np.ndarray  # (features, labels)
 
     def probabilities(self, sites: Iterable[features.Site]) -> np.ndarray:
+        """Each label's probability at each site: (sites, labels)."""
         x = features.matrix([features.extract(site, self.template) for site in sites], self.columns)
         return softmax(x @ self.matrix.astype(float), axis=1)
 
@@ -135,12 +136,11 @@ def classify_all(
 
 
 def _occurrence(text: str, start: int, row: np.ndarray, model: str) -> Occurrence:
-    near = text[max(start - NEAR, 0) : start + NEAR]
+    near = text[max(start - SHOUT_REACH, 0) : start + SHOUT_REACH]
     if text.startswith("IT", start) and not near.isupper():  # the corpus has too few acronyms to learn from
         row = np.eye(len(LABELS))[LABELS.index("error")]
-    return Occurrence(
-        start, start + 2, LABELS[row.argmax()], dict(zip(LABELS, row.tolist(), strict=True)), model
-    )
+    probabilities = dict(zip(LABELS, row.tolist(), strict=True))
+    return Occurrence(start, start + 2, LABELS[row.argmax()], probabilities, model)
 
 
 def _starts(text: str) -> list[int]:
@@ -166,28 +166,26 @@ def _from_features(texts: Iterable[str], weights: Weights, model: str) -> Iterat
     parses = features.parse((words for *_, passages in ahead for words in passages or [[]]), "tokens")
     for text, starts, passages in behind:
         parsed = [sentence for parse in islice(parses, len(passages) or 1) for sentence in parse]
-        if isinstance(starts, QgitError):
-            raise starts
+        parsing.check_length(text)
         found: list[Occurrence] = []
         for batch in batched(zip(starts.values(), features.sites(parsed, starts), strict=True), 1000):
             rows = weights.probabilities(site for _, site in batch)
-            found += (
-                _occurrence(text, start, row, model) for (start, _), row in zip(batch, rows, strict=True)
-            )
+            for (start, _), row in zip(batch, rows, strict=True):
+                found.append(_occurrence(text, start, row, model))
         yield found
 
 
-def _prepared(text: str) -> tuple[dict[int, int] | QgitError, list[Sequence[str]]]:
+def _prepared(text: str) -> tuple[dict[int, int], list[Sequence[str]]]:
     """The character offset of each "it" by its position among the words, and the words, in passages."""
     try:
         wanted = set(_starts(text))
-    except QgitError as error:
-        return error, []
+    except QgitError:  # the parser reads ahead, so the text is refused later, in its turn
+        return {}, []
     if not wanted:
         return {}, []
     # Each change keeps the offsets. A long run without a space is no word, so only its "it"s are parsed.
     text = UNBROKEN.sub(lambda run: _blanked(run[0]), roberta.straightened(text))
-    cut_text = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in pieces(paragraph, PIECE))
+    cut_text = (piece for paragraph in re.split(r"\n\s*\n", text) for piece in pieces(paragraph, PASSAGE))
     passages: list[Sequence[str]] = []
     starts, position, offset = {}, 0, 0
     for piece in cut_text:

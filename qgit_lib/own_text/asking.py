@@ -1,20 +1,20 @@
-"""From rows to questions: which answers are asked about, in what batches, and which questions are kept."""
+"""From rows to questions. `ask_rows` lists the answers, writes in batches, and keeps what is worth it."""
 
 import logging
 import re
 import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.tools.openie_output import align
-from qgit_lib.own_text.batches import BATCH_ROWS, analysed
+from qgit_lib.own_text.batches import BATCH_ROWS, Size, analysed, batches
 from qgit_lib.own_text.locating import Place, locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
 from qgit_lib.own_text.proposing import propose
@@ -27,10 +27,9 @@ from qgit_lib.questions.examples import MAX_SENTENCE, Example
 from qgit_lib.relations import Relation
 
 type Result = tuple[Row, Question | None]  # None if the row has an `error`
-type _Written = tuple[Row, Request | None, Question | None]  # a row ends with one that has no request
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
-BATCH_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
+HELD_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
 FIRST_BATCH, LATER_BATCH = 4, 8  # answers for a T5 on a CPU: the first come soon, and more only take memory
 CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
@@ -38,12 +37,20 @@ LONG_JOB = 300  # answers
 log = logging.getLogger(__name__)
 
 
+class _Step(NamedTuple):
+    """One request of a row, with its question once that is written. A row ends with a step of no request."""
+
+    row: Row
+    request: Request | None = None
+    question: Question | None = None
+
+
 def ask_rows(
     rows: Iterable[Row],
     model: str | Path | None = None,
+    *,
     each_relation: bool = False,
     max_answers: int = 5,
-    *,
     base: str | Path | None = None,
     stand_alone: bool = False,
     relation: str | None = None,
@@ -58,118 +65,19 @@ def ask_rows(
     if relation is not None and each_relation:
         raise QgitError("Give a relation of your own or ask for each relation, not both.")
     phrases = None if relation is None else _phrases(relation)
-    writer = Writer.load(
-        model,
-        base,
-        device,
-        by_relation=each_relation or bool(phrases),
-        checked=checks,
-        stand_alone=stand_alone,
-    )
+    by_relation = each_relation or relation is not None
+    writer = Writer(model, base, device, by_relation, checks, stand_alone)
 
-    def written(rows: Iterable[Row]) -> Iterator[_Written]:
-        for batch in _batches(
-            _requests(rows, each_relation, max_answers, phrases, checks),
-            bool(writer.model.faster) and not gpus(device),
-        ):
-            asked = iter(writer.write([request for _, request in batch if request]))
-            yield from ((row, request, next(asked) if request else None) for row, request in batch)
-
-    results = _with_progress(written, rows, writer.model.faster) if writer.model.faster else written(rows)
-    seen: set[tuple[str, ...]] = set()
-    waiting: list[Question] = []
-    tried = False
-    for row, request, found in results:
-        if request is None:  # the row is at its end
-            if top:
-                yield from ((row, question) for question in spread(waiting, top, len(row.text)))
-            if row.error or (row.answer is not None and not seen):
-                yield replace(row, error=row.error or "No question keeps to the text's names."), None
-            elif not seen and (tried or not row.id):  # a file's headings pass in silence
-                with naming(row):
-                    warnings.warn("Nothing in the text got a usable question.", QgitWarning, stacklevel=2)
-            seen, waiting = set(), []
-        elif found:
-            key = (*words(found.question), found.relation * each_relation)
-            if request.given or not checks or key not in seen:
-                seen.add(key)
-                if top:
-                    waiting.append(found)
-                else:
-                    yield row, found
-        tried = request is not None
-
-
-def spread(questions: list[Question], count: int, length: int) -> list[Question]:
-    """`count` questions in order: the best in each of as many equal parts of a text of `length` characters.
-
-    Where a part has none, the best of the rest stands in, from the sentences that are least asked about.
-    """
-    parts: set[int] = set()
-    sentences: Counter[int] = Counter()
-    ranked = sorted(questions, key=lambda found: (bool(found.failed_check), -found.score))
-    turns = {}
-    for found in ranked:
-        part = found.sentence_start * count // length
-        if part not in parts:
-            parts.add(part)
-            sentences[found.sentence_start] += 1
-            turns[id(found)] = 0
-    for found in (found for found in ranked if id(found) not in turns):
-        sentences[found.sentence_start] += 1
-        turns[id(found)] = sentences[found.sentence_start]
-    chosen = set(map(id, sorted(ranked, key=lambda found: turns[id(found)])[:count]))
-    return [found for found in questions if id(found) in chosen]
-
-
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    """Say which row each warning is about, and say it once."""
-    with warnings.catch_warnings(record=True, action="always", category=QgitWarning) as caught:
-        yield
-    for message, category in dict.fromkeys((str(found.message), found.category) for found in caught):
-        warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)
-
-
-def _requests(
-    rows: Iterable[Row], each_relation: bool, most: int, phrases: list[str] | None, strict: bool
-) -> Iterator[tuple[Row, Request | None]]:
-    """Each row with each of its requests, and then with None."""
-
-    def relations(example: Example) -> Sequence[Relation]:
-        if phrases:
-            near = len("".join(example.words[: example.answer.start]))
-            subject, predicate, *arguments = (align(phrase, example.words, near) for phrase in phrases)
-            return [Relation(subject, predicate, tuple(arguments), 1.0)]
-        return (each_relation and example.alternatives) or [example.relation]
-
-    for row, context in analysed(rows, partial(parse_contexts, strict=strict)):
-        try:
-            with naming(row):
-                requests = (
-                    [_request(row, context, place) for place in _places(row, context, most)]
-                    if context
-                    else []
-                )
-        except QgitError as error:
-            row, requests = replace(row, error=str(error)), []
-        for request in requests:
-            for relation in relations(request.example):
-                yield row, replace(request, example=replace(request.example, relation=relation))
-        yield row, None
-
-
-def _request(row: Row, context: OwnPassage, place: Place) -> Request:
-    sentence = context.sentence(context.tokens(*place))
-    return Request(context, place, sentence, context.example(*place)[1], row.answer is not None)
-
-
-def _places(row: Row, context: OwnPassage, most: int) -> list[Place]:
-    if row.answer is not None:
-        return [locate(row.text, row.answer, row.answer_start)]
-    if not any(map(str.isalnum, row.text)):
-        raise QgitError("The text has no word to ask about.")
-    return [(found.start, found.end) for found in propose(context, most)]
+    faster_model, fault = writer.model.faster, None
+    if faster_model:  # this one is slow, and a bar with the time left needs all the rows
+        rows, fault = _read_ahead(rows)
+    steps = _requests(rows, max_answers, each_relation, phrases, strict=checks)
+    steps = _written(steps, writer)
+    if faster_model:
+        steps = _with_progress(steps, rows, faster_model)
+    yield from _kept(steps, top, each_relation, checks)
+    if fault:
+        raise fault
 
 
 def _phrases(relation: str) -> list[str]:
@@ -181,52 +89,156 @@ def _phrases(relation: str) -> list[str]:
     return phrases
 
 
-def _batches(
-    requests: Iterable[tuple[Row, Request | None]], slow: bool
-) -> Iterator[list[tuple[Row, Request | None]]]:
-    batch: list[tuple[Row, Request | None]] = []
-    room = FIRST_BATCH if slow else BATCH_ROWS
-    answers = tokens = characters = 0
-    try:
-        for row, request in requests:
-            if not batch or batch[-1][0].text != row.text:
-                characters += len(row.text)
-            batch.append((row, request))
-            answers += bool(request or row.error)
-            tokens += len(request.example.words) if request else 0
-            if answers >= room or tokens > BATCH_TOKENS or characters > BATCH_CHARACTERS:
-                full, batch, answers, tokens, characters = batch, [], 0, 0, 0
-                room = LATER_BATCH if slow else room
-                yield full
-    except QgitError:  # the rows above a fault in the file still get their questions
-        yield batch
-        raise
-    yield batch
+def _requests(
+    rows: Iterable[Row], max_answers: int, each_relation: bool, phrases: list[str] | None, strict: bool
+) -> Iterator[_Step]:
+    """A step for each answer of each row, and each relation of that answer."""
+    for row, passage in analysed(rows, partial(parse_contexts, strict=strict)):
+        requests = []
+        try:
+            if passage:
+                with naming(row):
+                    requests = [_request(row, passage, place) for place in _places(row, passage, max_answers)]
+        except QgitError as error:
+            row = replace(row, error=str(error))
+        for request in requests:
+            for relation in _relations(request.example, each_relation, phrases):
+                example = replace(request.example, relation=relation)
+                yield _Step(row, replace(request, example=example))
+        yield _Step(row)
 
 
-def _with_progress(
-    written: Callable[[Iterable[Row]], Iterator[_Written]], rows: Iterable[Row], faster: str
-) -> Iterator[_Written]:
-    """`written(rows)` under a bar with the time left. For that the rows are read first, which is quick."""
+def _places(row: Row, passage: OwnPassage, max_answers: int) -> list[Place]:
+    if row.answer is not None:
+        return [locate(row.text, row.answer, row.answer_start)]
+    if not any(map(str.isalnum, row.text)):
+        raise QgitError("The text has no word to ask about.")
+    return [(proposal.start, proposal.end) for proposal in propose(passage, max_answers)]
 
-    def size(row: Row, upto: int) -> int:
-        return CHARACTERS_AN_ANSWER if row.answer is not None else upto
 
+def _request(row: Row, passage: OwnPassage, place: Place) -> Request:
+    sentence = passage.sentence(passage.tokens(*place))
+    _, example = passage.example(*place)
+    return Request(passage, place, sentence, example, given=row.answer is not None)
+
+
+def _relations(example: Example, each_relation: bool, phrases: list[str] | None) -> Sequence[Relation]:
+    if phrases:
+        near = len("".join(example.words[: example.answer.start]))
+        subject, predicate, *arguments = (align(phrase, example.words, near) for phrase in phrases)
+        return [Relation(subject, predicate, tuple(arguments), 1.0)]
+    if each_relation and example.alternatives:
+        return example.alternatives
+    return [example.relation]
+
+
+def _written(steps: Iterable[_Step], writer: Writer) -> Iterator[_Step]:
+    """`steps` with their questions, which are written a batch at a time."""
+
+    def size(step: _Step, batch: list[_Step]) -> Size:
+        answers = 1 if step.request or step.row.error else 0
+        tokens = len(step.request.example.words) if step.request else 0
+        text_is_held = batch and batch[-1].row.text == step.row.text
+        return answers, tokens, 0 if text_is_held else len(step.row.text)
+
+    slow = writer.model.faster and not gpus(writer.device)
+    first, later = (FIRST_BATCH, LATER_BATCH) if slow else (BATCH_ROWS, BATCH_ROWS)
+    memory = BATCH_TOKENS, HELD_CHARACTERS
+    for batch in batches(steps, size, limit=(later, *memory), first_limit=(first, *memory)):
+        questions = iter(writer.write([step.request for step in batch if step.request]))
+        for row, request, _ in batch:
+            yield _Step(row, request, next(questions) if request else None)
+
+
+def _kept(steps: Iterable[_Step], top: int | None, each_relation: bool, checks: bool) -> Iterator[Result]:
+    """The questions less their repeats, or each row's `top` few. A row with none fails, or gets a warning."""
+    seen: set[tuple[str, ...]] = set()
+    waiting: list[Question] = []
+    tried = False
+    for row, request, question in steps:
+        if request is None:  # the row is at its end
+            if top:
+                yield from ((row, best) for best in spread(waiting, top, len(row.text)))
+            if row.error or (row.answer is not None and not seen):
+                yield replace(row, error=row.error or "No question keeps to the text's names."), None
+            elif not seen and (tried or not row.id):  # a file's headings pass in silence
+                with naming(row):
+                    warnings.warn("Nothing in the text got a usable question.", QgitWarning, stacklevel=2)
+            seen, waiting = set(), []
+        elif question:
+            key = (*words(question.question), question.relation if each_relation else "")
+            if request.given or not checks or key not in seen:
+                seen.add(key)
+                if top:
+                    waiting.append(question)
+                else:
+                    yield row, question
+        tried = request is not None
+
+
+def spread(questions: list[Question], count: int, length: int) -> list[Question]:
+    """`count` questions in order: the best in each of as many equal parts of a text of `length` characters.
+
+    Where a part has none, the best of the rest stands in, from the sentences that are least asked about.
+    """
+    sentences = [question.sentence_start for question in questions]
+    ranked = sorted(
+        range(len(questions)), key=lambda i: (bool(questions[i].failed_check), -questions[i].score)
+    )
+    best_of_part: dict[int, int] = {}
+    for i in ranked:
+        best_of_part.setdefault(sentences[i] * count // length, i)
+
+    turns = dict.fromkeys(best_of_part.values(), 0)
+    times_asked = Counter(sentences[i] for i in turns)
+    for i in ranked:
+        if i not in turns:
+            times_asked[sentences[i]] += 1
+            turns[i] = times_asked[sentences[i]]
+    chosen = sorted(ranked, key=lambda i: turns[i])[:count]
+    return [questions[i] for i in sorted(chosen)]
+
+
+def _read_ahead(rows: Iterable[Row]) -> tuple[list[Row], QgitError | None]:
+    """The rows above any fault in their file, and that fault."""
     read: list[Row] = []
-    fault = None
     try:
         read.extend(rows)
-    except QgitError as error:
-        fault = error
-    total = sum(size(row, len(row.text)) for row in read) // CHARACTERS_AN_ANSWER
+    except QgitError as fault:
+        return read, fault
+    return read, None
+
+
+def _with_progress(steps: Iterable[_Step], rows: Iterable[Row], faster_model: str) -> Iterator[_Step]:
+    """`steps` under a bar. The number of answers is estimated from the characters of the `rows`."""
+
+    def characters(row: Row, end: int) -> int:
+        return end if row.answer is None else CHARACTERS_AN_ANSWER
+
+    total = sum(characters(row, len(row.text)) for row in rows) // CHARACTERS_AN_ANSWER
     if total > LONG_JOB:
-        log.warning("There are about %d answers to ask about. For speed, use the model %s.", total, faster)
-    bar, shown, above = iter(progress(range(total), "Writing", unit="answer")), 0, 0
-    for row, request, found in written(read):
-        above += 0 if request else size(row, len(row.text))
-        done = (above + (size(row, request.place[1]) if request else 0)) // CHARACTERS_AN_ANSWER
-        shown += len(list(islice(bar, max(done - shown, 0))))
-        yield row, request, found
-    deque(bar, maxlen=0)
-    if fault:
-        raise fault
+        log.warning(
+            "There are about %d answers to ask about. For speed, use the model %s.", total, faster_model
+        )
+    bar = iter(progress(range(total), "Writing", unit="answer"))
+    shown = in_rows_above = 0
+    for step in steps:
+        if step.request:
+            done = in_rows_above + characters(step.row, step.request.place[1])
+        else:
+            in_rows_above += characters(step.row, len(step.row.text))
+            done = in_rows_above
+        while shown < done // CHARACTERS_AN_ANSWER:
+            next(bar, None)
+            shown += 1
+        yield step
+    next(bar, None)  # a bar closes when it runs out
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say which row each warning is about, and say it once."""
+    with warnings.catch_warnings(record=True, action="always", category=QgitWarning) as caught:
+        yield
+    for message, category in dict.fromkeys((str(found.message), found.category) for found in caught):
+        warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)

@@ -4,15 +4,40 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from operator import sub
 
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text import english
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.parsing import check_length
 
+type Size = tuple[int, ...]  # by several measures, such as rows and characters
+
 BATCH_ROWS = 256
 BATCH_CHARACTERS = 200_000
 REMEMBERED_CHARACTERS = 2_000_000  # about 2,500 of SQuAD's paragraphs
+
+
+def batches[T](
+    items: Iterable[T], size: Callable[[T, list[T]], Size], limit: Size, first_limit: Size | None = None
+) -> Iterator[list[T]]:
+    """`items` in batches, each of which ends once it reaches the `limit` by any measure.
+
+    `size(item, batch)` is what an item adds to the batch so far.
+    """
+    batch: list[T] = []
+    room = first_limit or limit
+    try:
+        for item in items:
+            room = tuple(map(sub, room, size(item, batch)))
+            batch.append(item)
+            if min(room) <= 0:
+                yield batch
+                batch, room = [], limit
+    except QgitError:  # the rows above a fault in the file still get their results
+        yield batch
+        raise
+    yield batch
 
 
 def analysed[T](
@@ -21,7 +46,8 @@ def analysed[T](
     """Each row in order, with what `analyse` makes of its text, or with None if the row has an `error`."""
     remembered: OrderedDict[str, T] = OrderedDict()
     size = 0
-    for batch in _batches(map(_checked, rows)):
+    limit = BATCH_ROWS, BATCH_CHARACTERS
+    for batch in batches(map(_checked, rows), lambda row, _: (1, len(row.text)), limit):
         texts = dict.fromkeys(row.text for row in batch if not row.error)
         if new := [text for text in texts if text not in remembered]:
             remembered.update(zip(new, analyse(new), strict=True))
@@ -33,7 +59,7 @@ def analysed[T](
             size -= _weight(remembered.popitem(last=False)[0])
 
 
-def fault(text: str) -> str | None:
+def why_unusable(text: str) -> str | None:
     """Why `text` cannot be analysed, if it cannot."""
     try:
         check_length(text)
@@ -51,20 +77,5 @@ def _weight(text: str) -> int:
 
 
 def _checked(row: Row) -> Row:
-    return replace(row, text="", error=error) if (error := row.error or fault(row.text)) else row
-
-
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
-    size = 0
-    try:
-        for row in rows:
-            batch.append(row)
-            size += len(row.text)
-            if len(batch) == BATCH_ROWS or size >= BATCH_CHARACTERS:
-                yield batch
-                batch, size = [], 0
-    except QgitError:  # the rows above a fault in the file still get their results
-        yield batch
-        raise
-    yield batch
+    error = row.error or why_unusable(row.text)
+    return replace(row, text="", error=error) if error else row

@@ -1,30 +1,17 @@
-"""The checks on a question about a user's text. They never change a recorded run.
-
-The search keeps to the text's names and numbers, through `Lexicon`. `fault` reads a finished question. The
-question answering (QA) check asks whether a QA model's `replies` recover the answer from the question.
-"""
+"""The checks on a finished question about a user's text. They never change a recorded run."""
 
 import re
-import unicodedata
-from bisect import bisect_left
 from collections import Counter
-from functools import lru_cache
-from itertools import pairwise
 
 from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.tokens import Span, Token
 
 from qgit_lib import parsing
 from qgit_lib.own_text import leaning, stated
-from qgit_lib.own_text.typesetting import usual
-from qgit_lib.pretrained.grounding import STAND_INS, WORD, holds, words
+from qgit_lib.own_text.lexicon import is_number, plain
+from qgit_lib.pretrained.grounding import holds, words
 from qgit_lib.relations import tree
 
-_NUMBER = re.compile(
-    r"two|three|five|eight|nine|twelve|dozen|third|fifth|eighth|ninth|twelfth"
-    r"|(four|six|seven|ten|eleven|(thir|four|fif|six|seven|eigh|nine)teen|hundred|thousand|[mb]illion)(th)?"
-    r"|(twen|thir|for|fif|six|seven|eigh|nine)t(y|ieth)"
-)
 _NEGATIVE = re.compile(
     r"(?i)\b(not(?! only| just)|no(?!\. ?\d)|never|neither|nor|none|nobody|nothing|nowhere|cannot"
     r"|without)\b(?!-)|n['’]t\b"
@@ -36,62 +23,12 @@ _SUPPOSING = re.compile(r"(?i)\b(if|unless|whether)\b| when\b")
 _SYMBOL = re.compile(r"[<>=+^~±×÷µ²³¹¼-¾\u0370-\u03ff\u2070-\u209f\u2126\u2150-\u22ff]")
 
 
-@lru_cache(maxsize=2**14)
-def _plain(word: str) -> str:
-    """`word` without its case or accents, some of which T5 cannot write."""
-    letters = unicodedata.normalize("NFKD", word.casefold().translate(str.maketrans(STAND_INS)))
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
-
-
-class Lexicon:
-    """A text's words and pairs of words, to which a question's names and numbers must keep."""
-
-    def __init__(self, text: str) -> None:
-        written = WORD.findall(unicodedata.normalize("NFKC", text))
-        found = list(map(_plain, written))
-        self.known = {*found, *map(" ".join, pairwise(found))}
-        named = [plain if not word.islower() else "" for word, plain in zip(written, found, strict=True)]
-        self.names = sorted({*named, *(f"{a} {b}" for a, b in pairwise(named) if a and b)})
-
-    def allows_words(self, question: list[str], whole: bool) -> bool:
-        """For a model that writes whole words in lower case, a name is what SQuAD's writers capitalise."""
-        for last in {" ".join(question[-size:]) for size in (1, 2)}:
-            parts = list(map(_plain, WORD.findall(last)))
-            if (
-                usual(last) != last
-                and last != "i"
-                and not self.known >= {*parts, *map(" ".join, pairwise(parts))}
-            ):
-                return False
-        return all(part in self.known for part in words(" ".join(question[-1:])) if _is_number(part))
-
-    def allows_pieces(self, question: list[str], whole: bool) -> bool:
-        """For T5, which writes capitals, and pieces of words: the last word may be the start of a name."""
-        text, before = unicodedata.normalize("NFKC", " ".join(question)), ""
-        for found in WORD.finditer(text):
-            word, plain, rest = found[0], _plain(found[0]), text[found.end() :]
-            open_ended = not whole and rest in ("", ",", ".")  # "1," may go on as "1,500"
-            is_name = word != "I" and (not word.islower() if found.start() else usual(plain) == word)
-            if is_name or word[0].isdigit():
-                wanted = f"{before} {plain}" if before and word[0].isupper() else plain
-                nearest = "".join(self.names[(at := bisect_left(self.names, wanted)) : at + 1])
-                if not (nearest.startswith(wanted) if open_ended else nearest == wanted):
-                    return False
-            elif _is_number(plain) and plain not in self.known and not open_ended:
-                return False
-            before = plain if is_name and word[0].isupper() and re.match(r" \w", rest) else ""
-        return True
-
-
-def _is_number(word: str) -> bool:
-    return word[0].isdigit() or bool(_NUMBER.fullmatch(word))
-
-
 def fault(question: str, answer: Span, sentence: Span) -> str | None:
     """The first of `results.FAULTS` that `question` has, but for "qa", which needs a model."""
     asked = words(question)
-    telling = {word for word in words(answer.text) if word not in STOP_WORDS or _is_number(word)}
-    if telling <= set(asked) if telling else holds(question, answer.text):
+    telling = {word for word in words(answer.text) if word not in STOP_WORDS or is_number(word)}
+    gives_it_away = telling <= set(asked) if telling else holds(question, answer.text)
+    if gives_it_away:
         return "answer"
     if _stutters(asked, words(sentence.text)):
         return "stutter"
@@ -121,10 +58,8 @@ def _disagrees(asked: list[str], answer: Token) -> bool:
     if answer.dep_ != "nsubj" or verb.tag_ != "VBP" or verb.lemma_ == "be":
         return False
     adverbs = [word.lower_ for word in verb.lefts if word.dep_ == "advmod"]
-    return [word for word in asked if word not in adverbs][:2] in (
-        ["who", verb.lower_],
-        ["what", verb.lower_],
-    )
+    opening = [word for word in asked if word not in adverbs][:2]
+    return opening in (["who", verb.lower_], ["what", verb.lower_])
 
 
 def _changes_negation(question: str, answer: Span, sentence: Span) -> bool:
@@ -134,7 +69,8 @@ def _changes_negation(question: str, answer: Span, sentence: Span) -> bool:
         return not matches
     spans = (sentence.char_span(*match.span(), alignment_mode="expand") for match in matches)
     negatives = (span[-1] for span in spans if span and not answer.start <= span[-1].i < answer.end)
-    if not (denied := [word for negative in negatives for word in _denied(negative)]):
+    denied = [word for negative in negatives for word in _denied(negative)]
+    if not denied:
         return False
     (asked,) = parsing.parse([parsing.straight_quotes(question)])
     mentioned = {word.lemma_.lower() for word in asked if word.pos_ != "AUX"}
@@ -150,9 +86,9 @@ def _denied(negative: Token) -> list[Token]:
     if head.pos_ not in ("VERB", "AUX") and not whole_clause:
         return [head]
     verb = _clause(head)
-    parts = ["acomp", "attr", "xcomp", "ccomp"] + ["conj"] * any(
-        word.lower_ in ("or", "nor") for word in verb.rights
-    )
+    parts = ["acomp", "attr", "xcomp", "ccomp"]
+    if any(word.lower_ in ("or", "nor") for word in verb.rights):
+        parts.append("conj")
     return [verb, head, *(word for word in verb.rights if word.dep_ in parts)]
 
 
@@ -182,7 +118,7 @@ def _loses_symbol(question: str, answer: Span, sentence: Span) -> bool:
     for token in sentence:
         if _SYMBOL.search(token.text) and token not in answer and token.text.rstrip(".") not in question:
             beside = words(token.doc[max(token.i - 1, 0) : token.i + 2].text)
-            remains = words(_plain(token.text)) + words(_SYMBOL.sub("", token.text))
+            remains = words(plain(token.text)) + words(_SYMBOL.sub("", token.text))
             numbers = [word for word in beside if word[0].isdigit()]
             if asked & {*remains, *numbers} or asked >= set(beside):
                 return True
@@ -191,9 +127,7 @@ def _loses_symbol(question: str, answer: Span, sentence: Span) -> bool:
 
 def _clause(word: Token) -> Token:
     """The head of the smallest clause that holds `word`."""
-    heads = (
-        t
-        for t in (word, *word.ancestors)
-        if t.dep_ in _CLAUSES or (t.dep_, t.pos_) in (("conj", "VERB"), ("conj", "AUX"))
-    )
-    return next(heads, word)
+    for head in (word, *word.ancestors):
+        if head.dep_ in _CLAUSES or (head.dep_ == "conj" and head.pos_ in ("VERB", "AUX")):
+            return head
+    return word

@@ -2,11 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
-
 
 # The parser takes about 4 KB a character, so a longer text goes through it in pieces.
 # SQuAD's paragraphs are all shorter, and so are parsed just as they were for training.

@@ -5,12 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from qgit_lib.parsing import pipeline
-
-if TYPE_CHECKING:
-    pass
 
 NOT_ENGLISH = "The text does not seem to be English, which is all that the models read."
 COMMON = 20_000  # the commonest spellings of English, in either letter case
@@ -22,9 +18,8 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _LATIN, _LETTER = re.compile(r"[A-Za-zÀ-ɏḀ-ỿ]"), re.compile(r"[^\W\d_]")
-_PARTICLES = re.compile(
-    r"(?<=[a-z]) ((van|von|der|den|d[aeiu]|del|della|dos|l[ae]|bin|ibn|al) )+(?=[A-Z])"
-)  # in names
+# The small words inside a name, which do not make a text foreign.
+_PARTICLES = re.compile(r"(?<=[a-z]) ((van|von|der|den|d[aeiu]|del|della|dos|l[ae]|bin|ibn|al) )+(?=[A-Z])")
 _WORD = re.compile(r"(?<![^\s'’¿¡])[^\W\d_]+(?=[.,;:!?]?(?:\s|$))")
 
 

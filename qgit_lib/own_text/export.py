@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 
@@ -14,16 +13,14 @@ from qgit_lib.errors import QgitError
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.own_text.results import FAULTS, FIELDS, Question
 
-if TYPE_CHECKING:
-    pass
-
-
 # A spreadsheet runs a cell that starts so. Where the locale has decimal commas, a semicolon starts a cell.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@])|(?<=[;\t\r\n])(?=[=+\-@])")
 
 
-def check_output(path: Path, replace: bool) -> None:
-    """Refuse a file that `write_questions` could not write, or that exists and is not to be replaced."""
+def check_output(path: Path, replace: bool, source: Path | None = None) -> None:
+    """Refuse a file that could not be written, is the input `source`, or exists and is not to be replaced."""
+    if source and path.exists() and source.exists() and path.samefile(source):
+        raise QgitError(f"{path} is the input, which --output would overwrite. Name another file.")
     if path.suffix.lower() not in (".csv", ".html", ".htm"):
         raise QgitError(f"{path} must end in .csv, for a table, or in .html, for a worksheet.")
     if (path.exists() or path.is_symlink()) and not replace:
@@ -32,7 +29,7 @@ def check_output(path: Path, replace: bool) -> None:
 
 
 def write_questions(
-    path: Path, rows: Sequence[Row], asked: Sequence[tuple[Row, Question]], replace: bool
+    path: Path, rows: Iterable[Row], asked: Sequence[tuple[Row, Question]], replace: bool
 ) -> None:
     """Write what was `asked`, in the format that the extension names. A worksheet shows all the `rows`."""
     check_output(path, replace)
@@ -40,7 +37,8 @@ def write_questions(
 
 
 def _csv(asked: Sequence[tuple[Row, Question]]) -> bytes:
-    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(["id", *FIELDS])
     for row, question in asked:
         cells = [row.id or "1", *question.record.values()]
@@ -48,7 +46,7 @@ def _csv(asked: Sequence[tuple[Row, Question]]) -> bytes:
     return text.getvalue().encode("utf-8-sig", "replace")  # without the mark, Excel misreads accents
 
 
-def _worksheet(rows: Sequence[Row], asked: Sequence[tuple[Row, Question]]) -> bytes:
+def _worksheet(rows: Iterable[Row], asked: Sequence[tuple[Row, Question]]) -> bytes:
     texts: dict[str, list[Question]] = {row.text: [] for row in rows if row.text.strip()}
     for row, question in asked:
         texts[row.text].append(question)

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import batched
 from typing import TextIO
 
-from spacy.tokens import Doc
-
 from qgit_lib import parsing
 from qgit_lib.disk import end_lines_at_line_feeds
 from qgit_lib.errors import QgitError
@@ -82,14 +80,10 @@ def _read(file: TextIO, name: str) -> Iterator[Line]:
 
 def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None) -> Iterator[Line]:
     lines = [_tokenised(line, tokenized) for line in batch]
-    usable = [line for line in lines if not line.error]
-    docs: Iterator[Doc]
-    if tokenized:
-        docs = parsing.parse_tokens(
-            (parsing.straight_quotes(line.text).split() for line in usable), one_sentence=True
-        )
-    else:
-        docs = parsing.parse(parsing.straight_quotes(line.text) for line in usable)
+    texts = [parsing.straight_quotes(line.text) for line in lines if not line.error]
+    docs = (
+        parsing.parse_tokens(map(str.split, texts), one_sentence=True) if tokenized else parsing.parse(texts)
+    )
     by_rules = (stated.extract(doc[:]) for doc in docs)
     found = iter(tagger(list(map(TaggedSentence.of, docs)))) if tagger else by_rules
     for line in lines:
@@ -102,12 +96,9 @@ def _tokenised(line: Line, tokenized: bool) -> Line:
     words = line.text.split()
     if not tokenized:  # the parser reads straight quotes, and the output keeps the line's own
         doc = parsing.tokenise(parsing.straight_quotes(line.text))
-        words = [
-            line.text[at : at + len(t)] for at, t in zip(parsing.offsets(line.text, doc), doc, strict=True)
-        ]
+        starts = parsing.offsets(line.text, doc)
+        words = [line.text[start : start + len(token)] for start, token in zip(starts, doc, strict=True)]
     if len(words) > MAX_TOKENS:
-        error = (
-            f"The line has {len(words):,} tokens; the limit is {MAX_TOKENS}. Put one sentence on each line."
-        )
-        return Line(line.number, error=error)
+        count = f"The line has {len(words):,} tokens; the limit is {MAX_TOKENS}."
+        return Line(line.number, error=f"{count} Put one sentence on each line.")
     return replace(line, words=words)

@@ -3,14 +3,10 @@
 import html
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from qgit_lib import parsing
 from qgit_lib.relations import Relation
-
-if TYPE_CHECKING:
-    pass
-
 
 # Translucent, so that they suit light and dark themes. The hues are Okabe and Ito's.
 STYLES = {
@@ -54,7 +50,9 @@ def marked(text: str, marks: Iterable[Mark]) -> str:
         if found:
             style = ";".join(STYLES[kind] for kind in found)
             part = f'<span title="{", ".join(found)}" style="{style}">{part}</span>'
-        parts.append(part + (f"<sub>{aside(notes[at])}</sub>" if notes.get(at) else ""))
+        if notes.get(at):
+            part += f"<sub>{aside(notes[at])}</sub>"
+        parts.append(part)
     return "".join(parts)
 
 
@@ -89,6 +87,8 @@ def card(*lines: str) -> str:
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of plain cells."""
+
     def line(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 

@@ -44,12 +44,18 @@ class It(NamedTuple):
 
     @property
     def unresolved(self) -> bool:
+        """Whether it refers to something that the text does not name."""
         return self.referential and not (self.set_phrase or self.antecedent)
 
 
 def leans(questions: Sequence[str], model: str | Path = "features") -> list[bool]:
     """Whether each question has an unresolved "it", as "When was it built?" does."""
     return [any(it.unresolved for it in its) for its in examine(questions, model)]
+
+
+def first_alone(beam: Sequence[str]) -> int:
+    """The place of the best question that does not lean on an "it", or 0 if all do."""
+    return next((place for place, flag in enumerate(leans(beam)) if not flag), 0)
 
 
 def leans_on_pronoun(question: str) -> bool:
@@ -67,15 +73,11 @@ def leans_on_pronoun(question: str) -> bool:
 def _may_stand_for(pronoun: Token, word: Token) -> bool:
     """Whether `pronoun` may mean `word`: a name or a subject before it, or the subject after its clause."""
     subject = word.dep_ in _SUBJECTS and (word.pos_ in ("NOUN", "PROPN") or word.tag_ == "WP")
-    clause = _clause(pronoun)
+    clause = _verb_above(pronoun)
     if word.i > pronoun.i:  # "After she left, what did Ana do?"
-        return subject and clause.dep_ == "advcl" and clause.head == _clause(word)
-    if (
-        pronoun.tag_ == "PRP"
-        and _clause(word) == clause
-        and word.dep_ != "poss"
-        and pronoun.head.dep_ != "prep"
-    ):
+        return subject and clause.dep_ == "advcl" and clause.head == _verb_above(word)
+    is_argument = pronoun.tag_ == "PRP" and pronoun.head.dep_ != "prep"
+    if is_argument and _verb_above(word) == clause and word.dep_ != "poss":
         return False  # in "What did Ana give her?" the two differ
     if pronoun.lower_.startswith("th"):
         return (subject and word.lower_ != "what") or word.tag_ in ("NNS", "NNPS")
@@ -87,20 +89,16 @@ def _may_stand_for(pronoun: Token, word: Token) -> bool:
 def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[It]]:
     """The evidence on each pronoun "it" of each text. `model` is a classifier, as in `qgit it`."""
     distinct = list(dict.fromkeys(filter(_MAYBE.search, texts)))
-    found = {}
+    found: dict[str, list[It]] = {text: [] for text in texts}
     for text, doc, its in zip(distinct, parsing.parse(distinct), classify_all(distinct, model), strict=True):
         tokens = dict(zip(parsing.offsets(text, doc), doc, strict=True))
-        found[text] = [
-            It(
-                it.start,
-                it.label in ("nominal", "other"),
-                _in_set_phrase(token),
-                any(_may_be_antecedent(noun, token) for noun in doc),
-            )
-            for it in its
-            if (token := tokens.get(it.start)) is not None and token.text in ("it", "It")
-        ]
-    return [found.get(text, []) for text in texts]
+        for it in its:
+            token = tokens.get(it.start)
+            if token is not None and token.text in ("it", "It"):
+                referential = it.label in ("nominal", "other")
+                antecedent = any(_may_be_antecedent(noun, token) for noun in doc)
+                found[text].append(It(it.start, referential, _in_set_phrase(token), antecedent))
+    return [found[text] for text in texts]
 
 
 def subjects(examples: Sequence[Example], model: str | Path = "features") -> list[bool]:
@@ -148,29 +146,22 @@ def _in_set_phrase(it: Token) -> bool:
 
 def _may_be_antecedent(noun: Token, it: Token) -> bool:
     subject = noun.dep_ in _SUBJECTS
-    if (
-        noun.tag_ not in ("NN", "NNP", "NNPS")
-        or noun.dep_ == "compound"
-        or noun.ent_type_ in ("DATE", "TIME")
-    ):
+    if noun.tag_ not in ("NN", "NNP", "NNPS") or noun.dep_ == "compound":
         return False
-    if noun.lower_ in ("year", "date", "time") or (subject and noun.ent_type_ == "PERSON"):
+    if noun.ent_type_ in ("DATE", "TIME") or noun.lower_ in ("year", "date", "time"):
+        return False
+    if subject and noun.ent_type_ == "PERSON":
         return False
     if noun.i > it.i:  # "When it opened, how long was the bridge?"
-        return subject and _clause(it).dep_ == "advcl" and _clause(it).head == _clause(noun)
-    if _clause(noun) != _clause(it) or any(word.text == "," for word in it.doc[noun.i : it.i]):
+        return subject and _verb_above(it).dep_ == "advcl" and _verb_above(it).head == _verb_above(noun)
+    if _verb_above(noun) != _verb_above(it) or any(word.text == "," for word in it.doc[noun.i : it.i]):
         return True
     # Within a clause, "it" is neither its own subject nor what is asked for, and as the subject it is new.
     asked_for = any(child.tag_ in ("WDT", "WP") for child in noun.children)
-    return not (subject or asked_for or (it.dep_ in _SUBJECTS and it.head == _clause(it)))
+    return not (subject or asked_for or (it.dep_ in _SUBJECTS and it.head == _verb_above(it)))
 
 
-def _clause(word: Token) -> Token:
+def _verb_above(word: Token) -> Token:
     """The verb above `word`. An infinitive counts as part of the clause that governs it."""
     verbs = (above for above in word.ancestors if above.pos_ in ("VERB", "AUX") and above.dep_ != "xcomp")
     return next(verbs, word.sent.root)
-
-
-def first_alone(beam: Sequence[str]) -> int:
-    """The place of the best question that does not lean on an "it", or 0 if all do."""
-    return next((place for place, flag in enumerate(leans(beam)) if not flag), 0)

@@ -12,6 +12,7 @@ type Place = tuple[int, int]  # the answer is text[start:end]
 
 NEAR = 20  # characters by which an offset may be off and still be trusted
 _ALIKE = str.maketrans(dict.fromkeys('"`´‘’‚“”„«»ʼ′', "'") | dict.fromkeys("‐‑‒–—−", "-"))
+_WIDTHLESS = ("Mn", "Cf")  # Unicode's categories of soft hyphens, joiners and the like
 
 
 def locate(text: str, answer: str, offset: int | None = None) -> Place:
@@ -32,7 +33,11 @@ def locate(text: str, answer: str, offset: int | None = None) -> Place:
         raise QgitError(f"The answer {shown} is not in the text.")
 
     def flaws(place: Place) -> int:
-        return NEAR * any(_inside_word(text, at) for at in place) + (text[slice(*place)] != answer.strip())
+        """What counts against a place, in characters of distance."""
+        start, end = place
+        cut = NEAR if _inside_word(text, start) or _inside_word(text, end) else 0
+        respelt = 1 if text[start:end] != answer.strip() else 0
+        return cut + respelt
 
     if offset is None:
         least = min(map(flaws, places))
@@ -41,7 +46,7 @@ def locate(text: str, answer: str, offset: int | None = None) -> Place:
             message = f"The answer {shown} occurs {len(others) + 1:,} times, and the first, at {best[0]}, "
             warnings.warn(message + "was taken. Give its offset to choose.", QgitWarning, stacklevel=2)
         return best
-    best = min(places, key=lambda place: place[0] != offset and abs(place[0] - offset) + flaws(place))
+    best = min(places, key=lambda place: 0 if place[0] == offset else abs(place[0] - offset) + flaws(place))
     if abs(best[0] - offset) > NEAR and len(places) > 1:
         message = f"The answer {shown} is not at {offset}. Its nearest occurrence, at {best[0]}, was taken."
         warnings.warn(message, QgitWarning, stacklevel=2)
@@ -55,10 +60,10 @@ def _inside_word(text: str, at: int) -> bool:
 
 
 def _occurrences(text: str, answer: str) -> list[Place]:
-    wanted = _plain(answer)[0].strip()
+    wanted = _searchable(answer)[0].strip()
     if not wanted:
         return []
-    plain, origins = _plain(text)
+    plain, origins = _searchable(text)
     return [
         (origins[found.start()], max(origins[found.end()], origins[found.end() - 1] + 1))
         for found in re.finditer(re.escape(wanted), plain)
@@ -66,7 +71,7 @@ def _occurrences(text: str, answer: str) -> list[Place]:
 
 
 @lru_cache(maxsize=4)
-def _plain(text: str) -> tuple[str, array[int]]:
+def _searchable(text: str) -> tuple[str, array[int]]:
     """The text without its differences of style, and where each character (and the end) was in it."""
     letters: list[str] = []
     origins = array("l")
@@ -83,5 +88,12 @@ def _plain(text: str) -> tuple[str, array[int]]:
 def _folded(character: str) -> str:
     if character.isspace():
         return " "
-    letters = unicodedata.normalize("NFKD", character.translate(_ALIKE).casefold())
-    return "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
+    letters = without_accents(character.translate(_ALIKE).casefold())
+    return "".join(letter for letter in letters if unicodedata.category(letter) not in _WIDTHLESS)
+
+
+def without_accents(text: str) -> str:
+    """`text` with its accents dropped, and with ligatures and raised figures as plain characters."""
+    return "".join(
+        letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter)
+    )

@@ -8,8 +8,8 @@ from spacy.tokens import Doc
 
 from qgit_lib import parsing
 from qgit_lib.own_text import stated
-from qgit_lib.own_text.checks import Lexicon
 from qgit_lib.own_text.cutting import pieces
+from qgit_lib.own_text.lexicon import Lexicon
 from qgit_lib.own_text.typesetting import names
 from qgit_lib.questions.examples import Passage
 from qgit_lib.relations import rules
@@ -27,6 +27,7 @@ class OwnPassage(Passage):
 
     @cached_property
     def lexicon(self) -> Lexicon:
+        """The names and numbers that a question may have."""
         return Lexicon(self.text)
 
 

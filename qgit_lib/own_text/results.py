@@ -60,17 +60,12 @@ class Question:
     @property
     def remarks(self) -> str:
         """The model and the score, and what is wrong with the question."""
-        fault = (
-            None
-            if self.leans_on_it and self.failed_check == "pronoun"
-            else FAULTS.get(self.failed_check or "")
-        )
-        return ", ".join(
-            filter(
-                None,
-                [f"by {self.model}", f"score {self.score:.2f}", fault, 'leans on "it"' * self.leans_on_it],
-            )
-        )
+        remarks = [f"by {self.model}", f"score {self.score:.2f}"]
+        if self.failed_check and not (self.failed_check == "pronoun" and self.leans_on_it):
+            remarks.append(FAULTS[self.failed_check])
+        if self.leans_on_it:
+            remarks.append('leans on "it"')
+        return ", ".join(remarks)
 
     @property
     def record(self) -> dict[str, object]:
@@ -84,13 +79,12 @@ class Question:
 
     def _repr_html_(self) -> str:
         start = self.answer_start - self.sentence_start
-        words = self.example.words
-        marks = relation_marks(self.sentence, words, self.example.relation) if self.read_relation else []
-        return card(
-            marked(self.sentence, [*marks, Mark(start, start + len(self.answer), "answer")]),
-            f"<strong>{escape(self.question)}</strong> " + aside(self.remarks),
-            *[aside(self.relation)] * self.read_relation,
-        )
+        marks = [Mark(start, start + len(self.answer), "answer")]
+        lines = [f"<strong>{escape(self.question)}</strong> " + aside(self.remarks)]
+        if self.read_relation:
+            marks = relation_marks(self.sentence, self.example.words, self.example.relation) + marks
+            lines.append(aside(self.relation))
+        return card(marked(self.sentence, marks), *lines)
 
 
 class Questions(tuple[Question, ...]):

@@ -1,6 +1,5 @@
 """Scoring a user's predictions, which are matched to references by id or, when asked, by line."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -28,12 +27,6 @@ _RECORD = re.compile(
     """,
     re.VERBOSE,
 )
-
-PROTOCOLS = {"per_question": "per question", "grouped": "grouped"}
-COVERS = {  # by whether the test allows for seeds
-    True: "The test covers the choice of articles, and of one training seed on each side.",
-    False: "The test covers the choice of articles alone. Two seeds of one model can pass it.",
-}
 
 
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
@@ -64,17 +57,21 @@ def read_aligned(
     if min(map(len, files)) < length:
         counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in zip(paths, files, strict=True))
         raise QgitError(f"The files need the same number of lines, empty ones included: {counts}.")
-    items = {n: row for n, row in enumerate(zip(*files, strict=False), 1) if any(row)}
-    for number, row in items.items():
-        lacking = references[0] if not any(row[1 : 1 + len(references)]) else None if row[-1] else sources
-        if lacking:
+    predicted, wanted, sentences = [], [], []
+    for number, row in enumerate(zip(*files, strict=False), 1):
+        if not any(row):
+            continue
+        own_references = [line for line in row[1 : 1 + len(references)] if line]
+        if not own_references or (sources and not row[-1]):
+            lacking = sources if own_references else references[0]
             raise QgitError(
                 f"Line {number:,} of {lacking} is empty, but not that of every other file. Line n of each "
                 "file must be item n, and only a prediction may be empty."
             )
-    rows = items.values()
-    wanted = [list(filter(None, row[1 : 1 + len(references)])) for row in rows]
-    return [row[0] for row in rows], wanted, [row[-1] for row in rows] if sources else None
+        predicted.append(row[0])
+        wanted.append(own_references)
+        sentences.append(row[-1])
+    return predicted, wanted, sentences if sources else None
 
 
 def _lines(path: Path) -> list[str]:
@@ -85,9 +82,8 @@ def _lines(path: Path) -> list[str]:
         end_lines_at_line_feeds(file)
         lines = [line.strip().replace("\r", " ") for line in file]
     filled = list(filter(None, lines))
-    if filled and (
-        _HEADER.fullmatch(filled[0]) or 2 * sum(map(bool, map(_RECORD.match, filled))) > len(filled)
-    ):
+    records = [line for line in filled if _RECORD.match(line)]
+    if filled and (_HEADER.fullmatch(filled[0]) or 2 * len(records) > len(filled)):
         raise QgitError(f"{path} is a table or a list, whose ids and punctuation would be scored. {advice}")
     return lines
 
@@ -162,46 +158,14 @@ def _measured(
     predictions: Iterable[str], references: Iterable[References], sources: Iterable[str] | None
 ) -> dict[str, Statistics]:
     measured = {"per_question": measure(predictions, references)}
-    return measured if sources is None else measured | {"grouped": measure(predictions, references, sources)}
+    if sources is not None:
+        measured["grouped"] = measure(predictions, references, sources)
+    return measured
 
 
 def _summary(measured: dict[str, Statistics]) -> dict[str, Any]:
-    scores = {name: measured[name].scores() if name in measured else None for name in PROTOCOLS}
+    scores = {
+        name: measured[name].scores() if name in measured else None for name in ("per_question", "grouped")
+    }
     items = {protocol: len(statistics) for protocol, statistics in measured.items()}
     return scores | {"items": items, "signature": measured["per_question"].signature}
-
-
-def without_nan(value: Any) -> Any:
-    """A result with None for each NaN, which JSON lacks."""
-    if isinstance(value, dict):
-        return {key: without_nan(inner) for key, inner in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def as_text(result: dict[str, Any]) -> str:
-    """A result as a table for the terminal."""
-    metrics = list(result["per_question"])
-
-    def line(label: str, items: str, values: Sequence[Any], form: str) -> str:
-        cells = ("n/a" if value != value else format(value, form) for value in values)
-        return f"{label:<24}{items:>7}" + "".join(f"{cell:>9}" for cell in cells)
-
-    lines = [line("", "items", metrics, "")]
-    for suffix, part in (("", result), (", filtered", result.get("filtered", {}))):
-        for protocol, items in part.get("items", {}).items():
-            lines.append(
-                line(PROTOCOLS[protocol] + suffix, f"{items:,}", list(part[protocol].values()), ".2f")
-            )
-    if against := result.get("against"):
-        method = f"paired bootstrap, {against['draws']:,} draws of {against['articles']} articles, unfiltered"
-        lines += ["", f"Against {against['run']} ({method})", COVERS[against["seeds"]]]
-        for protocol, name in PROTOCOLS.items():
-            for key, label, form in (
-                ("score", f"{name}, that run", ".2f"),
-                ("difference", "  yours less that run", "+.2f"),
-                ("low", "  95% interval from", "+.2f"),
-                ("high", "  95% interval to", "+.2f"),
-                ("p", "  p, two-sided", ".3f"),
-            ):
-                lines.append(line(label, "", [against[protocol][metric][key] for metric in metrics], form))
-    return "\n".join([*lines, "", result["signature"]])

@@ -120,7 +120,8 @@ def mend(nodes: list[Node]) -> None:
 def _take_subject(verb: Node) -> None:
     """Take the subject from the phrase that opens the sentence, with all that follows it up to the verb."""
     opening = verb.sentence[min(node.i for node in verb.below()) : verb.i]
-    if noun := next((node for node in opening if node.dep in ("attr", "dobj", "appos", "npadvmod")), None):
+    nouns = (node for node in opening if node.dep in ("attr", "dobj", "appos", "npadvmod"))
+    if noun := next(nouns, None):
         noun.move_under(verb)
         noun.dep = "nsubj"
         for node in verb.sentence[noun.i + 1 : verb.i]:

@@ -56,12 +56,12 @@ def train_on_file(
 
     With `start_from`, only the system and the seed of `config` count: the rest is that model's.
     """
-    start = None if start_from is None else find_weights(start_from)
-    if start:
-        check_tunable(start)
-    model = load_generator(start) if start else None
     name = OWN_SPLIT + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
-    if start and model:
+    start = model = None
+    if start_from is not None:
+        start = find_weights(start_from)
+        check_tunable(start)
+        model = load_generator(start)
         name, config = f"{name}-tuned", _tuning(model.config, config)
         if (out / run_name(name, config)).resolve() == start.resolve().parent:
             raise QgitError("The result would replace the model that it starts from. Give another --out.")
@@ -75,15 +75,15 @@ def train_on_file(
     origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name} | openie5_origin(openie5)
     pack = Pack(name, origin, vocabulary, *(encode(part, vocabulary) for part in (train, dev, [])))
     if not start and len(train) < SMALL_FILE:
-        advice = (
-            "Fine-tune the shipped model instead: qgit train to-the-point --start-from to-the-point --data"
+        log.warning(
+            "%d rows are too few to learn good questions from nothing. Fine-tune the shipped model instead: "
+            "qgit train to-the-point --start-from to-the-point --data FILE",
+            len(train),
         )
-        log.warning("%d rows are too few to learn good questions from nothing. %s FILE", len(train), advice)
 
     run = record_run(config, pack, device, out, start, replace)
     if model:
-        before = perplexity(model, pack.dev)
-        _compare(before, run.curve["dev_perplexity"].min(), start_from)
+        _compare(perplexity(model, pack.dev), run.curve["dev_perplexity"].min(), start_from)
     log.info("Ask with it: qgit ask --model %s TEXT", shlex.quote(str(run.folder)))
     return run, skipped
 
@@ -93,9 +93,9 @@ def _read(data: Path) -> tuple[list[list[Example]], int]:
     groups: dict[str, list[Example]] = defaultdict(list)
     skipped = 0
     rows = progress(read_rows(data, ("text", "answer", "question")), "Parsing", unit="row")
-    for row, context in analysed(rows, parse_contexts):
+    for row, passage in analysed(rows, parse_contexts):
         try:
-            example = _example(row, context)
+            example = _example(row, passage)
         except QgitError as error:
             log.error("Row %s is skipped: %s", row.id, error)
             skipped += 1
@@ -104,17 +104,17 @@ def _read(data: Path) -> tuple[list[list[Example]], int]:
     return list(groups.values()), skipped
 
 
-def _example(row: Row, context: OwnPassage | None) -> Example:
-    if context is None or not row.answer or not row.question:
+def _example(row: Row, passage: OwnPassage | None) -> Example:
+    if passage is None or not row.answer or not row.question:
         raise QgitError(row.error or f"It has no {'question' if row.answer else 'answer'}.")
     if len(row.question) > LONGEST_QUESTION:
         raise QgitError(
             f"The question has {len(row.question):,} characters; the limit is {LONGEST_QUESTION:,}."
         )
     with naming(row):
-        return context.example(
-            *locate(row.text, row.answer, row.answer_start), straight_quotes(row.question)
-        )[1]
+        start, end = locate(row.text, row.answer, row.answer_start)
+        _, example = passage.example(start, end, straight_quotes(row.question))
+    return example
 
 
 def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], list[Example]]:
@@ -130,7 +130,10 @@ def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], l
     shuffled = random.Random(0).sample(groups, len(groups))
     # A context with a large share of the rows is held out only if there is no smaller one.
     for group in sorted(shuffled, key=lambda group: max(len(group), wanted)):
-        (dev if len(dev) < wanted and (not dev or len(group) <= wanted) else train).extend(group)
+        if len(dev) < wanted and (not dev or len(group) <= wanted):
+            dev += group
+        else:
+            train += group
     return train, dev
 
 
@@ -151,7 +154,8 @@ def _fitted(config: Config, train: list[Example], new: bool) -> Config:
     size = min(config.batch_size, max(8, len(train) // STEPS_AN_EPOCH))
     if not new:
         return dataclasses.replace(config, batch_size=size)
-    epochs = max(config.epochs, min(math.ceil(FEWEST_STEPS / math.ceil(len(train) / size)), MOST_EPOCHS))
+    steps_an_epoch = math.ceil(len(train) / size)
+    epochs = max(config.epochs, min(math.ceil(FEWEST_STEPS / steps_an_epoch), MOST_EPOCHS))
     # A model that can generate every word of a small file learns its questions by heart, and not to copy.
     counts = Counter(word.lower() for example in train for word in example.question)
     common = len(SPECIAL) + max(sum(count >= 5 for count in counts.values()), min(len(counts), 20))

@@ -1,13 +1,12 @@
 """From a model's lower-cased tokens to a question as a person would type it.
 
-`capitals.txt` has the usual spelling of names that a model writes from memory. It is what `tally` finds in
-the Du split's training questions (SQuAD 1.1, Rajpurkar et al. 2016).
+`capitals.txt` has the usual spelling of names that a model writes from memory. It is tallied from the Du
+split's training questions (SQuAD 1.1, Rajpurkar et al. 2016) by `tally` in `test_typesetting.py`.
 """
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -24,7 +23,6 @@ _NO_SPACE_AFTER = re.compile(r"[A-Z]{0,2}\$|[£€¥₹#/–—~]|--")
 _NAME_TYPES = {"PERSON", "NORP", "FAC", "ORG", "GPE", "LOC", "PRODUCT", "EVENT", "WORK_OF_ART", "LANGUAGE"}
 
 CAPITALS_FILE = Path(__file__).with_name("capitals.txt")
-FEWEST, SHARE = 10, 0.7
 
 
 @dataclass
@@ -41,7 +39,7 @@ def typeset(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) 
     text, previous = "", ""
     for word in _paired(typed):
         spaced = _spaced(previous, word.text) if word.spaced is None else word.spaced
-        text += " " * spaced + word.text
+        text += f" {word.text}" if spaced else word.text
         previous = word.text
     text = text.lstrip(" ,;:.") or "What"
     starts_as_a_name = not text.split()[0][1:].islower() and text[1:2].isupper()  # as "iPhone" does
@@ -75,7 +73,8 @@ def names(doc: Doc) -> dict[str, str]:
     for token, before, word in zip(doc, ["", *spelt], spelt, strict=False):
         if word == word.lower():
             continue
-        if continues := before != before.lower():
+        continues = before != before.lower()
+        if continues:
             found.setdefault(f"{before} {word}".lower(), f"{before} {word}")
         if not (continues and word.istitle()) or token.ent_type_ == "PERSON":
             found.setdefault(word.lower(), word)
@@ -87,21 +86,21 @@ def _cased(words: Sequence[str], sentence: Span, spellings: Mapping[str, str]) -
     tokens = list(sentence)
     source = [token.text.lower() for token in tokens]
     typed: list[_Word] = []
-    while (at := len(typed)) < len(words):
-        runs = [
-            tokens[i : i + _shared(words[at:], source[i:])] for i, w in enumerate(source) if w == words[at]
-        ]
+    while len(typed) < len(words):
+        at = len(typed)
+        starts = [i for i, word in enumerate(source) if word == words[at]]
+        runs = [tokens[i : i + _shared(words[at:], source[i:])] for i in starts]
         # Of equal stretches, a function word takes the lower-cased one, and any other word the name.
         run = max(runs, key=lambda r: (len(r), _spelling(r[0]).islower() == r[0].is_stop), default=[])
         if len(run) > 1:
             typed.append(_Word(_spelling(run[0])))
             typed += [_Word(_spelling(b), bool(a.whitespace_)) for a, b in pairwise(run)]
         else:
-            spelling = _spelling(run[0]) if run else spellings.get(words[at])
-            typed.append(_Word(_alone(words[at], spelling, run[0] if run else None, words[:at])))
+            typed.append(_Word(_alone(words[at], run[0] if run else None, words[:at], spellings)))
     for first, second in pairwise(typed):
         pair = f"{first.text} {second.text}".lower()
-        if second.spaced is None and (name := spellings.get(pair, usual(pair))) != pair:
+        name = spellings.get(pair, usual(pair))
+        if second.spaced is None and name != pair:
             first.text, second.text = name.split()  # "United States", though "states" alone is no name
     return typed
 
@@ -121,13 +120,15 @@ def _spelling(token: Token) -> str:
     return token.text if is_name or usual(token.lower_) != token.lower_ else token.lower_
 
 
-def _alone(word: str, spelling: str | None, token: Token | None, before: Sequence[str]) -> str:
-    """A word that is in no stretch of the sentence, given the text's `spelling` of it, if it has one."""
+def _alone(word: str, token: Token | None, before: Sequence[str], spellings: Mapping[str, str]) -> str:
+    """A word that is in no stretch of the sentence. `token` is the word in the sentence, if it is there."""
+    spelling = spellings.get(word) if token is None else _spelling(token)
     if word in STOP_WORDS:
-        is_name = token is not None and token.tag_.startswith("NNP") and before  # "in May", "the US"
-        return spelling if is_name and spelling else "I" if word == "i" else word
+        if token is not None and token.tag_.startswith("NNP") and before:  # "in May", "the US"
+            return _spelling(token)
+        return "I" if word == "i" else word
     # "What river" asks for a kind of thing, even if the text has "the Hudson River".
-    asks_for_a_kind = before[-1:] and before[-1] in ("what", "which") and spelling == word.capitalize()
+    asks_for_a_kind = before and before[-1] in ("what", "which") and spelling == word.capitalize()
     if asks_for_a_kind and (token is None or token.ent_iob_ == "I") and usual(word) == word:
         return word
     return spelling or usual(word)
@@ -176,23 +177,6 @@ def _spaced(previous: str, word: str) -> bool:
     if not previous or unicodedata.combining(word[0]):
         return False
     return not (_NO_SPACE_BEFORE.fullmatch(word) or _NO_SPACE_AFTER.fullmatch(previous))
-
-
-def tally(questions: Iterable[str]) -> list[str]:
-    """The words and pairs of words that questions mostly capitalise, not counting their first word."""
-    counts: Counter[str] = Counter()
-    for question in questions:
-        words = re.findall(r"(?:\w\.){2,}|[\w-]+|\S", question)[1:]
-        counts.update([*words, *map(" ".join, pairwise(words))])
-    totals: Counter[str] = Counter()
-    for form, count in counts.items():
-        totals[form.lower()] += count
-    usual = {
-        form
-        for form, count in counts.items()
-        if count >= max(FEWEST, SHARE * totals[form.lower()]) and all(w[0].isupper() for w in form.split())
-    }
-    return sorted(form for form in usual if " " not in form or not usual.issuperset(form.split()))
 
 
 def usual(words: str) -> str:

@@ -10,7 +10,8 @@ import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitWarning
 from qgit_lib.own_text.asking import ask_rows, spread
-from qgit_lib.own_text.checks import Lexicon, fault
+from qgit_lib.own_text.checks import fault
+from qgit_lib.own_text.lexicon import Lexicon
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained.grounding import invented, teachable
 from qgit_lib.questions import squad

@@ -1,10 +1,12 @@
 import random
 import re
+from collections import Counter
+from itertools import pairwise
 
 import pytest
 
 from qgit_lib.own_text import typesetting
-from qgit_lib.own_text.asking import parse_contexts
+from qgit_lib.own_text.passages import parse_contexts
 from qgit_lib.own_text.typesetting import typeset
 from qgit_lib.questions import squad
 
@@ -59,6 +61,23 @@ def test_any_tokens_keep_their_letters_and_give_a_tidy_question(typed):
         assert question.count("(") == question.count(")"), (words, question)
 
 
+def tally(questions, fewest=10, share=0.7):
+    """The words and pairs of words that questions mostly capitalise, not counting their first word."""
+    counts = Counter()
+    for question in questions:
+        words = re.findall(r"(?:\w\.){2,}|[\w-]+|\S", question)[1:]
+        counts.update([*words, *map(" ".join, pairwise(words))])
+    totals = Counter()
+    for form, count in counts.items():
+        totals[form.lower()] += count
+    usual = {
+        form
+        for form, count in counts.items()
+        if count >= max(fewest, share * totals[form.lower()]) and all(w[0].isupper() for w in form.split())
+    }
+    return sorted(form for form in usual if " " not in form or not usual.issuperset(form.split()))
+
+
 def test_the_list_of_capitals_is_the_training_questions(real_data):
     questions = (item.question for item in squad.items("du", "train"))
-    assert typesetting.CAPITALS_FILE.read_text("utf-8").splitlines() == typesetting.tally(questions)
+    assert typesetting.CAPITALS_FILE.read_text("utf-8").splitlines() == tally(questions)

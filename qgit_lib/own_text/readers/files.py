@@ -27,13 +27,16 @@ UNREAD_FORMATS = {
     **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], "a spreadsheet, but not an .xlsx"),
     **dict.fromkeys([".srt", ".vtt"], "subtitles"),
     **dict.fromkeys([".yaml", ".yml"], "YAML"),
-    **{".rtf": "RTF", ".pdf": "PDF", ".xml": "XML", ".epub": "EPUB", ".tex": "LaTeX", ".parquet": "Parquet"},
-    **{
-        ".rst": "reStructuredText",
-        ".ipynb": "a notebook",
-        ".pptx": "a presentation",
-        ".zip": "a ZIP archive",
-    },
+    ".rtf": "RTF",
+    ".pdf": "PDF",
+    ".xml": "XML",
+    ".epub": "EPUB",
+    ".tex": "LaTeX",
+    ".parquet": "Parquet",
+    ".rst": "reStructuredText",
+    ".ipynb": "a notebook",
+    ".pptx": "a presentation",
+    ".zip": "a ZIP archive",
 }
 LONGEST_MARKUP = 10_000_000  # characters of Markdown or HTML, which are parsed whole
 # What a file is whatever its name, such as the rich text that an editor saved as .txt.
@@ -77,7 +80,8 @@ def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
         start = file.read(CHUNK)
         if kind != "Markdown" and start.lstrip().startswith("```"):
             start += file.read()
-            file = io.StringIO(fenced[1] if (fenced := _FENCED.fullmatch(start)) else start)
+            fenced = _FENCED.fullmatch(start)
+            file = io.StringIO(fenced[1] if fenced else start)
             start = file.read(CHUNK)
         kind = kind or _readable(_format_within(start, path, required), path)
         if kind in ("JSON", "JSON Lines"):
@@ -85,7 +89,8 @@ def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
         elif kind == "a table":
             yield from tables.text_records(lines_of(start, file), path, required)
         elif kind:
-            if len(source := start + file.read(LONGEST_MARKUP)) > LONGEST_MARKUP:
+            source = start + file.read(LONGEST_MARKUP)
+            if len(source) > LONGEST_MARKUP:
                 raise QgitError(
                     f"{path} is past the limit for {kind}, {LONGEST_MARKUP:,} characters. Split it."
                 )
@@ -103,8 +108,9 @@ def _readable(kind: str | None, path: Path) -> str | None:
 def _format_within(start: str, path: Path, required: Collection[str]) -> str | None:
     """The format of a file whose name does not tell, such as the table that Excel saves as .txt."""
     text = start.lstrip()
-    if signed := next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, text)), None):
-        return signed
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, text):
+            return kind
     if re.match(r'(\[\s*)?\{\s*"', text):
         return "JSON"
     if set(required) != {"text"}:

@@ -20,10 +20,12 @@ def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Ite
     """The records of a file whose `start` has been read. `named_lines` is true for a .jsonl file."""
     first = start.lstrip().partition("\n")[0].strip()
     by_line = first != "{" if named_lines else first.startswith("{") and FAULT not in _line(first, 1)
+    values: Iterator[Any]
     if by_line and not _OPENING.match(first):  # so that a bad line fails alone
         values = (_line(line, number) for number, line in enumerate(lines_of(start, file), 1) if line.strip())
-        return chain.from_iterable(map(_flatten, values))
-    return chain.from_iterable(map(_flatten, _values(start, file, path)))
+    else:
+        values = _values(start, file, path)
+    return chain.from_iterable(map(_flatten, values))
 
 
 def _line(line: str, number: int) -> Any:
@@ -39,8 +41,10 @@ def _values(text: str, file: TextIO, path: Path) -> Iterator[Any]:
     resume: str | None = None  # inside an array: what stands in for it when the text after it is decoded
     while True:
         text = text.lstrip(", \t\n")
-        if resume is None and (opening := _OPENING.match(text)):
-            resume, text = "" if opening[0] == "[" else '{"data": []', text[opening.end() :]
+        opening = _OPENING.match(text)
+        if resume is None and opening:
+            resume = "" if opening[0] == "[" else '{"data": []'
+            text = text[opening.end() :]
         elif resume is not None and text.startswith("]"):
             text, resume = resume + text[1:], None
         else:
@@ -71,7 +75,8 @@ def _flatten(value: Any, context: Any = None) -> Iterator[Record]:
     text = fields_among(record).get("text")
     # A row that has its text may keep anything else under `data` or `paragraphs`.
     for key in ("qas",) if text else ("paragraphs", "qas", "data"):
-        if isinstance(inner := record.get(key), list):
+        inner = record.get(key)
+        if isinstance(inner, list):
             for part in inner:
                 yield from _flatten(part, record[text] if text else None)
             if inner or not text:

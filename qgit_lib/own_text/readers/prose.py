@@ -70,7 +70,8 @@ def _unwrapped(lines: list[str], one_paragraph: bool = False) -> Iterator[str]:
         else:
             if pieces:
                 yield "".join(pieces)
-            pieces = [line[marker.end() :] if (marker := _MARKER.match(line)) else line.lstrip()]
+            marker = _MARKER.match(line)
+            pieces = [line[marker.end() :] if marker else line.lstrip()]
     if pieces:
         yield "".join(pieces)
 
@@ -147,8 +148,8 @@ def _is_clause(line: str) -> bool:
 
 def _before_break(above: str, below: str) -> str:
     """`above`, with what its line break stands for: a space, or nothing inside a word."""
-    halves = re.search(r"([\w-]+)-$", above[-60:]), re.match(r"[a-z]+", below)
-    if above.endswith("\xad") or (halves[0] and halves[1] and is_one_word(halves[0][1], halves[1][0])):
+    first_half, second_half = re.search(r"([\w-]+)-$", above[-60:]), re.match(r"[a-z]+", below)
+    if above.endswith("\xad") or (first_half and second_half and is_one_word(first_half[1], second_half[0])):
         return above[:-1]
     suspended = re.match(r"(and|or|to)\s", below)  # "pre- and post-war"
     return above if re.search(r"\w[-–—/]$", above[-2:]) and not suspended else above + " "

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from itertools import chain
 from typing import Any, TextIO
 
 from qgit_lib.errors import QgitError
+
+type Record = dict[str, Any]  # a row as the file has it, by `column_name`
 
 # Each field, and the columns that may hold it, best first.
 COLUMNS = {
@@ -19,10 +22,7 @@ COLUMNS = {
     "question": ("question",),
 }
 FAULT = "?"  # the key under which a record says what is wrong with it; `column_name` gives it to no column
-
-type Record = dict[str, Any]  # a row as the file has it, by `column_name`
-
-CHUNK = 2**16  # characters
+CHUNK = 2**16  # characters that are read from a file at once
 
 
 class ExcelDate(str):
@@ -99,12 +99,13 @@ def _with_first_answer(record: Record) -> Record:
         answers = [{key: _first(field) for key, field in answers.items()}] if answers.get("text") else []
     if record.get("is_impossible") in (True, "true", "True", "TRUE") or answers == []:
         raise ValueError("The question is marked as unanswerable.")
-    if isinstance(answer := _first(answers), dict):
+    answer = _first(answers)
+    if isinstance(answer, dict):
         if "text" not in answer:
             raise ValueError(
                 f"The first of the answers needs the key text, but has: {', '.join(map(str, answer))}."
             )
-        return record | {"answer": answer.get("text"), "answer_start": answer.get("answer_start")}
+        return record | {"answer": answer["text"], "answer_start": answer.get("answer_start")}
     return record if answer in (None, "") else record | {"answer": answer}
 
 
@@ -140,10 +141,10 @@ def _field(record: Record, field: str) -> str:
         shown = json.dumps(value, default=str)[:40]
         raise ValueError(f"The {field} should be text or a number, not {shown}.")
     if isinstance(value, float):  # pandas writes whole numbers so, and a gap as NaN
-        return "" if value != value else str(value).removesuffix(".0")
-    if re.search("[\ud800-\udfff]", text := str(value)):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    if re.search("[\ud800-\udfff]", str(value)):
         raise ValueError(f"The {field} holds half of a Unicode surrogate pair.")
-    return text
+    return str(value)
 
 
 def _offset(text: str) -> int | None:
@@ -153,7 +154,8 @@ def _offset(text: str) -> int | None:
         return int(re.sub(r"\D", "", grouped[1]))  # an offset is whole, so 1.234 can only be 1234
     # 12.000 is refused: it is 12 to some and 12000 to others.
     plain = re.fullmatch(r"\d{1,9}([.,]0{1,2}|\.\d+[eE]\+?0?\d)?", text)
-    if not plain or not (offset := float(text.replace(",", "."))).is_integer():
+    offset = float(text.replace(",", ".")) if plain else math.nan
+    if not offset.is_integer():
         raise ValueError(f"The answer_start {text[:40]!r} is not a whole number of characters, such as 12.")
     return int(offset)
 

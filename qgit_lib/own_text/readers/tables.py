@@ -26,10 +26,12 @@ class Header(NamedTuple):
 
     @property
     def names(self) -> list[str]:
+        """The cells, each as its `column_name`."""
         return list(map(column_name, self.cells))
 
     @property
     def fields(self) -> dict[str, str]:
+        """The column that holds each field of a row."""
         return fields_among(self.names)
 
 
@@ -47,13 +49,13 @@ def text_records(lines: Iterator[str], path: Path, required: Collection[str]) ->
     """The records of a CSV or TSV file."""
     head = list(islice(lines, HEADER_LINES))
     if header := checked_header(find_header(head), path, required):
-        rows = _split(
-            chain(head[header.line + 1 :], lines), header, f"{header.separator} " in head[header.line]
-        )
+        spaced = f"{header.separator} " in head[header.line]
+        rows = _split(chain(head[header.line + 1 :], lines), header, spaced)
         yield from records_below(rows, header)
 
 
 def best_header(candidates: Iterable[Header]) -> Header:
+    """The first that names the most fields."""
     return max(candidates, key=lambda header: len(header.fields), default=Header(0, []))
 
 
@@ -93,7 +95,10 @@ def _split(lines: Iterator[str], header: Header, spaced: bool) -> Iterator[tuple
     taken: list[str] = []
 
     def take() -> Iterator[str]:
-        while line := again.popleft() if again else next(lines, ""):
+        while True:
+            line = again.popleft() if again else next(lines, "")
+            if not line:
+                return
             taken.append(line)
             yield line
 

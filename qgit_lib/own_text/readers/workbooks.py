@@ -47,11 +47,9 @@ def _sheet_records(sheet: Any, formulas: Any, source: str, required: Collection[
     rows = enumerate((list(map(_shown, *twins)) for twins in zip(sheet.rows, formulas.rows, strict=True)), 1)
     head = list(islice(rows, HEADER_LINES))
     header = best_header(Header(at, cells) for at, (_, cells) in enumerate(head) if any(cells))
-    return (
-        records_below(chain(head[header.line + 1 :], rows), header)
-        if checked_header(header, source, required)
-        else ()
-    )
+    if not checked_header(header, source, required):
+        return ()
+    return records_below(chain(head[header.line + 1 :], rows), header)
 
 
 def _shown(cell: Any, as_typed: Any) -> str:
@@ -64,7 +62,10 @@ def _shown(cell: Any, as_typed: Any) -> str:
     if not isinstance(value, int | float) or isinstance(value, bool):
         return "" if value is None else str(value)
     form = re.sub(r"\[\$-\w+\]|(?<=\[)\$", "", cell.number_format.partition(";")[0])  # less its locale
-    sign = "".join(re.findall("[$€£¥]", form))
-    decimals = f".{len(found[1])}f" if (found := re.search(r"0\.(0+)", form)) else ".15g"
-    number = format(100 * value if "%" in form else value, "," * ("#,#" in form) + decimals)
-    return sign + number + "%" * ("%" in form)
+    currency = "".join(re.findall("[$€£¥]", form))
+    grouping = "," if "#,#" in form else ""
+    decimals = re.search(r"0\.(0+)", form)
+    precision = f".{len(decimals[1])}f" if decimals else ".15g"
+    if "%" in form:
+        return f"{currency}{100 * value:{grouping}{precision}}%"
+    return f"{currency}{value:{grouping}{precision}}"
