@@ -48,9 +48,9 @@ class It(NamedTuple):
         return self.referential and not (self.set_phrase or self.antecedent)
 
 
-def leans(questions: Sequence[str], model: str | Path = "features") -> list[bool]:
+def leans(questions: Sequence[str]) -> list[bool]:
     """Whether each question has an unresolved "it", as "When was it built?" does."""
-    return [any(it.unresolved for it in its) for its in examine(questions, model)]
+    return [any(it.unresolved for it in its) for its in examine(questions)]
 
 
 def first_alone(beam: Sequence[str]) -> int:
@@ -86,11 +86,12 @@ def _may_stand_for(pronoun: Token, word: Token) -> bool:
     return subject or word.pos_ == "PROPN" or (pronoun.lower_ == "its" and word.tag_ == "NN")
 
 
-def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[It]]:
-    """The evidence on each pronoun "it" of each text. `model` is a classifier, as in `qgit it`."""
+def examine(texts: Sequence[str]) -> list[list[It]]:
+    """The evidence on each pronoun "it" of each text."""
     distinct = list(dict.fromkeys(filter(_MAYBE.search, texts)))
     found: dict[str, list[It]] = {text: [] for text in texts}
-    for text, doc, its in zip(distinct, parsing.parse(distinct), classify_all(distinct, model), strict=True):
+    labelled = classify_all(distinct, "features")
+    for text, doc, its in zip(distinct, parsing.parse(distinct), labelled, strict=True):
         tokens = dict(zip(parsing.offsets(text, doc), doc, strict=True))
         for it in its:
             token = tokens.get(it.start)
@@ -101,7 +102,7 @@ def examine(texts: Sequence[str], model: str | Path = "features") -> list[list[I
     return [found[text] for text in texts]
 
 
-def subjects(examples: Sequence[Example], model: str | Path = "features") -> list[bool]:
+def subjects(examples: Sequence[Example]) -> list[bool]:
     """Whether the subject of each example's relation is just an "it" that refers to something."""
 
     def offset(example: Example) -> int | None:
@@ -114,7 +115,7 @@ def subjects(examples: Sequence[Example], model: str | Path = "features") -> lis
     texts = ["" if start is None else " ".join(e.words) for e, start in zip(examples, starts, strict=True)]
     return [
         any(it.start == start and it.referential and not it.set_phrase for it in its)
-        for start, its in zip(starts, examine(texts, model), strict=True)
+        for start, its in zip(starts, examine(texts), strict=True)
     ]
 
 
