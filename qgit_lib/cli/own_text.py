@@ -8,10 +8,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from enum import StrEnum
 from itertools import chain, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -198,16 +197,6 @@ def _input_rows(
     return [Row("", text)]
 
 
-class Extractor(StrEnum):
-    RULES = "rules"
-    ALLENNLP = "allennlp"
-
-
-class Format(StrEnum):
-    JSONL = "jsonl"
-    CARB = "carb"
-
-
 def relations(
     file: Annotated[
         str, typer.Argument(help="UTF-8 text with one sentence a line, or - for standard input.")
@@ -216,21 +205,21 @@ def relations(
         bool, typer.Option("--tokenized", help="Keep the file's own tokens, which spaces separate.")
     ] = False,
     extractor: Annotated[
-        Extractor,
+        Literal["rules", "allennlp"],
         typer.Option(case_sensitive=False, help="Rules over spaCy's parse, or AllenNLP's neural tagger."),
-    ] = Extractor.RULES,
+    ] = "rules",
     archive: Annotated[
         Path | None, typer.Option(dir_okay=False, help="AllenNLP's tagger, instead of one in the cache.")
     ] = None,
     layout: Annotated[
-        Format,
+        Literal["jsonl", "carb"],
         typer.Option(
             "--format", case_sensitive=False, help="An object a sentence, or CaRB's row a relation."
         ),
-    ] = Format.JSONL,
+    ] = "jsonl",
 ) -> None:
     """Extract n-ary relations from sentences, with confidences."""
-    if archive and extractor is Extractor.RULES:
+    if archive and extractor == "rules":
         raise QgitError("--archive goes with --extractor allennlp.")
 
     from qgit_lib.experiments.tools.tagger import open_tagger
@@ -240,12 +229,12 @@ def relations(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # both formats are UTF-8, whatever the locale
     failed = False
-    with open_tagger(archive) if extractor is Extractor.ALLENNLP else nullcontext() as tagger:
+    with open_tagger(archive) if extractor == "allennlp" else nullcontext() as tagger:
         for line in progress(extract_file(file, tokenized, tagger), "Extracting", unit="line"):
             if line.error:
                 failed = True
                 log.error("Line %d: %s", line.number, line.error)
-            if layout is Format.JSONL:
+            if layout == "jsonl":
                 print(json.dumps(line.record(), ensure_ascii=False))
             else:
                 for relation in line.relations:

@@ -1,9 +1,8 @@
 """The commands that make runs: pack, train, record and tagger."""
 
 import logging
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,13 +15,10 @@ from qgit_lib.questions.config import PARTIAL, Config, configure
 log = logging.getLogger(__name__)
 
 
-class Action(StrEnum):
-    TRAIN = "train"
-    RECORD = "record"
-
-
 def tagger(
-    action: Annotated[Action, typer.Argument(help="train: on OIE2016. record: on CaRB and Du test.")],
+    action: Annotated[
+        Literal["train", "record"], typer.Argument(help="train: on OIE2016. record: on CaRB and Du test.")
+    ],
     archive: Annotated[
         Path | None, typer.Option(dir_okay=False, help="The tagger's file, instead of one in the cache.")
     ] = None,
@@ -36,7 +32,7 @@ def tagger(
     from qgit_lib.experiments.tools.tagger import TRAINED, archive_folder
 
     corpora.use_sample(sample)
-    if action is Action.TRAIN:
+    if action == "train":
         from qgit_lib.experiments.tools.tagger_training import train_tagger
 
         if out:
@@ -58,18 +54,9 @@ def tagger(
         print(tagger_run.record(archive, out or recording_folder(), replace).folder)
 
 
-class Tool(StrEnum):
-    NLP4J = "nlp4j"
-    SPACY_SM = "spacy-sm"
-    SPACY_TRF = "spacy-trf"
-    OPENIE = "openie"
-    QA = "qa"
-    SENTENCES = "sentences"
-
-
 def record(
     tool: Annotated[
-        Tool,
+        Literal["nlp4j", "spacy-sm", "spacy-trf", "openie", "qa", "sentences"],
         typer.Argument(
             help="A parser for QA-It, Open IE 4 for Du, the QA check for Zhou, or SQuAD's sentences."
         ),
