@@ -27,6 +27,7 @@ _RECORD = re.compile(
     """,
     re.VERBOSE,
 )
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|\x00")  # a terminal's colours and NUL padding, which are no words
 
 
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
@@ -80,7 +81,7 @@ def _lines(path: Path) -> list[str]:
         raise QgitError(f"By its name, {path} is {kind}. {advice}")
     with open_text(path) as file:
         end_lines_at_line_feeds(file)
-        lines = [line.strip().replace("\r", " ") for line in file]
+        lines = [_UNSEEN.sub("", line).strip().replace("\r", " ") for line in file]
     filled = list(filter(None, lines))
     records = [line for line in filled if _RECORD.match(line)]
     if filled and (_HEADER.fullmatch(filled[0]) or 2 * len(records) > len(filled)):

@@ -166,6 +166,7 @@ def aligned(folder, ours, *theirs, sources=None):
         ("\ufeffa\r\n\r\nb\r\n", ["x\n\ny\n"], (["a", "b"], [["x"], ["y"]])),
         ("a\rb\nc\n", ["x\ny\rz\n"], (["a b", "c"], [["x"], ["y z"]])),
         ("a\rb\r", ["x\ny\n"], (["a", "b"], [["x"], ["y"]])),
+        ("\x1b[1;32ma\x1b[0m\nb\0\n", ["x\ny\n"], (["a", "b"], [["x"], ["y"]])),
         ("a\u2028b\n", ["x\n"], (["a\u2028b"], [["x"]])),
         ("a\nb\n", ["x\n\n", "p\nq\n"], (["a", "b"], [["x", "p"], ["q"]])),
     ],
