@@ -9,9 +9,10 @@ import pandas as pd
 
 from qgit_lib import corpora, store
 from qgit_lib.experiments.parameters import check_parameters
-from qgit_lib.report.claims import Claim, claim, claims, worst
+from qgit_lib.report.claims import Claim, worst
 from qgit_lib.report.comparison import compare
 from qgit_lib.report.papers import published
+from qgit_lib.report.wording import claim, claims
 
 __all__ = [
     "Claim",

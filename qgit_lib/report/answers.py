@@ -6,8 +6,9 @@ from html import escape
 from pathlib import Path
 
 from qgit_lib import disk
-from qgit_lib.report.claims import VERDICTS, Claim, Claims, wording
+from qgit_lib.report.claims import VERDICTS, Claim, Claims
 from qgit_lib.report.papers import PAPERS
+from qgit_lib.report.wording import wording
 
 # A level that reaches its published figure holds, so under these two verdicts it is short of that figure.
 LEVEL_REPLIES = {"holds, but smaller": "nearly", "cannot tell": "short of it, and cannot tell if by over 5%"}
@@ -24,7 +25,7 @@ _README_BLOCK = re.compile(r"(?<=<!-- answers -->\n).*(?=<!-- end of answers -->
 
 
 @dataclass(frozen=True)
-class Question:
+class MainQuestion:
     """A main question about a paper, with the claims that belong under it."""
 
     key: str
@@ -60,10 +61,10 @@ class Question:
         return f'<p class="answer"><b>{escape(self.text)}</b><br>{"; ".join(clauses) or "Not run"}.</p>'
 
 
-def questions(claims: Claims, paper: str) -> list[Question]:
+def questions(claims: Claims, paper: str) -> list[MainQuestion]:
     """The main questions about `paper`, each with its share of `claims`."""
     return [
-        Question(
+        MainQuestion(
             key, paper, text, Claims(tuple(c for c in claims.listed if (c.paper, c.question) == (paper, key)))
         )
         for key, text in wording()["questions"][paper].items()
@@ -76,12 +77,14 @@ def basis(claims: Claims, paper: str) -> str:
     return next((f", with {text}." for text in found if text), ".")
 
 
-def by_question(claims: Claims, paper: str) -> list[Question]:
+def by_question(claims: Claims, paper: str) -> list[MainQuestion]:
     """The `questions` that have claims, and then any claims that name none of them."""
     main = questions(claims, paper)
     rest = tuple(c for c in claims.listed if c.paper == paper and c.question not in [q.key for q in main])
     return [
-        one for one in (*main, Question("other", paper, "Other claims", Claims(rest))) if one.claims.listed
+        one
+        for one in (*main, MainQuestion("other", paper, "Other claims", Claims(rest)))
+        if one.claims.listed
     ]
 
 

@@ -4,10 +4,9 @@ import base64
 import io
 import re
 from collections.abc import Collection
-from html import escape
+from functools import partial
 from urllib.parse import quote, urlsplit
 
-import pandas as pd
 from latex2mathml.converter import convert
 from nbconvert.filters.ansi import strip_ansi
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
@@ -17,10 +16,13 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from qgit_lib.report import comparison
+from qgit_lib.report.carried import MIME_PREFIX, read_rows, results_csv
+from qgit_lib.report.comparison import MIME
+from qgit_lib.report.markup import render
 from qgit_lib.report.papers import anchor
 
-CARRIED = "text/vnd.qgit."
+CODE_STYLE = "\n".join(HtmlFormatter().get_token_style_defs(".highlight")).replace(" */\n", " */")
+TABLE_ANCHOR = re.compile(r'(?<=<div class="comparison" id=")[^"]*')
 # TeX that Jupyter draws but latex2mathml or a browser does not, and the same thing in other words.
 TEX_REWRITES = {
     r"\\tag\{.*?\}": "",
@@ -30,35 +32,16 @@ TEX_REWRITES = {
 }
 
 
-def read_rows(carried: str) -> pd.DataFrame:
-    return pd.read_csv(io.StringIO(carried), dtype=str, keep_default_na=False)
-
-
-def for_spreadsheets(results: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet would run a label that starts like a formula."""
-    labels = ("table", "row", "column", "variant", "run")
-    return results.assign(
-        **{name: results[name].str.replace(r"^([=+@-])", r"'\1", regex=True) for name in labels}
-    )
-
-
 def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
     """The body of a notebook's page, with its code folded. `pages` are the files that a link may lead to."""
     markdown = MarkdownWithMath(renderer=_Renderer(pages))
-    parts = []
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown" and "navigation" not in cell.metadata.get("tags", ()):
-            parts.append(f'<div class="prose">{markdown.render(cell.source)}</div>')
-        elif cell.cell_type == "code":
-            code = highlight(cell.source, PythonLexer(), HtmlFormatter(cssclass="highlight input"))
-            parts.append(f"<details><summary>Code</summary>{code}</details>")
-            parts += [_output_html(output, markdown) for output in cell.outputs]
-    return "\n".join(parts)
-
-
-def code_style() -> str:
-    """The CSS for highlighted code."""
-    return "\n".join(HtmlFormatter().get_token_style_defs(".highlight")).replace(" */\n", " */")
+    return render(
+        "cells.html",
+        cells=notebook.cells,
+        prose=markdown.render,
+        code=partial(highlight, lexer=PythonLexer(), formatter=HtmlFormatter(cssclass="highlight input")),
+        output=partial(_output_html, markdown=markdown, anchors=set()),
+    )
 
 
 def mathml(tex: str, display: str = "block") -> str:
@@ -70,41 +53,38 @@ def mathml(tex: str, display: str = "block") -> str:
     try:
         formula = convert(plain, display=display)
     except Exception:  # its errors share no base class, and one bad formula should not cost the page
-        return f"<code>{escape(tex)}</code>"
-    if display == "inline":
-        return formula
-    return f'<span class="equation">{formula}{f"<span>({escape(number[1])})</span>" if number else ""}</span>'
+        formula = None
+    return render("inline/formula.html", formula=formula, tex=tex, display=display, number=number)
 
 
-def _output_html(output: NotebookNode, markdown: MarkdownWithMath) -> str:
+def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[str]) -> str:
     data = output.get("data", {"text/plain": output.get("text", "")})
-    plain = escape(strip_ansi(data.get("text/plain", "")))
+    shown: dict[str, object] = {"text": strip_ansi(data.get("text/plain", ""))}
     if "text/html" in data:
         html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
+        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), html)
     elif "image/svg+xml" in data:
-        html = data["image/svg+xml"]
+        shown["html"] = data["image/svg+xml"]
     elif "image/png" in data:
         png = data["image/png"].strip()
-        least = 0.75 * Image.open(io.BytesIO(base64.b64decode(png))).width  # any narrower is illegible
-        html = f'<img alt="{plain}" style="min-width:{least:.0f}px" src="data:image/png;base64,{png}">'
+        shown |= {"png": png, "width": Image.open(io.BytesIO(base64.b64decode(png))).width}
     elif text := data.get("text/markdown", data.get("text/latex")):
-        html = markdown.render(text)
-    else:
-        html = f"<pre>{plain}</pre>"
-    if comparison.MIME in data:
-        html += _csv_link(read_rows(data[comparison.MIME]))
-    # A page keeps the rows that it shows, so they outlive a later run that fails or leaves it out.
-    kind = next((kind for kind in data if kind.startswith(CARRIED)), None)
-    carried = f' data-type="{escape(kind)}" data-rows="{escape(data[kind])}"' if kind else ""
-    return f'<div class="output"{carried}>{html}</div>'
+        shown["html"] = markdown.render(text)
+
+    if MIME in data:  # a table links to its own lines of results.csv
+        rows = read_rows(data[MIME])
+        shown["name"] = anchor(rows["paper"][0], rows["table"][0]) if len(rows) else "table"
+        shown["csv"] = quote(results_csv(rows), safe=",")
+    mime = next((mime for mime in data if mime.startswith(MIME_PREFIX)), None)
+    return render("inline/output.html", data=data, mime=mime, **shown)
 
 
-def _csv_link(rows: pd.DataFrame) -> str:
-    """A table's own lines of results.csv. They are in the link itself, so a page needs no file beside it."""
-    name = anchor(*rows.iloc[0][["paper", "table"]]) if len(rows) else "table"
-    content = quote(for_spreadsheets(rows).to_csv(index=False, lineterminator="\n"), safe=",")
-    link = f'<a download="{name}.csv" href="data:text/csv;charset=utf-8,{content}">This table as CSV</a>'
-    return f"<p><small>{link}</small></p>"
+def _free_anchor(name: str, taken: set[str]) -> str:
+    """Take an anchor. A second table of one name gives it up to the first."""
+    if name in taken:
+        name = f"{name}-{len(taken)}"
+    taken.add(name)
+    return name
 
 
 class _Renderer(IPythonRenderer):

@@ -2,7 +2,6 @@
 
 import io
 from math import isnan
-from typing import TYPE_CHECKING
 
 import matplotlib as mpl
 import pandas as pd
@@ -12,9 +11,6 @@ from PIL import Image
 from qgit_lib.report.claims import Claims
 from qgit_lib.report.papers import plain_label
 from qgit_lib.report.plots import COLOURS, PUBLISHED
-
-if TYPE_CHECKING:
-    pass
 
 
 def central_finding(results: pd.DataFrame, claims: Claims) -> tuple[bytes, str]:

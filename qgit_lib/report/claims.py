@@ -1,22 +1,17 @@
-"""The papers' claims, and the one rule that gives each its verdict. Their wording is in `claims.toml`."""
+"""The papers' claims, and the one rule that gives each its verdict. `wording.py` reads their wording."""
 
 import io
-import re
-import string
-import tomllib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from html import escape
 from math import isnan, nan
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report import papers
+from qgit_lib.report.markup import render
 from qgit_lib.report.papers import PAPERS
-from qgit_lib.stats import Estimate
 
 CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
 # Each verdict, from the best for a claim to the worst, with its mark and its colour.
@@ -30,8 +25,6 @@ VERDICTS = {
     "does not hold": ("✗", "#B04700"),
 }
 MARGIN = 0.05  # the share of a published figure that a level or a count may be off by
-# The claimed size of an effect for which the paper gives none, by its unit.
-SIZES = {"BLEU": 0.5, "relative BLEU": 2, "accuracy": 1, "share": 5, "Cramér's V": 0.05}
 BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
 
 Kind = Literal["exactly", "about", "at least", "at most", "positive", "no effect", "not testable"]
@@ -94,8 +87,10 @@ class Claim:
     @property
     def verdict(self) -> str:
         """One of `VERDICTS`."""
-        if self.kind == "not testable" or isnan(self.ours):
-            return "not testable" if self.kind == "not testable" else "not run"
+        if self.kind == "not testable":
+            return "not testable"
+        if isnan(self.ours):
+            return "not run"
         if self.doubt and isnan(self.low):
             return "cannot tell"
         found = self._judge(self.ours, self.ours) if isnan(self.low) else self._judge(self.low, self.high)
@@ -108,7 +103,8 @@ class Claim:
             low, high, target = -high, -low, -target
         match self.kind:  # the first verdict whose condition is met
             case "exactly" | "about":
-                margin *= self.kind == "about"
+                if self.kind == "exactly":
+                    margin = 0
                 rules = {
                     "holds": target - margin <= low and high <= target + margin,
                     "does not hold": high < target - margin or low > target + margin,
@@ -157,11 +153,9 @@ class Claim:
     def source(self) -> str:
         """Where the claim is made, such as "Li §4.1"."""
         author = PAPERS[self.paper].split()[0]
-        return (
-            f"Beyond {author}"
-            if self.is_ours
-            else f"{author} {'§' * self.section[:1].isdigit()}{self.section}"
-        )
+        if self.is_ours:
+            return f"Beyond {author}"
+        return f"{author} §{self.section}" if self.section[:1].isdigit() else f"{author} {self.section}"
 
     @property
     def evidence(self) -> str:
@@ -169,29 +163,21 @@ class Claim:
         interval = "" if isnan(self.low) else f" ({number(self.low)} to {number(self.high)})"
         return "not run" if isnan(self.ours) else number(self.ours) + interval
 
-    def html(self, brief: bool = False) -> str:
-        """The verdict and the claim, linked to its table. Unless `brief`, the figures and caveats follow."""
-        mark, colour = VERDICTS[self.verdict]
-        text = f'<a href="{escape(self.href)}">{escape(self.claim)}</a>' if self.link else escape(self.claim)
-        line = f'<b class="verdict" style="color:{colour}">{escape(mark)} {self.verdict}</b> {text} '
-        line += f"<small>{escape(self.source)}</small>"
-        if brief:
-            return line
-        figures = [
-            f"ours {self.evidence}" * (not isnan(self.ours)),
-            f"published {number(self.published)}" * (not isnan(self.published)),
-            f"held against {number(self.target)}" * (self.target == self.claimed),
-        ]
-        shown = ", ".join(filter(None, figures))
-        rests_on = f"Rests on {self.rests_on}" if self.rests_on and not isnan(self.ours) else ""
-        remarks = (
-            f"{self.measure}: {shown}" if self.measure and shown else shown,
-            self.reason,
-            self.note,
-            rests_on,
-        )
-        sentences = (text[0].upper() + text[1:].rstrip(".") + "." for text in remarks if text)
-        return f"{line}<br><small>{escape(' '.join(sentences))}</small>"
+    @property
+    def remarks(self) -> str:
+        """The figures and the caveats, as sentences."""
+        figures = []
+        if not isnan(self.ours):
+            figures.append(f"ours {self.evidence}")
+        if not isnan(self.published):
+            figures.append(f"published {number(self.published)}")
+        if self.target == self.claimed:
+            figures.append(f"held against {number(self.target)}")
+        shown = ", ".join(figures)
+        remarks = [f"{self.measure}: {shown}" if self.measure and shown else shown, self.reason, self.note]
+        if self.rests_on and not isnan(self.ours):
+            remarks.append(f"Rests on {self.rests_on}")
+        return " ".join(text[0].upper() + text[1:].rstrip(".") + "." for text in remarks if text)
 
     @property
     def href(self) -> str:
@@ -205,109 +191,9 @@ FIGURES = [field.name for field in fields(Claim) if field.type is float]
 CLAIM_FIELDS = [*FIELDS[: FIELDS.index("claimed")], "verdict", "reason", *FIELDS[FIELDS.index("claimed") :]]
 
 
-def wording() -> dict[str, Any]:
-    """The content of `claims.toml`."""
-    return tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
-
-
-def claim(
-    key: str,
-    ours: Estimate | float = nan,
-    without_seeds: Estimate | None = None,
-    answers: bool = True,
-    **words: object,
-) -> Claim:
-    """The claim that `claims.toml` has under `key`, with our evidence. `words` fill the braces in its texts.
-
-    `without_seeds` is `ours` with no allowance for seeds, which tells whether more of them would help. If
-    `answers` is false, the claim is left out of the answer to its main question.
-    """
-    notebooks = {stem: entries for stem, entries in wording().items() if stem[0].isdigit()}
-    known = {
-        name: stem
-        for stem, entries in notebooks.items()
-        for name, v in entries.items()
-        if isinstance(v, dict)
-    }
-    if key not in known:
-        raise QgitError(f"claims.toml has no claim {key!r}. It has: {', '.join(known)}.")
-    shared = {name: value for name, value in notebooks[known[key]].items() if name not in known}
-    entry = shared | notebooks[known[key]][key]
-
-    def filled(text: str) -> str:
-        try:
-            return _Filler().format(text, **words)
-        except KeyError as error:
-            raise QgitError(f"The claim {key!r} needs a value for {{{error.args[0]}}}.") from error
-
-    def figure(source: list[str] | None) -> float:
-        if source is None:
-            return nan
-        table, row, column = map(filled, source)
-        figures = papers.published(entry["paper"], table)
-        if (
-            row not in figures.index and source[1] != row
-        ):  # a row that the notebook chose, and the paper lacks
-            return nan
-        if row not in figures.index or column not in figures:
-            raise QgitError(f"The claim {key!r} names {row!r}, {column!r}, which table {table} lacks.")
-        return figures.loc[row, column]
-
-    given: dict[str, Any] = {"published": figure(entry.pop("published", None)), "ours": ours}
-    if "minus" in entry:
-        given["published"] -= figure(entry.pop("minus"))
-    rival = entry.pop("rival", None)
-    if rival and filled(rival) not in papers.published(entry["paper"], "4").index:
-        entry["section"] = BEYOND  # the paper claims nothing about a baseline that a reader has added
-    if "unit" in entry:
-        given["claimed"] = SIZES[entry.pop("unit")]
-    if "table" in entry:
-        given["link"] = f"{known[key]}#{papers.anchor(entry['paper'], filled(entry.pop('table')))}"
-    if isinstance(ours, Estimate):
-        given |= {"ours": ours.value, "low": ours.low, "high": ours.high}
-        if isnan(ours.low) and not isnan(ours.value):
-            entry["doubt"] = "No system has a second seed, so there is no interval."
-    if without_seeds is not None:
-        given |= {"low_without_seeds": without_seeds.low, "high_without_seeds": without_seeds.high}
-    if unknown := entry.keys() - FIELDS:
-        raise QgitError(
-            f"The claim {key!r} has the unknown field {min(unknown)!r}. See the top of claims.toml."
-        )
-    if entry["kind"] == "not testable":
-        entry.pop("rests_on", None)
-    found = Claim(**entry | given)
-    words |= {"ours": found.evidence, "published": number(found.published) or "unstated figure"}
-    texts: dict[str, Any] = {
-        name: filled(text).strip() for name, text in entry.items() if isinstance(text, str)
-    }
-    if isnan(found.ours):  # an answer says where it applies, and after a comma gives its figures
-        texts["answer"] = texts.get("answer", "").partition(",")[0]
-    texts["answer"] = re.sub(r"( \(\S+ to \S+\))%", r"%\1", texts.get("answer", "")) * answers  # 5% (4 to 6)
-    return replace(found, **texts)
-
-
-class _Filler(string.Formatter):
-    def format_field(self, value: Any, format_spec: str) -> str:
-        return "not run" if isinstance(value, float) and isnan(value) else format(value, format_spec)
-
-
 def worst(steps: Iterable[Claim]) -> Claim:
     """A claim of several steps takes the verdict of its worst step. Of equals, the least figure is shown."""
     return max(steps, key=lambda step: (list(VERDICTS).index(step.verdict), -step.ours))
-
-
-def claims(*listed: Claim, **settings: object) -> "Claims | None":
-    """As a notebook's closing output, show each claim with its verdict and carry it to the report.
-
-    `settings` are the notebook's parameters that the claims rest on. Unless they are the report's, which
-    `claims.toml` lists, there is no verdict.
-    """
-    reported = wording()["settings"]
-    for name, value in settings.items():
-        if value != reported[name]:
-            print(f"No verdicts: they rest on {name} = {reported[name]!r}, and here it is {value!r}.")
-            return None
-    return Claims(listed)
 
 
 def read_claims(source: Path | io.StringIO) -> "Claims":
@@ -342,8 +228,8 @@ class Claims:
         )
 
     def html(self, brief: bool = False) -> str:
-        """The claims as a list."""
-        return '<ul class="claims">' + "".join(f"<li>{one.html(brief)}</li>" for one in self.listed) + "</ul>"
+        """Each verdict and its claim, linked to its table. Unless `brief`, the remarks follow."""
+        return render("inline/claims.html", claims=self.listed, verdicts=VERDICTS, brief=brief)
 
     def __repr__(self) -> str:
         return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {c.evidence}" for c in self.listed)
@@ -357,10 +243,17 @@ def number(value: float) -> str:
     """A count as an integer, a small figure to two significant digits, and any other to two decimals."""
     if isnan(value):
         return ""
-    text = f"{value:z,.0f}" if value % 1 == 0 else f"{value:.2g}" if abs(value) < 0.095 else f"{value:,.2f}"
+    if value % 1 == 0:
+        text = f"{value:z,.0f}"
+    elif abs(value) < 0.095:
+        text = f"{value:.2g}"
+    else:
+        text = f"{value:,.2f}"
     return text.replace("-", "−")
 
 
 def _stored(value: float) -> str:
+    if value % 1 == 0:
+        return f"{value:z.0f}"
     # Significant digits keep the sign of a bound close to zero, on which a verdict turns.
-    return f"{value:z.0f}" if value % 1 == 0 else f"{value:.4g}" if abs(value) < 1 else f"{value:.4f}"
+    return f"{value:.4g}" if abs(value) < 1 else f"{value:.4f}"

@@ -6,14 +6,14 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.papers import anchor, check_table, plain_label, printed, title
+from qgit_lib.report.markup import render
+from qgit_lib.report.papers import check_table, plain_label, printed, title
 from qgit_lib.stats import Estimate
 
 if TYPE_CHECKING:
@@ -48,32 +48,44 @@ def compare(
 
     For a table of our own, `beside` has figures from `published`, by our (row, column).
     """
-    check_table(paper, table := str(table))
-    if not isinstance(ours, pd.DataFrame) or not {"row", "column", "ours"} & set(ours.columns):
+    table = str(table)
+    check_table(paper, table)
+    frame = _one_line_a_figure(ours, run).assign(paper=paper, table=table)
+
+    # The published figures stay text for now, as their decimal points tell a count from a measure.
+    text = frame.merge(printed(paper, table), on=["row", "column"], how="left")["value"]
+    if beside:
+        figures = (beside.get(cell, math.nan) for cell in zip(frame["row"], frame["column"], strict=True))
+        text = pd.Series([None if math.isnan(figure) else f"{figure:.2f}" for figure in figures], dtype="str")
+    frame = frame.assign(published=text).astype(dict.fromkeys(FIGURES, float))
+    frame["difference"] = frame["ours"] - frame["published"]
+    frame["decimals"] = _decimals(frame, text)
+    return Comparison(paper, table, frame)
+
+
+def _one_line_a_figure(ours: Any, run: str | None) -> pd.DataFrame:
+    needed = ("row", "column", "ours")
+    if not isinstance(ours, pd.DataFrame) or not any(name in ours for name in needed):
         ours = pd.DataFrame(_lines(ours, run), columns=FIELDS)
-    if lacking := [name for name in ("row", "column", "ours") if name not in ours]:
-        raise QgitError(
-            f"A comparison needs the columns row, column and ours; it lacks {', '.join(lacking)}."
-        )
-    frame = ours.assign(paper=paper, table=table).reindex(columns=FIELDS).reset_index(drop=True)
+    if lacking := ", ".join(name for name in needed if name not in ours):
+        raise QgitError(f"A comparison needs the columns row, column and ours; it lacks {lacking}.")
+    frame = ours.reindex(columns=FIELDS).reset_index(drop=True)
     for name in ("row", "column", "variant", "run"):
         frame[name] = frame[name].astype(object).fillna("").astype(str)
     repeated = frame[frame.duplicated(["row", "column", "variant"])]
     if len(repeated):
         row, column = repeated.iloc[0][["row", "column"]]
         raise QgitError(f"Row {row!r}, column {column!r} is given twice. Tell the two apart with `variant`.")
-    text = frame.merge(printed(paper, table), on=["row", "column"], how="left")["value"]
-    if beside:
-        figures = (beside.get(cell, math.nan) for cell in zip(frame["row"], frame["column"], strict=True))
-        text = pd.Series([None if math.isnan(figure) else f"{figure:.2f}" for figure in figures], dtype="str")
-    frame = frame.assign(published=text).astype(dict.fromkeys(FIGURES, float))
+    return frame
 
+
+def _decimals(frame: pd.DataFrame, text: pd.Series) -> pd.Series:
+    """None in a row or column of counts, three in a column of our own fractions, and otherwise two."""
     whole = (frame[FIGURES].fillna(0) % 1 == 0).all(axis=1) & ~text.str.contains(".", regex=False, na=False)
     count = whole.groupby(frame["row"]).transform("all") | whole.groupby(frame["column"]).transform("all")
-    fraction = text.isna() & (frame["ours"].abs().fillna(0).groupby(frame["column"]).transform("max") <= 1)
-    frame["difference"] = frame["ours"] - frame["published"]
-    frame["decimals"] = (2 + fraction).mask(count, 0)
-    return Comparison(paper, table, frame)
+    largest = frame["ours"].abs().fillna(0).groupby(frame["column"]).transform("max")
+    fraction = text.isna() & (largest <= 1)
+    return pd.Series(2, frame.index).mask(fraction, 3).mask(count, 0)
 
 
 def _lines(rows: Any, run: str | None) -> Iterator[dict[str, object]]:
@@ -99,6 +111,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
+        """The table's heading."""
         return title(self.paper, self.table)
 
     def plot(self, *columns: str) -> "Figure":
@@ -141,38 +154,24 @@ class Comparison:
     def _html(self) -> str:
         shown = self._shown()
         shown[["row", "column"]] = shown[["row", "column"]].map(plain_label)
-        remarks = {
-            "Ours is in bold.": True,
-            "In brackets: ours minus the paper's (✓ where equal).": shown["difference"].any(),
-            "Below: our 95% interval.": shown["interval"].any(),
-            "* The paper's figure lies outside it.": shown["apart"].any(),
-        }
-        note = " ".join(remark for remark, applies in remarks.items() if applies)
-        if runs := [run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run]:
-            note += f" From: {', '.join(runs)}."
         about = _captions()[self.paper].get(self.table, {})
-        labels = " ".join(shown[["row", "column", "variant"]].to_numpy().ravel())
-        terms = (_captions()["key"] | about.get("key", {})).items()
-        key = [
-            f"{term}: {meaning}."
-            for term, meaning in terms
-            if re.search(rf"(?<![\w+-]){re.escape(term)}(?![\w+-])", labels)
-        ]
-        departures = [_captions()["departures"][name] for name in about.get("departures", ())]
-        notes = {"Key": " ".join([*key, note]), "Departures from the paper": " ".join(departures)}
-        return "".join(
-            [
-                f'<div class="comparison" id="{anchor(self.paper, self.table)}">',
-                f'<p class="caption"><b>{escape(self.title)}.</b> {escape(about.get("caption", ""))}</p>',
-                *(f'<div class="scroll">{_grid(block)}</div>' for block in _blocks(shown)),
-                *(
-                    f"<p><small><b>{name}.</b> {escape(text)}</small></p>"
-                    for name, text in notes.items()
-                    if text
-                ),
-                "</div>",
-            ]
+        return render(
+            "inline/comparison.html",
+            paper=self.paper,
+            table=self.table,
+            caption=about.get("caption", ""),
+            shown=shown,
+            blocks=_blocks(shown),
+            terms=_terms_in(shown, _captions()["key"] | about.get("key", {})),
+            runs=[run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run],
+            departures=[_captions()["departures"][name] for name in about.get("departures", ())],
         )
+
+
+def _terms_in(shown: pd.DataFrame, key: dict[str, str]) -> dict[str, str]:
+    """The entries of `key` that the table's labels use."""
+    labels = " ".join(shown[["row", "column", "variant"]].to_numpy().ravel())
+    return {term: key[term] for term in key if re.search(rf"(?<![\w+-]){re.escape(term)}(?![\w+-])", labels)}
 
 
 def _blocks(shown: pd.DataFrame) -> list[pd.DataFrame]:
@@ -186,41 +185,3 @@ def _blocks(shown: pd.DataFrame) -> list[pd.DataFrame]:
             blocks.append([])
         blocks[-1] += list(group)
     return [shown[shown["column"].isin(block)] for block in blocks]
-
-
-def _grid(shown: pd.DataFrame) -> str:
-    """The paper's own grid. A row with variants has a line for each, under one for the paper's figures."""
-    columns = list(shown["column"].unique())
-    varied = bool(shown["variant"].any())
-    body = ""
-    for row, cells in shown.groupby("row", sort=False):
-        lines = []
-        if varied and cells["published"].any():
-            paper = {
-                cell.column: f'<span class="paper">{cell.published}</span>' for cell in cells.itertuples()
-            }
-            lines.append(("published", paper))
-        for variant, line in cells.groupby("variant", sort=False):
-            lines.append(
-                (str(variant) or "ours", {c.column: _cell(c, not varied) for c in line.itertuples()})
-            )
-        for at, (label, by_column) in enumerate(lines):
-            names = [escape(str(row))] * (at == 0) + [f"<small>{escape(label)}</small>"] * varied
-            figures = "".join(f"<td>{by_column.get(column, '')}</td>" for column in columns)
-            opening = '<tr class="first">' if at == 0 else "<tr>"
-            body += f'{opening}<th scope="row">{"<br>".join(names)}</th>{figures}</tr>'
-    heading = '<th scope="row"></th>' + "".join(f"<th>{escape(column)}</th>" for column in columns)
-    return f"<table><thead><tr>{heading}</tr></thead><tbody>{body}</tbody></table>"
-
-
-def _cell(cell: Any, with_paper: bool) -> str:
-    if cell.equal and not cell.interval:
-        return f"<b>{cell.ours}</b> ✓"
-    html = "<i>not run</i>" if cell.ours == "not run" else f"<b>{cell.ours}</b>"
-    if cell.difference:
-        html += f' <small class="paper">({cell.difference}{"*" * cell.apart})</small>'
-    if cell.interval:
-        html += f"<br><small>{cell.interval}</small>"
-    if cell.published and with_paper:
-        html += f'<br><small class="paper">paper {cell.published}</small>'
-    return html

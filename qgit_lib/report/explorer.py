@@ -61,9 +61,8 @@ def side_by_side(
 def _questions(evaluation: Evaluation, system: str | Path) -> pd.Series:
     if isinstance(system, Path):
         return pd.Series(questions_in_order(system, evaluation.split))
-    if (questions := evaluation.questions(system)) is None:
-        return pd.Series("not run", evaluation.test.index)
-    return questions
+    questions = evaluation.questions(system)
+    return pd.Series("not run", evaluation.test.index) if questions is None else questions
 
 
 @lru_cache(200_000)
@@ -116,14 +115,12 @@ class Explorer(ipywidgets.VBox):
         if change and change["owner"] is not self.page and self.page.value != 1:
             self.page.value = 1  # which refreshes
             return
-        own = [Path(self.file.value.strip()).expanduser()] if self.file.value.strip() else []
+        systems = list(self.systems.value)
+        if own := self.file.value.strip():
+            systems.append(Path(own).expanduser())
         try:
             table = side_by_side(
-                self.evaluation,
-                [*self.systems.value, *own],
-                self.distance.value,
-                self.word.value,
-                self.text.value,
+                self.evaluation, systems, self.distance.value, self.word.value, self.text.value
             )
         except QgitError as error:
             self.result.value = escape(str(error))

@@ -24,9 +24,7 @@ class Inspection:
     a_s: np.ndarray | None  # (T, S) attention over `example.words`
     a_m: np.ndarray | None  # (T, M) attention over `relation`
     relation: list[str]  # what the second encoder read
-    g: (
-        np.ndarray | None
-    )  # (T, H) Equation 3: the sentence's share of each unit of the context; (T, 1) if fixed
+    g: np.ndarray | None  # (T, H) Equation 3: the sentence's share of each unit; (T, 1) if fixed
     g_v: np.ndarray  # (T,) the probability of copying the word (for Hybrid, or of a question word)
     g_c: np.ndarray | None  # (T,) the probability that a copied word is from the sentence, not the relation
 
@@ -68,7 +66,7 @@ def inspect(model: System, example: Example) -> Inspection | None:
 GATES_WIDTH = 9  # in columns of a heat map
 
 
-def plot_inspection(seen: "Inspection | None") -> None:
+def plot_inspection(seen: Inspection | None) -> None:
     """Draw whichever attentions and gates the system has. The answer's words are bold and orange."""
     if seen is None:
         return print("This model has no such maps or gates.")
@@ -107,7 +105,7 @@ def plot_inspection(seen: "Inspection | None") -> None:
     axes[0, 0].set(ylabel="question word", ylim=(len(seen.steps) - 0.5, -0.5))
 
 
-def _gates(axes: Axes, seen: "Inspection") -> None:
+def _gates(axes: Axes, seen: Inspection) -> None:
     steps = np.arange(len(seen.steps))
     axes.plot(seen.g_v, steps, "o-", color=COLOURS[0], markersize=4, label="$g^v$: copy")
     if seen.g_c is not None:

@@ -15,8 +15,9 @@ from qgit_lib.experiments import execution
 from qgit_lib.experiments.grid import record_grid
 from qgit_lib.questions.config import configure
 from qgit_lib.report import answers, notebooks, report_folder
+from qgit_lib.report.carried import SUMMARY_PAGES
 from qgit_lib.report.claims import read_claims
-from qgit_lib.report.pages import SUMMARY_PAGES, Report
+from qgit_lib.report.pages import Report
 
 log = logging.getLogger(__name__)
 
@@ -35,43 +36,48 @@ def reproduce(
     chosen = notebooks.select(names)
     if preset:
         configure(preset=preset)  # refuses an unknown one before any work is done
+    training = train != "nothing"
+
+    # Choose the data: the real corpora, or the sample if they cannot be had.
     corpora.use_sample(sample)
     needs = [set(notebooks.corpora_of(path)) for path in chosen]
-    needed = set(corpora.REPORTED) if train != "nothing" else set().union(*needs)
+    needed = set(corpora.REPORTED) if training else set().union(*needs)
     absent = _absent(needed)
-    if absent and (train != "nothing" or all(absent & own for own in needs if own)):
+    none_can_run = all(absent & own for own in needs if own)
+    if absent and (training or none_can_run):
         log.warning("Without the corpora, the notebooks run on the bundled sample and reproduce nothing.")
         sample, preset = True, "smoke"
     if sample:
         corpora.use_sample()
         preset = preset or "smoke"
-    changed = corpora.changed(needed)
-    folder = (out or report_folder("reports-changed" if changed else "reports")).resolve()
-    titles = {path.stem: notebooks.title(path) for path in notebooks.numbered()}
-    report = Report(folder, list(titles), sample, titles, changed)
-    report.check()
 
+    # Choose the folders, and refuse them before any work is done if a user's files are in the way.
+    report = _open_report(out, sample, corpora.changed(needed))
     root = store.checkout()
-    in_place = root is not None and report.data == "real" and folder == report_folder().resolve()
-    executed = chosen[0].parent if in_place else folder / "notebooks"
+    in_place = root is not None and report.data == "real" and report.folder == report_folder().resolve()
+    executed = chosen[0].parent if in_place else report.folder / "notebooks"
     if not in_place:
         notebooks.check_copies(sorted({*chosen, *_summaries(chosen)}), executed)
     disk.check_writable(executed)
     executed.mkdir(parents=True, exist_ok=True)
-    own_runs = sample or (changed and (train != "nothing" or (folder / "runs").is_dir()))
-    runs = folder / "runs" if own_runs else store.default_runs().resolve()
-    if sample or train != "nothing":
+
+    # Record the runs. Those on other data than the papers' stay in the report's folder.
+    own_runs = sample or (report.changed and (training or (report.folder / "runs").is_dir()))
+    runs = report.folder / "runs" if own_runs else store.default_runs().resolve()
+    if sample or training:
         record_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
 
-    # With relative paths, an executed notebook runs again where it lies and names no machine's folders.
-    offered: dict[str, object] = {"sample": sample} | ({"preset": preset} if preset else {})
+    # Run the notebooks. With relative paths, each runs again where it lies and names no machine's folders.
+    offered: dict[str, object] = {"sample": sample}
+    if preset:
+        offered["preset"] = preset
     if own_runs or root is None:
         offered["runs"] = os.path.relpath(runs, executed)
     if not in_place:
         offered["reports"] = ".."
     failed = run_notebooks(chosen, offered, executed, report, replace or bool(preset))
     if root and in_place:
-        answers.update_readme(root / "README.md", read_claims(folder / "claims.csv"))
+        answers.update_readme(root / "README.md", read_claims(report.folder / "claims.csv"))
     return report, failed
 
 
@@ -83,6 +89,14 @@ def _absent(needed: set[str]) -> set[str]:
             log.warning("%s", message)
             absent.add(name)
     return absent
+
+
+def _open_report(out: Path | None, sample: bool, changed: Sequence[str]) -> Report:
+    folder = out or report_folder("reports-changed" if changed else "reports")
+    titles = {path.stem: notebooks.title(path) for path in notebooks.numbered()}
+    report = Report(folder.resolve(), list(titles), sample, titles, changed)
+    report.check()
+    return report
 
 
 def run_notebooks(
@@ -135,4 +149,5 @@ def _refuse_gaps(lost: int, notebook: nbformat.NotebookNode) -> None:
 
 def _summaries(chosen: Sequence[Path]) -> list[Path]:
     """The notebooks that read the others' claims, and so run last."""
-    return [path for stem in SUMMARY_PAGES if (path := chosen[0].with_name(f"{stem}.ipynb")).is_file()]
+    paths = [chosen[0].with_name(f"{stem}.ipynb") for stem in SUMMARY_PAGES]
+    return [path for path in paths if path.is_file()]

@@ -23,7 +23,8 @@ def title(path: Path) -> str:
     """A notebook's first heading, or else its file's name."""
     notebook = _read(path)
     prose = "\n".join(c.source for c in notebook.cells if c.cell_type == "markdown") if notebook else ""
-    return found[1].strip() if (found := re.search(r"(?m)^# (.+)", prose)) else path.stem.replace("_", " ")
+    heading = re.search(r"(?m)^# (.+)", prose)
+    return heading[1].strip() if heading else path.stem.replace("_", " ")
 
 
 def corpora_of(path: Path) -> Sequence[str]:
@@ -72,7 +73,8 @@ def _is_unedited(copy: Path, source: Path) -> bool:
     """Whether `copy` holds nothing that a user typed. Opening or rerunning a notebook is no edit."""
     if not copy.exists():
         return True
-    if (notebook := _read(copy)) is None:
+    notebook = _read(copy)
+    if notebook is None:
         return False
     if STAMP in notebook.metadata:
         return notebook.metadata[STAMP] == _fingerprint(notebook, injected=True)

@@ -8,15 +8,10 @@ of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence an
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
-
-if TYPE_CHECKING:
-    pass
-
 
 PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
 
@@ -40,9 +35,8 @@ def published(paper: str, table: str | int) -> pd.DataFrame:
     if cells.empty:
         known = ", ".join(sorted(_figures(paper)["table"].unique()))
         raise QgitError(f"There are no figures for table {table!r} of {PAPERS[paper]}. Choose from: {known}.")
-    grid = cells.assign(value=pd.to_numeric(cells["value"])).pivot(
-        index="row", columns="column", values="value"
-    )
+    cells = cells.assign(value=pd.to_numeric(cells["value"]))
+    grid = cells.pivot(index="row", columns="column", values="value")
     # The fullest row has the paper's order of columns, which a sparse first row would hide.
     fullest_first = cells.iloc[(-cells.groupby("row")["row"].transform("size")).argsort(kind="stable")]
     return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
@@ -58,9 +52,9 @@ def title(paper: str, table: str) -> str:
     """A table's heading, such as "Li et al. 2019, Table 4"."""
     if table == "text":
         return f"{PAPERS[paper]}, figures in the text"
-    return (
-        f"{PAPERS[paper]}, Table {table}" if table[:1].isdigit() else f"Our table on {PAPERS[paper]}: {table}"
-    )
+    if table[:1].isdigit():
+        return f"{PAPERS[paper]}, Table {table}"
+    return f"Our table on {PAPERS[paper]}: {table}"
 
 
 def anchor(paper: str, table: str) -> str:

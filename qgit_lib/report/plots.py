@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -16,9 +16,6 @@ from matplotlib.lines import Line2D
 from qgit_lib import stats
 from qgit_lib.stats import Estimate
 
-if TYPE_CHECKING:
-    pass
-
 # Okabe and Ito's palette, which readers with the common kinds of colour blindness can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666", "#F0E442", "#000000"]
 
@@ -29,7 +26,6 @@ PUBLISHED: dict = {
     "linestyle": "none",
     "zorder": 3,
 }
-
 
 SENTENCE, RELATION, SHARED = COLOURS[0], COLOURS[1], COLOURS[6]
 
@@ -70,7 +66,8 @@ def use_style() -> None:
             "legend.frameon": False,
         }
     )
-    if (shell := get_ipython()) and shell.display_formatter:
+    shell = get_ipython()
+    if shell and shell.display_formatter:
         plt.close(plt.figure())  # the first figure resets how figures are shown
         as_text = shell.display_formatter.formatters["text/plain"]
         as_text.for_type(Figure, lambda figure, printer, _: printer.text(figure.get_label() or "A plot."))
@@ -118,21 +115,8 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     figure, axes = plt.subplots(down, across, sharey=True, squeeze=False, figsize=size, layout="constrained")
     colours = {variant: COLOURS[i % len(COLOURS)] for i, variant in enumerate(variants)}
     for column, panel in zip(columns, axes.flat, strict=False):
-        cells = frame[frame["column"] == column]
-        place = cells["row"].map(rows.index)
-        y = place + (cells["variant"].map(variants.index) - (len(variants) - 1) / 2) * 0.7 / len(variants)
-        panel.hlines(y, cells["low"], cells["high"], colors=list(cells["variant"].map(colours)))
-        panel.scatter(cells["ours"], y, s=22, c=list(cells["variant"].map(colours)))
-        panel.plot(cells["published"], place, **PUBLISHED)
-        if cells["low"].min() < 0 < cells["high"].max():  # a difference, whose sign is the point
-            panel.axvline(0, color="black", linewidth=0.8)
-        for absent in set(place) - set(place[cells["ours"].notna()]):
-            where = panel.get_yaxis_transform()
-            panel.text(0.02, absent - 0.12, "not run", transform=where, color="#666666", size=7.5)
-        panel.set(xlabel=column, yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
-        panel.grid(axis="y")
-        if cells[["ours", "published"]].isna().all(axis=None):
-            panel.set_xticks([])
+        _comparison_panel(panel, frame[frame["column"] == column], rows, colours)
+        panel.set_xlabel(column)
     for panel in axes.flat[len(columns) :]:
         panel.remove()
     key = [
@@ -150,6 +134,24 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     )
     plt.close(figure)  # a notebook shows the returned figure, and would otherwise show it twice
     return figure
+
+
+def _comparison_panel(panel: Axes, cells: pd.DataFrame, rows: list[str], colours: dict[str, str]) -> None:
+    variants = list(colours)
+    place = cells["row"].map(rows.index)
+    y = place + (cells["variant"].map(variants.index) - (len(variants) - 1) / 2) * 0.7 / len(variants)
+    panel.hlines(y, cells["low"], cells["high"], colors=list(cells["variant"].map(colours)))
+    panel.scatter(cells["ours"], y, s=22, c=list(cells["variant"].map(colours)))
+    panel.plot(cells["published"], place, **PUBLISHED)
+    if cells["low"].min() < 0 < cells["high"].max():  # a difference, whose sign is the point
+        panel.axvline(0, color="black", linewidth=0.8)
+    for absent in set(place) - set(place[cells["ours"].notna()]):
+        where = panel.get_yaxis_transform()
+        panel.text(0.02, absent - 0.12, "not run", transform=where, color="#666666", size=7.5)
+    panel.set(yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
+    panel.grid(axis="y")
+    if cells[["ours", "published"]].isna().all(axis=None):
+        panel.set_xticks([])
 
 
 def model_diagram() -> Figure:

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from bs4 import BeautifulSoup
 
-from qgit_lib.report import answers
-from qgit_lib.report.claims import Claim, claims, read_claims
+from qgit_lib.report import answers, claims
+from qgit_lib.report.claims import Claim, read_claims
 from qgit_lib.report.papers import PAPERS
 
 ROOT = Path(__file__).resolve().parents[2]

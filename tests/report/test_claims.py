@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import CLAIMS_MIME, Claim, claim, claims, read_claims, wording, worst
+from qgit_lib.report.claims import CLAIMS_MIME, Claim, read_claims, worst
+from qgit_lib.report.wording import claim, claims, wording
 from qgit_lib.stats import NOT_RUN, Estimate
 
 

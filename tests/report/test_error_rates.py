@@ -12,7 +12,8 @@ import pytest
 
 from qgit_lib import stats
 from qgit_lib.questions import evaluation, squad
-from qgit_lib.report.claims import SIZES, Claim
+from qgit_lib.report.claims import Claim
+from qgit_lib.report.wording import SIZES
 
 STUDIES = 1000
 SIZE, PUBLISHED = SIZES["BLEU"], 16.0

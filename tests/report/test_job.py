@@ -21,7 +21,7 @@ rows += "lee2016,3,{row},evaluation ACC,,,{ours},,,\\n"
 display({{"text/plain": "table", "text/vnd.qgit.results.v1+csv": rows}}, raw=True)
 """
 CLAIM = """
-from qgit_lib.report.claims import Claim, claims
+from qgit_lib.report import Claim, claims
 claims(Claim("lee2016", "6.4", "M1 beats M0", "positive", ours=1))
 """
 
@@ -42,7 +42,7 @@ def trained(monkeypatch):
     def record_grid(runs, **options):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
-    monkeypatch.setattr("qgit_lib.experiments.grid.record_grid", record_grid)
+    monkeypatch.setattr("qgit_lib.report.job.record_grid", record_grid)
     return calls
 
 

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import Claim, claims
+from qgit_lib.report import Claim, claims
 from qgit_lib.report.comparison import compare
 from qgit_lib.report.pages import Report
 
@@ -111,3 +111,9 @@ def test_every_page_of_the_sample_says_so_and_never_mixes_with_real_ones(tmp_pat
 def test_rows_in_a_newer_format_are_refused(tmp_path):
     with pytest.raises(QgitError, match="newer qgit"):
         written(tmp_path, showing({"text/plain": "", "text/vnd.qgit.results.v2+csv": "a\n1\n"}))
+
+
+def test_a_second_table_of_one_name_gives_up_the_anchor(tmp_path):
+    table = compare("li2019", "4", {"s2s": {"Du B4": 9.0}})._repr_mimebundle_()
+    page = written(tmp_path, showing(table), showing(table))["01_a"]
+    assert [table["id"] for table in page.select(".comparison")] == ["li2019-4", "li2019-4-1"]

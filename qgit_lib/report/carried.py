@@ -1,0 +1,72 @@
+"""The rows of results.csv and claims.csv, which a cell's output carries and its page then keeps.
+
+The pages are their only store. That is how a page's rows outlive a run that fails or leaves it out.
+"""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from bs4 import BeautifulSoup
+
+from qgit_lib.errors import QgitError
+from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME
+from qgit_lib.report.comparison import FIELDS, MIME
+
+MIME_PREFIX = "text/vnd.qgit."
+COLUMNS = {MIME: FIELDS, CLAIMS_MIME: CLAIM_FIELDS}
+SUMMARY_PAGES = ("00_start_here", "12_verdicts")  # they show the others' claims again, so they add none
+
+
+@dataclass(frozen=True)
+class Carried:
+    """A comparison or a list of claims, as a page shows it."""
+
+    stem: str
+    mime: str
+    rows: pd.DataFrame
+    html: str
+
+
+def read_pages(folder: Path, stems: Sequence[str]) -> list[Carried]:
+    """What the pages of these notebooks keep, in the form that `templates/inline/output.html` gives it."""
+    found = []
+    for stem in stems:
+        page = folder / f"{stem}.html"
+        if stem in SUMMARY_PAGES or not page.is_file():
+            continue
+        parsed = BeautifulSoup(page.read_text("utf-8"), "html.parser")
+        for output in parsed.select("main > .output[data-rows]"):
+            mime = str(output["data-type"])
+            if mime not in COLUMNS:
+                raise QgitError(f"{page} is from a newer qgit. Upgrade, or delete the page.")
+            found.append(Carried(stem, mime, read_rows(str(output["data-rows"])), output.decode_contents()))
+    return found
+
+
+def read_rows(text: str) -> pd.DataFrame:
+    """Carried rows, with every figure as the text that it was stored as."""
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+def joined(carried: Sequence[Carried], mime: str) -> pd.DataFrame:
+    """All the rows of one kind, each once."""
+    frames = [item.rows for item in carried if item.mime == mime]
+    return pd.concat(frames or [pd.DataFrame(columns=COLUMNS[mime], dtype=str)]).drop_duplicates()
+
+
+def results_csv(results: pd.DataFrame) -> str:
+    """Lines of results.csv. A label that starts like a formula is marked, or a spreadsheet would run it."""
+    labels = ("table", "row", "column", "variant", "run")
+    marked = {name: results[name].str.replace(r"^([=+@-])", r"'\1", regex=True) for name in labels}
+    return results.assign(**marked).to_csv(index=False, lineterminator="\n")
+
+
+def csv_files(carried: Sequence[Carried]) -> dict[str, bytes]:
+    """results.csv and claims.csv, by name."""
+    return {
+        "results.csv": results_csv(joined(carried, MIME)).encode(),
+        "claims.csv": joined(carried, CLAIMS_MIME).to_csv(index=False, lineterminator="\n").encode(),
+    }
