@@ -12,6 +12,7 @@ from qgit_lib.experiments.parameters import check_parameters
 from qgit_lib.report.claims import Claim, worst
 from qgit_lib.report.comparison import compare
 from qgit_lib.report.papers import published
+from qgit_lib.report.plots import use_style
 from qgit_lib.report.wording import claim, claims
 
 __all__ = [
@@ -29,8 +30,6 @@ __all__ = [
 
 def set_up(sample: bool) -> None:
     """Check the notebook's parameters, choose the real corpora or the sample, and set the look of outputs."""
-    from qgit_lib.report.plots import use_style
-
     check_parameters()
     corpora.use_sample(sample)
     use_style()

@@ -81,11 +81,8 @@ def by_question(claims: Claims, paper: str) -> list[MainQuestion]:
     """The `questions` that have claims, and then any claims that name none of them."""
     main = questions(claims, paper)
     rest = tuple(c for c in claims.listed if c.paper == paper and c.question not in [q.key for q in main])
-    return [
-        one
-        for one in (*main, MainQuestion("other", paper, "Other claims", Claims(rest)))
-        if one.claims.listed
-    ]
+    other = MainQuestion("other", paper, "Other claims", Claims(rest))
+    return [one for one in (*main, other) if one.claims.listed]
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,5 +114,6 @@ def update_readme(readme: Path, claims: Claims) -> None:
     """Rewrite the answers between the README's two markers, and nothing else."""
     if readme.is_file():
         old = readme.read_text("utf-8")
-        if (new := _README_BLOCK.sub(lambda _: repr(Answers(claims)), old)) != old:
+        new = _README_BLOCK.sub(lambda _: repr(Answers(claims)), old)
+        if new != old:
             disk.write(readme, new.encode())

@@ -5,31 +5,23 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from qgit_lib.errors import QgitError
 from qgit_lib.report.markup import render
-from qgit_lib.report.papers import check_table, plain_label, printed, title
+from qgit_lib.report.papers import plain_label, printed, published, title
+from qgit_lib.report.plots import plot_comparison
 from qgit_lib.stats import Estimate
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 # A cell's output carries its rows under this type, and `qgit reproduce` gathers them into results.csv.
 MIME = "text/vnd.qgit.results.v1+csv"
 FIGURES = ["published", "ours", "low", "high"]
 FIELDS = ["paper", "table", "row", "column", "variant", *FIGURES, "run"]
 WIDEST = 8  # columns that fit a laptop's page
-
-
-@cache
-def _captions() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("tables.toml").read_text("utf-8"))
 
 
 def compare(
@@ -49,7 +41,8 @@ def compare(
     For a table of our own, `beside` has figures from `published`, by our (row, column).
     """
     table = str(table)
-    check_table(paper, table)
+    if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
+        published(paper, table)  # refuses what reads as a table of the paper's but is none, such as "Table 4"
     frame = _one_line_a_figure(ours, run).assign(paper=paper, table=table)
 
     # The published figures stay text for now, as their decimal points tell a count from a measure.
@@ -114,10 +107,8 @@ class Comparison:
         """The table's heading."""
         return title(self.paper, self.table)
 
-    def plot(self, *columns: str) -> "Figure":
+    def plot(self, *columns: str) -> Figure:
         """Ours with intervals against the published marks: a panel for each of `columns`, or for all."""
-        from qgit_lib.report.plots import plot_comparison
-
         if unknown := set(columns) - set(self.frame["column"]):
             known = ", ".join(self.frame["column"].unique())
             raise QgitError(f"{self.title} has no column {min(unknown)!r}. It has: {known}.")
@@ -154,17 +145,17 @@ class Comparison:
     def _html(self) -> str:
         shown = self._shown()
         shown[["row", "column"]] = shown[["row", "column"]].map(plain_label)
-        about = _captions()[self.paper].get(self.table, {})
+        captions = tomllib.loads(Path(__file__).with_name("tables.toml").read_text("utf-8"))
+        about = captions[self.paper].get(self.table, {})
         return render(
             "inline/comparison.html",
-            paper=self.paper,
-            table=self.table,
+            comparison=self,
             caption=about.get("caption", ""),
             shown=shown,
             blocks=_blocks(shown),
-            terms=_terms_in(shown, _captions()["key"] | about.get("key", {})),
+            terms=_terms_in(shown, captions["key"] | about.get("key", {})),
             runs=[run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run],
-            departures=[_captions()["departures"][name] for name in about.get("departures", ())],
+            departures=[captions["departures"][name] for name in about.get("departures", ())],
         )
 
 

@@ -15,7 +15,7 @@ from qgit_lib.report import answers, guard
 from qgit_lib.report.carried import SUMMARY_PAGES, Carried, csv_files, joined, read_pages, read_rows
 from qgit_lib.report.cells import CODE_STYLE, cells_html
 from qgit_lib.report.central_finding import central_finding
-from qgit_lib.report.claims import CLAIMS_MIME, Claim, Claims, read_claims
+from qgit_lib.report.claims import CLAIMS_MIME, Claims, read_claims
 from qgit_lib.report.comparison import MIME
 from qgit_lib.report.markup import render
 from qgit_lib.report.papers import PAPERS
@@ -109,9 +109,8 @@ def _outputs(notebook: NotebookNode, mime: str) -> list[str]:
 
 
 def _findings(notebook: NotebookNode) -> str:
-    listed: tuple[Claim, ...] = ()
-    for rows in _outputs(notebook, CLAIMS_MIME):
-        listed += read_claims(io.StringIO(rows)).listed
+    shown = [read_claims(io.StringIO(rows)) for rows in _outputs(notebook, CLAIMS_MIME)]
+    listed = tuple(one for claims in shown for one in claims.listed)
     if not listed:
         return ""
     questions = [one for paper in PAPERS for one in answers.questions(Claims(listed), paper)]

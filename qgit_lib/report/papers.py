@@ -42,12 +42,6 @@ def published(paper: str, table: str | int) -> pd.DataFrame:
     return grid.loc[cells["row"].unique(), fullest_first["column"].unique()]
 
 
-def check_table(paper: str, table: str) -> None:
-    """Refuse a name that reads as a table of the paper's but is none, such as "7" or "Table 4"."""
-    if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
-        published(paper, table)
-
-
 def title(paper: str, table: str) -> str:
     """A table's heading, such as "Li et al. 2019, Table 4"."""
     if table == "text":
