@@ -31,7 +31,7 @@ dependencies:
   - filelock
   - pooch
   - platformdirs
-  - typer
+  - typer>=0.19
   - tqdm
   - pytest=9.1
   - nbval=0.11

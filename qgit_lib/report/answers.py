@@ -10,15 +10,17 @@ from qgit_lib.report.claims import VERDICTS, Claim, Claims
 from qgit_lib.report.papers import PAPERS
 from qgit_lib.report.wording import wording
 
-# A level that reaches its published figure holds, so under these two verdicts it is short of that figure.
-LEVEL_REPLIES = {"holds, but smaller": "nearly", "cannot tell": "short of it, and cannot tell if by over 5%"}
 REPLIES = {
     "holds": "yes",
+    "reached": "yes ({extent})",
     "holds, but smaller": "yes, but by less",
+    "nearly reached": "nearly ({extent})",
     "not testable": "not testable",
     "not run": "not run",
     "cannot tell": "cannot tell",
+    "no effect found": "no effect found ({extent})",
     "claimed size ruled out": "no sign of it, and {size:g} is ruled out",
+    "not reached": "no ({extent})",
     "does not hold": "no",
 }
 _README_BLOCK = re.compile(r"(?<=<!-- answers -->\n).*(?=<!-- end of answers -->)", re.DOTALL)
@@ -37,8 +39,7 @@ class MainQuestion:
         """The parts of the answer: each claim that answers the question, after its "yes" or "no"."""
         found: list[tuple[str, Claim]] = []
         for one in (one for one in self.claims.listed if one.answer):
-            replies = REPLIES | LEVEL_REPLIES if one.kind in ("at least", "at most") else REPLIES
-            reply = replies[one.verdict].format(size=one.target)
+            reply = REPLIES[one.verdict].format(size=one.target, extent=one.extent)
             found.append((reply if found else reply.capitalize(), one))
         return found
 

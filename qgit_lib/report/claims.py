@@ -17,17 +17,21 @@ CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
 # Each verdict, from the best for a claim to the worst, with its mark and its colour.
 VERDICTS = {
     "holds": ("✓", "#00639B"),
+    "reached": ("✓", "#00639B"),
     "holds, but smaller": ("≈", "#00735A"),
+    "nearly reached": ("≈", "#00735A"),
     "not testable": ("–", "#666666"),
     "not run": ("…", "#666666"),
     "cannot tell": ("?", "#7A6000"),
+    "no effect found": ("○", "#9C3D78"),
     "claimed size ruled out": ("<", "#9C3D78"),
+    "not reached": ("✗", "#B04700"),
     "does not hold": ("✗", "#B04700"),
 }
 MARGIN = 0.05  # the share of a published figure that a level or a count may be off by
 BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
 
-Kind = Literal["exactly", "about", "at least", "at most", "positive", "no effect", "not testable"]
+Kind = Literal["exactly", "about", "over", "at least", "at most", "positive", "no effect", "not testable"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Claim:
 
     `kind` says how `ours`, with its 95% interval from `low` to `high`, is held against the `target`:
 
-    - "exactly", "about": a count, which must equal it or lie within the margin of it.
+    - "exactly", "about", "over": a count, which must equal it, lie within the margin of it, or exceed it.
     - "at least", "at most": a level, such as a score on the paper's own test set.
     - "positive": an effect, such as a lead over a baseline.
     - "no effect": that an effect is under the target.
@@ -56,7 +60,7 @@ class Claim:
     measure: str = ""
     margin: float = nan  # in place of `MARGIN`, in the figure's own unit
     note: str = ""
-    claimed: float = nan  # the target where the paper prints none
+    claimed: float = nan  # the target where the paper prints none; for an effect, our own threshold
     low_without_seeds: float = nan  # the interval if seeds made no difference
     high_without_seeds: float = nan
     doubt: str = ""  # why a win would say nothing
@@ -80,7 +84,7 @@ class Claim:
 
     @property
     def target(self) -> float:
-        """The published figure, or else `claimed`. For an effect it is the claimed size, above zero."""
+        """The published figure, or else `claimed`. For an effect it is a size above zero."""
         unusable = isnan(self.published) or (self.kind in ("positive", "no effect") and self.published <= 0)
         return self.claimed if unusable else self.published
 
@@ -93,14 +97,13 @@ class Claim:
             return "not run"
         if self.doubt and isnan(self.low):
             return "cannot tell"
-        found = self._judge(self.ours, self.ours) if isnan(self.low) else self._judge(self.low, self.high)
+        low, high = (self.ours, self.ours) if isnan(self.low) else (self.low, self.high)
+        found = self._judge(low, high)
         return "cannot tell" if self.doubt and found.startswith("holds") else found
 
     def _judge(self, low: float, high: float) -> str:
         target = self.target
         margin = MARGIN * abs(target) if isnan(self.margin) else self.margin
-        if self.kind == "at most":  # the mirror image of "at least"
-            low, high, target = -high, -low, -target
         match self.kind:  # the first verdict whose condition is met
             case "exactly" | "about":
                 if self.kind == "exactly":
@@ -109,18 +112,21 @@ class Claim:
                     "holds": target - margin <= low and high <= target + margin,
                     "does not hold": high < target - margin or low > target + margin,
                 }
+            case "over":
+                rules = {"holds": low > target, "does not hold": high <= target}
             case "at least" | "at most":
                 rules = {
-                    "holds": high >= target,
-                    "holds, but smaller": low >= target - margin,
-                    "does not hold": high < target - margin,
+                    "reached": high >= target if self.kind == "at least" else low <= target,
+                    "nearly reached": abs(self.ours - target) <= margin,
+                    "not reached": True,
                 }
             case "positive":
                 rules = {
                     "holds, but smaller": low > 0 and high < self.published,
                     "holds": low > 0,
                     "does not hold": high < 0 or (high == 0 and isnan(self.low)),
-                    "claimed size ruled out": high < target,
+                    "claimed size ruled out": high < self.published,
+                    "no effect found": high < target,
                 }
             case _:
                 rules = {"holds": high < target, "does not hold": low > target}
@@ -136,9 +142,17 @@ class Claim:
         # More seeds would narrow the interval to its width without them, and could move it within its ends.
         width = self.high_without_seeds - self.low_without_seeds
         narrowed = self._judge(self.low, self.low + width), self._judge(self.high - width, self.high)
-        if self.kind in ("at least", "at most") or set(narrowed) != {"cannot tell"}:
+        if set(narrowed) != {"cannot tell"}:
             return "More seeds may decide it."
         return "The data set is too small to decide it."
+
+    @property
+    def extent(self) -> str:
+        """What must stand beside the verdict: a level's gap, or the largest effect that is still possible."""
+        if self.verdict in ("reached", "nearly reached", "not reached"):
+            gap = self.ours - self.target
+            return f"{number(abs(gap))} {'under' if gap < 0 else 'over'}"
+        return f"at most {number(self.high)}" if self.verdict == "no effect found" else ""
 
     def loosened(self, share: float) -> "Claim":
         """The claim if `MARGIN` were `share`. One with its own margin keeps it."""

@@ -13,7 +13,7 @@ from qgit_lib.report.claims import BEYOND, FIELDS, Claim, Claims, number
 from qgit_lib.report.papers import anchor, published
 from qgit_lib.stats import Estimate
 
-# The claimed size of an effect for which the paper gives none, by its unit.
+# Our own threshold for an effect of which the paper prints no size, by its unit.
 SIZES = {"BLEU": 0.5, "relative BLEU": 2, "accuracy": 1, "share": 5, "Cramér's V": 0.05}
 
 
@@ -103,9 +103,8 @@ def _fields(key: str, fill: _Filler) -> dict[str, Any]:
         entry["published"] = _figure(paper, entry["published"], fill)
     if "minus" in entry:
         entry["published"] = entry.get("published", nan) - _figure(paper, entry.pop("minus"), fill)
-    baseline = entry.pop("rival", None)
-    if baseline and fill(baseline) not in published(paper, "4").index:
-        entry["section"] = BEYOND  # the paper claims nothing about a baseline that a reader has added
+    if entry.pop("ours_unless_published", False) and isnan(entry["published"]):
+        entry["section"] = BEYOND
     if "unit" in entry:
         entry["claimed"] = SIZES[entry.pop("unit")]
     if "table" in entry:

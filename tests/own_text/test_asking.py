@@ -15,7 +15,7 @@ from qgit_lib.own_text import batches, cutting, passages
 from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained.generators import model_file
-from qgit_lib.pretrained.named import find_weights, load_generator
+from qgit_lib.pretrained.named import SHIPPED, SHIPPED_RUN, find_weights, load_generator, weights_of
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.batching import Batcher, encode
 from qgit_lib.questions.config import OWN_PRESETS
@@ -29,8 +29,8 @@ TEXT = "Ana Kovač opened the bakery in 1998. It sells 400 loaves in Leeds on Sa
 
 
 def test_the_shipped_weights_give_the_recorded_predictions_from_raw_text(real_data, as_recorded):
-    run = runs.load_run(runs.SHIPPED_RUN)
-    assert disk.checksum(runs.SHIPPED_WEIGHTS) == run.record["weights_sha256"]
+    run = runs.load_run(SHIPPED_RUN)
+    assert disk.checksum(SHIPPED[SHIPPED_RUN]) == run.record["weights_sha256"]
     items = squad.items("du", "test")
     items = [item for start in range(0, len(items), 400) for item in items[start : start + 10]]
     same = as_recorded(run, items)
@@ -145,8 +145,8 @@ def test_an_unusable_call_is_refused(command, arguments):
 def test_a_model_goes_by_its_name_folder_or_file(own_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").symlink_to(own_run.folder.parent)
-    for name in (own_run.name, own_run.folder, own_run.weights()):
-        assert find_weights(name).resolve() == own_run.weights().resolve()
+    for name in (own_run.name, own_run.folder, weights_of(own_run)):
+        assert find_weights(name).resolve() == weights_of(own_run).resolve()
     with pytest.raises(QgitError, match=own_run.name):
         find_weights("misspelt")
 

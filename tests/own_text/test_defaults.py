@@ -14,7 +14,7 @@ from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained import reader
 from qgit_lib.pretrained.grounding import invented
-from qgit_lib.pretrained.named import load_generator
+from qgit_lib.pretrained.named import SHIPPED, load_generator
 from qgit_lib.questions import runs, squad
 
 TEXT = "Ines Varga was a Hungarian chemist. She discovered the dye in 1911."
@@ -70,7 +70,7 @@ def test_the_shipped_adapter_gives_the_recorded_questions_from_raw_text(
     hub, real_data, as_recorded, monkeypatch
 ):
     run = runs.load_run("du-flan-t5-compact-s0")
-    assert disk.checksum(runs.SHIPPED[run.name]) == run.record["weights_sha256"]
+    assert disk.checksum(SHIPPED[run.name]) == run.record["weights_sha256"]
     monkeypatch.setattr("qgit_lib.own_text.writer.EARLIER", [run.config.earlier_sentences] * 2)
     recorded = set(run.predictions()["id"])
     items = [item for item in squad.items("du", "test") if item.id in recorded][::170]

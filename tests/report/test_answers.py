@@ -22,7 +22,7 @@ def relation(low, high):
     ("low", "high", "reply"),
     [
         (0.1, 1, "Yes"),
-        (-0.2, 0.4, "No sign of it, and 0.5 is ruled out"),
+        (-0.2, 0.4, "No effect found (at most 0.40)"),
         (-0.2, 1, "Cannot tell"),
         (-2, -1, "No"),
     ],
@@ -62,8 +62,9 @@ def test_every_testable_claim_links_to_a_table_with_a_caption():
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "reply"), [(99, 101, "Yes"), (96, 98, "Nearly"), (94, 96, "Short of it")]
+    ("low", "high", "reply"),
+    [(99, 101, "Yes (1 under)"), (96, 98, "Nearly (4 under)"), (94, 96, "No (6 under)")],
 )
-def test_a_level_under_its_published_figure_is_never_only_open(low, high, reply):
+def test_the_answer_on_a_level_gives_its_gap(low, high, reply):
     level = Claim("li2019", "4.1", "", "at least", 100, low, low, high, question="level", answer="on Du")
     assert answers.questions(claims(level), "li2019")[0].markdown().startswith(f"**{reply}")

@@ -15,30 +15,33 @@ from qgit_lib.stats import NOT_RUN, Estimate
 
 @pytest.mark.parametrize(
     ("kind", "figures", "verdict"),
-    [  # published, ours, low, high. The claimed size, where none is published, is 0.5
+    [  # published, ours, low, high. Our threshold, where no size is published, is 0.5
         ("positive", (1, 1, 0.1, 2), "holds"),
         ("positive", (9, 1, 0.1, 2), "holds, but smaller"),
         ("positive", (nan, 0.2, 0.1, 0.3), "holds"),
         ("positive", (9, 1, 0, 2), "claimed size ruled out"),
         ("positive", (2, 1, 0, 2), "cannot tell"),
-        ("positive", (nan, 0.1, -0.2, 0.4), "claimed size ruled out"),
+        ("positive", (nan, 0.1, -0.2, 0.4), "no effect found"),
         ("positive", (nan, 0.1, -0.2, 0.6), "cannot tell"),
-        ("positive", (-1, 0.1, -0.2, 0.4), "claimed size ruled out"),
+        ("positive", (-1, 0.1, -0.2, 0.4), "no effect found"),
+        ("positive", (0.3, 0.1, -0.2, 0.4), "cannot tell"),
         ("positive", (9, -1, -2, 0), "claimed size ruled out"),
         ("positive", (9, -1, -2, -0.1), "does not hold"),
         ("positive", (9, 0), "does not hold"),
         ("no effect", (nan, 0.2, 0.1, 0.4), "holds"),
         ("no effect", (nan, 0.2, -0.1, 0.6), "cannot tell"),
         ("no effect", (nan, 0.7, 0.6, 0.8), "does not hold"),
-        ("at least", (100, 90, 80, 100), "holds"),
-        ("at least", (100, 97, 95, 99.9), "holds, but smaller"),
-        ("at least", (100, 97, 94.9, 99.9), "cannot tell"),
-        ("at least", (100, 93, 90, 95), "cannot tell"),
-        ("at least", (100, 93, 90, 94.9), "does not hold"),
-        ("at most", (100, 110, 100, 120), "holds"),
-        ("at most", (100, 103, 101, 105), "holds, but smaller"),
-        ("at most", (100, 103, 101, 106), "cannot tell"),
-        ("at most", (0, 1, 0.5, 2), "does not hold"),
+        ("at least", (100, 90, 80, 100), "reached"),
+        ("at least", (100, 120, 110, 130), "reached"),
+        ("at least", (100, 95, 91, 99.9), "nearly reached"),
+        ("at least", (100, 94.9, 90, 99.9), "not reached"),
+        ("at most", (100, 110, 100, 120), "reached"),
+        ("at most", (100, 80, 70, 90), "reached"),
+        ("at most", (100, 105, 101, 109), "nearly reached"),
+        ("at most", (100, 105.1, 101, 109), "not reached"),
+        ("at most", (0, 1, 0.5, 2), "not reached"),
+        ("over", (35, 35.1), "holds"),
+        ("over", (35, 35), "does not hold"),
         ("about", (100, 104), "holds"),
         ("about", (100, 94), "does not hold"),
         ("about", (-100, -101), "holds"),
@@ -61,8 +64,21 @@ def effect(low, high, **fields):
 def test_an_open_claim_says_why():
     assert "More seeds" in effect(-0.2, 0.7, low_without_seeds=0.1, high_without_seeds=0.4).reason
     assert "too small" in effect(-0.2, 0.7, low_without_seeds=-0.15, high_without_seeds=0.65).reason
-    assert "More seeds" in Claim("li2019", "4.1", "words", "at least", 100, 96, 93, 99).reason
     assert effect(1, 2).reason == ""
+
+
+def test_a_level_has_its_gap_beside_it_and_a_missing_effect_its_largest_size():
+    levels = [
+        Claim("li2019", "4.1", "words", "at least", 100, ours, ours - 1, ours + 1) for ours in (90, 96.5, 102)
+    ]
+    html = claims(*levels, effect(-0.2, 0.4), effect(1, 2)).html(brief=True)
+    assert re.findall(r">. (.*)</b>", html) == [
+        "not reached (10 under)",
+        "nearly reached (3.50 under)",
+        "reached (2 over)",
+        "no effect found (at most 0.40)",
+        "holds",
+    ]
 
 
 def test_a_doubt_undoes_a_win_and_no_other_verdict():
@@ -91,7 +107,7 @@ def test_a_looser_reading_never_refutes_what_held():
     own_margin = Claim("li2019", "3.1", "words", "about", 0, 0.7, margin=5)
     assert own_margin.loosened(0.1).verdict == own_margin.verdict == "holds"
     near_miss = Claim("li2019", "1", "words", "at least", 100, 92)
-    assert (near_miss.verdict, near_miss.loosened(0.1).verdict) == ("does not hold", "holds, but smaller")
+    assert (near_miss.verdict, near_miss.loosened(0.1).verdict) == ("not reached", "nearly reached")
 
 
 def test_our_own_claims_are_not_credited_to_a_paper():
@@ -116,7 +132,7 @@ def test_verdicts_survive_the_csv_even_close_to_an_edge():
     again = read_claims(io.StringIO(shown._repr_mimebundle_()[CLAIMS_MIME]))
     texts = ["section", "claim", "verdict"]
     assert again.frame[texts].equals(shown.frame[texts])
-    assert again.frame["verdict"].nunique() == 3
+    assert again.frame["verdict"].nunique() >= 5
 
 
 def test_the_list_names_every_claim():
@@ -151,14 +167,18 @@ def test_missing_claims_name_the_command(tmp_path):
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
     words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
-    words |= {"seeds": 1, "rival": 9.0, "size": "a narrow model", "weak": "", "doubt": ""}
+    words |= {"seeds": 1, "rival": "s2s", "score": 9.0, "size": "a narrow model", "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28
     assert claim("beats-baseline", NOT_RUN, **words).verdict == "not run"
     assert found.link == "04_du_zhou_results#li2019-gains-over-the-baselines"
     assert "the lead is 1 (0.53 to 1.48) against the paper's 3.99" in found.answer
-    assert not found.is_ours and claim("beats-baseline", lead, **words | {"row": "Mine"}).is_ours
+    comparisons = [("s2s", "Du"), ("NQG++", "Zhou"), ("NQG++", "Du"), ("Hybrid model", "Du"), ("Mine", "Du")]
+    ours = [
+        claim("beats-baseline", lead, **words | {"row": row, "split": on}).is_ours for row, on in comparisons
+    ]
+    assert ours == [False, False, True, True, True]  # Table 4 has no figure for the last three
     assert claim("beats-baseline", lead, answers=False, **words).answer == ""
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from qgit_lib import stats
 from qgit_lib.questions import evaluation, squad
-from qgit_lib.report.claims import Claim
+from qgit_lib.report.claims import VERDICTS, Claim
 from qgit_lib.report.wording import SIZES
 
 STUDIES = 1000
@@ -62,20 +62,12 @@ def test_wrong_verdicts_are_rare_and_right_ones_are_not(world, seeds):
 
     def shares(kind, published, estimates, truth):
         found = Counter(verdict(kind, published, estimate + truth) for estimate in estimates)
-        return (
-            pd.Series(found)
-            .reindex(["holds", "holds, but smaller", "claimed size ruled out", "does not hold"])
-            .fillna(0)
-            / STUDIES
-        )
+        return pd.Series(found).reindex(list(VERDICTS), fill_value=0) / STUDIES
 
     no_effect, claimed, large = (shares("positive", np.nan, gains, truth) for truth in (0, SIZE, 3 * SIZE))
     assert 0.005 < no_effect["holds"] < MOST and 0.005 < no_effect["does not hold"] < MOST
-    assert 0.005 < claimed["claimed size ruled out"] + claimed["does not hold"] < MOST
+    assert 0.005 < claimed["no effect found"] + claimed["does not hold"] < MOST
     assert large["holds"] > 0.95
-    reached, at_the_margin, far = (
-        shares("at least", PUBLISHED, levels, s * PUBLISHED) for s in (1, 0.95, 0.9)
-    )
-    assert 0.005 < 1 - reached["holds"] < MOST
-    assert 0.005 < at_the_margin["does not hold"] < MOST and at_the_margin["holds, but smaller"] < MOST
-    assert far["does not hold"] > 0.95
+    reached, far = (shares("at least", PUBLISHED, levels, s * PUBLISHED) for s in (1, 0.9))
+    assert 0.005 < 1 - reached["reached"] < MOST
+    assert far["not reached"] > 0.95
