@@ -26,7 +26,7 @@ def record_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> Non
     cells = evaluation.grid(preset)
     with_experiments = preset == "compact" and not corpora.on_sample()
     if with_experiments:
-        record_tools([*parsers.RECORDED, "openie", "sentences"], folder, device)
+        record_tools([*parsers.RECORDED, "it-seeds", "it-classifier", "openie", "sentences"], folder, device)
         for experiment in evaluation.EXPERIMENTS:
             if experiment != "compact-openie" or openie.find(folder):  # Open IE is optional
                 cells += evaluation.grid(experiment)

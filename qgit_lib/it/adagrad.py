@@ -28,13 +28,13 @@ class Learner:
     penalty: float = 0.001  # λ
     epochs: int = 10
     loss: Loss = "hinge"
-    shuffle: bool = True
-    lazy: bool = True  # as in the authors' code, a weight shrinks only when a batch touches it
-    average: bool = False  # give the mean of the weights that the epochs ended with
+    cutoff: int = 0  # each epoch passes over a feature's first occurrences, this many of them
 
     def __post_init__(self) -> None:
         if self.loss not in get_args(Loss):
             raise QgitError(f"Unknown loss {self.loss!r}. The losses are: {', '.join(get_args(Loss))}.")
+        if self.cutoff < 0:
+            raise QgitError("The cutoff counts occurrences, so it cannot be negative.")
 
 
 def dual_averaging(g: np.ndarray, G: np.ndarray, t: int, rate: float, penalty: float) -> np.ndarray:
@@ -47,15 +47,25 @@ def dual_averaging(g: np.ndarray, G: np.ndarray, t: int, rate: float, penalty: f
 
 
 def train(
-    x: csr_array, y: np.ndarray, documents: np.ndarray, classes: int, learner: Learner, seeds: Sequence[int]
+    x: csr_array,
+    y: np.ndarray,
+    documents: np.ndarray,
+    classes: int,
+    learner: Learner,
+    seeds: Sequence[int],
+    counted: np.ndarray | bool = True,
 ) -> Iterator[np.ndarray]:
-    """Yield the weights (S, F, K) after each epoch. A seed sets only the order of the documents."""
+    """Yield the weights (S, F, K) after each epoch. A seed sets only the order of the documents.
+
+    `counted` (F) marks the features that the cutoff applies to.
+    """
     shape = (len(seeds), x.shape[1], classes)
-    weights, sums, squares, gradient, history = np.zeros((5, np.prod(shape)))
+    weights, sums, squares, gradient = np.zeros((4, np.prod(shape)))
     generators = [np.random.default_rng(seed) for seed in seeds]
+    cutoffs = np.full(x.shape[1], learner.cutoff) * counted
     step = 0
-    for epoch in range(1, learner.epochs + 1):
-        for gold, owner, rows, values in _batches(x, y, documents, learner, generators):
+    for _ in range(learner.epochs):
+        for gold, owner, rows, values in _batches(x, y, documents, learner.batch, cutoffs, generators):
             step += 1
             # One entry for each feature of each instance: `owner` is the instance, `rows` the row of weights.
             terms = (weights[c::classes][rows] * values for c in range(classes))
@@ -67,10 +77,9 @@ def train(
             gradient[cells] = 0
             sums[cells] += summed
             squares[cells] += summed**2
-            due = cells if learner.lazy else np.flatnonzero(squares > 0)
-            weights[due] = dual_averaging(sums[due], squares[due], step, learner.rate, learner.penalty)
-        history += weights
-        yield (history / epoch if learner.average else weights.copy()).reshape(shape)
+            # As in the authors' code, a weight shrinks only when a batch touches it.
+            weights[cells] = dual_averaging(sums[cells], squares[cells], step, learner.rate, learner.penalty)
+        yield weights.copy().reshape(shape)
 
 
 def _descent(
@@ -82,28 +91,46 @@ def _descent(
     if loss == "logistic":
         amounts = (truth - softmax(scores, axis=1))[owner] * values[:, None]
         return (rows[:, None] * classes + np.arange(classes)).ravel(), amounts.ravel()
-    rival = (scores - truth).argmax(axis=1)  # the gold class must win by a margin of 1
-    wrong = np.flatnonzero((rival != gold)[owner])
+    predicted = (scores - truth).argmax(axis=1)  # the gold class must win by a margin of 1
+    wrong = np.flatnonzero((predicted != gold)[owner])
     first, owner, values = rows[wrong] * classes, owner[wrong], values[wrong]
-    return np.concatenate([first + gold[owner], first + rival[owner]]), np.concatenate([values, -values])
+    cells = np.concatenate([first + gold[owner], first + predicted[owner]])
+    return cells, np.concatenate([values, -values])
 
 
 def _batches(
     x: csr_array,
     y: np.ndarray,
     documents: np.ndarray,
-    learner: Learner,
+    size: int,
+    cutoffs: np.ndarray,
     generators: list[np.random.Generator],
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
     """One epoch. Each item joins every seed's next batch, with each seed's features in rows of their own."""
     names, document = np.unique(documents, return_inverse=True)
-    places = [g.permutation(len(names)) if learner.shuffle else np.arange(len(names)) for g in generators]
-    batch = np.concatenate([place[document] // learner.batch for place in places])  # (S × N)
+    place = np.concatenate([g.permutation(len(names))[document] for g in generators])  # (S × N)
+    batch = place // size
     order = np.argsort(batch, kind="stable")
     seed, instance = np.divmod(order, len(y))
     ordered = x[instance]
     owner = np.repeat(np.arange(len(order)), np.diff(ordered.indptr))
     rows = ordered.indices + (seed * x.shape[1])[owner]
-    for start, end in pairwise(np.searchsorted(batch[order], np.arange(batch.max() + 2))):
-        entries = slice(ordered.indptr[start], ordered.indptr[end])
-        yield y[instance[start:end]], owner[entries] - start, rows[entries], ordered.data[entries]
+    turn = place[order] * len(y) + instance  # when its seed reads each instance
+    kept = _past_cutoff(rows, turn[owner], np.tile(cutoffs, len(generators)))
+    owner, rows, values = owner[kept], rows[kept], ordered.data[kept]
+    starts = np.searchsorted(batch[order], np.arange(batch.max() + 2))
+    for (start, end), (first, last) in zip(
+        pairwise(starts), pairwise(owner.searchsorted(starts)), strict=True
+    ):
+        yield y[instance[start:end]], owner[first:last] - start, rows[first:last], values[first:last]
+
+
+def _past_cutoff(rows: np.ndarray, turns: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """Which entries are kept, when each row loses as many of its earliest as its cutoff says."""
+    kept = np.ones(len(rows), bool)
+    for lost in range(cutoffs.max()):
+        entries = np.flatnonzero(kept & (cutoffs > lost)[rows])
+        earliest = np.full(len(cutoffs), turns.max(initial=0))
+        np.minimum.at(earliest, rows[entries], turns[entries])
+        kept[entries] = turns[entries] > earliest[rows[entries]]
+    return kept

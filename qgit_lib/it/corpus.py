@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -83,7 +83,8 @@ def _document(row: int, line: str) -> Document:
     _, genre, size, count, text, codes = fields
     if genre.startswith('"') or (text.startswith('"') and '""' in text and text.endswith('"')):
         raise ValueError("a spreadsheet has quoted its fields, and the format has no quoting")
-    if not (known := [name for name in GENRES if name.casefold() == genre.casefold()]):
+    known = [name for name in GENRES if name.casefold() == genre.casefold()]
+    if not known:
         raise ValueError(f"{genre!r} is not one of the nine genres")
     if not (size.startswith("<") and size[1:].isdecimal()):
         raise ValueError(f"the size {size!r} is not of the form <40")
@@ -97,6 +98,18 @@ def _document(row: int, line: str) -> Document:
         raise ValueError(f"its count is {count}, with {len(positions)} marked and {len(labels)} labelled")
     words = tuple(token[2:-2] if i in positions else token for i, token in enumerate(tokens))
     return Document(row, known[0], int(size[1:]), words, len(question), positions, labels)
+
+
+def joined(document: Document) -> Document:
+    """The document with each "it s" as the one token "its", which is how the paper counts tokens."""
+    words, positions, answer_start = list(document.words), list(document.positions), document.answer_start
+    for i in reversed(document.positions):
+        if words[i + 1 : i + 2] in (["s"], ["S"]) and i + 1 != document.answer_start:
+            words[i] += words.pop(i + 1)
+            positions = [at - 1 if at > i else at for at in positions]
+            if i < answer_start:
+                answer_start -= 1
+    return replace(document, words=tuple(words), positions=tuple(positions), answer_start=answer_start)
 
 
 def instances(documents: Sequence[Document]) -> pd.DataFrame:

@@ -1,32 +1,18 @@
-"""Parsing the corpus, and the features of Lee et al.'s Table 5 with the three positions of their §6.2.
+"""The features of Lee et al.'s Table 5, with the three positions of their §6.2."""
 
-spaCy is imported only when something must be parsed, so that a notebook with a warm cache starts quickly.
-"""
-
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import distributions
-from itertools import accumulate, islice, pairwise
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import accumulate
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from qgit_lib import cache
-from qgit_lib.errors import QgitError, progress
-from qgit_lib.it.corpus import ATTACHED, Document
-
-FEEDS = {
-    "tokens": "the corpus's tokens, question and answer apart; the parser finds the sentences",
-    "punctuation": "a sentence ends at . ? or ! and is parsed alone",
-    "tidied": "as tokens, but with the spaces and capitals of edited text, and it 's for the corpus's it s",
-}
-_STOP = re.compile(r"[.?!]+")
-_CLOSER = re.compile(r"[.?!)\]]+")
+from qgit_lib.errors import QgitError
+from qgit_lib.it import parsers
+from qgit_lib.it.corpus import Document
+from qgit_lib.it.parsers import Parse, Word
 
 # The paper's notation. w+1 is the next word and h the head; p is a tag, m a lemma, d a dependency label, and
 # dm the set of the dependents' lemmas. Parts with spaces between them make one joint feature.
@@ -42,102 +28,9 @@ _WORD = r"(w([+-]\d+)?|h)"
 type Features = dict[str, float]
 
 
-class Word(NamedTuple):
-    """One token of a parsed sentence."""
-
-    form: str
-    lemma: str
-    tag: str
-    dependency: str
-    head: int | None  # its place in the sentence; the root has none
-
-
-type Parse = list[Word]
-
-
-def split_at_stops(words: Sequence[str]) -> list[Sequence[str]]:
-    """Cut after each run of full stops, question marks and exclamation marks."""
-    cuts, stopped = [0], False
-    for i, word in enumerate(words):
-        if stopped and not _CLOSER.fullmatch(word):
-            cuts.append(i)
-            stopped = False
-        stopped = stopped or bool(_STOP.fullmatch(word))
-    return [words[start:end] for start, end in pairwise([*cuts, len(words)]) if start < end]
-
-
-def _tidied(words: Sequence[str]) -> list[str]:
-    # The corpus splits "its" as "it s", which the parser has never seen. Many of them mean "it's".
-    mended = ["'s" if (a.lower(), b.lower()) == ("it", "s") else b for a, b in pairwise(["", *words])]
-    result: list[str] = []
-    for first, *rest in split_at_stops([word.lower() if word.isupper() else word for word in mended]):
-        result += [first[0].upper() + first[1:], *("I" if word == "i" else word for word in rest)]
-    return result
-
-
-def parse(passages: Iterable[Sequence[str]], feed: str, nlp: Any = None) -> Iterator[list[Parse]]:
-    """The sentences of each passage. Every feed keeps the words one for one, so positions stay true.
-
-    `nlp` is another spaCy pipeline than the usual one.
-    """
-    from spacy.tokens import Doc
-
-    from qgit_lib.parsing import pipeline
-
-    nlp = nlp or pipeline()
-
-    def document(words: Sequence[str]) -> Doc:
-        if feed == "tidied":
-            words = _tidied(words)
-            return Doc(nlp.vocab, words, [not ATTACHED.fullmatch(word) for word in [*words, "."][1:]])
-        starts: list[bool | int | None] = [i == 0 for i in range(len(words))]
-        return Doc(nlp.vocab, list(words), sent_starts=starts if feed == "punctuation" else None)
-
-    for doc in nlp.pipe(map(document, passages), batch_size=64, disable=["ner"]):
-        yield [
-            [
-                Word(t.text, t.lemma_.lower(), t.tag_, t.dep_, None if t.head == t else t.head.i - span.start)
-                for t in span
-            ]
-            for span in doc.sents
-        ]
-
-
-def provenance(documents: Sequence[Document]) -> list[object]:
-    """All that determines a parse, for cache keys: the text, this file and the parser's versions."""
-    versions = [found.version for name in ("spacy", "en_core_web_lg") for found in distributions(name=name)]
-    texts = [(" ".join(document.words), document.answer_start) for document in documents]
-    return [texts, Path(__file__).read_text("utf-8"), versions]
-
-
-def parse_corpus(documents: Sequence[Document], feed: str, nlp: Any = None) -> list[list[Parse]]:
-    """The sentences of each document."""
-
-    def passages(document: Document) -> list[Sequence[str]]:
-        parts = document.words[: document.answer_start], document.words[document.answer_start :]
-        if feed == "punctuation":
-            return [sentence for part in parts for sentence in split_at_stops(part)]
-        return [part for part in parts if part]
-
-    groups = [passages(document) for document in documents]
-    parses = parse((passage for group in groups for passage in group), feed, nlp)
-    return [sum(islice(parses, len(group)), []) for group in progress(groups, "Parsing", unit="doc")]
-
-
-def parsed(documents: Sequence[Document], feed: str = "tokens") -> list[list[Parse]]:
-    """`parse_corpus`, cached."""
-    if feed not in FEEDS:
-        raise QgitError(
-            f"There is no feed {feed!r}. Choose from: {', '.join(FEEDS)}, nlp4j, spacy-sm, spacy-trf."
-        )
-
-    def write(path: Path) -> None:
-        path.write_text(json.dumps(parse_corpus(documents, feed)), "utf-8")
-
-    stored = json.loads(
-        cache.derived("it-parse.json", [provenance(documents), feed], write).read_text("utf-8")
-    )
-    return [[[Word(*word) for word in sentence] for sentence in document] for document in stored]
+def parse(passages: Iterable[Sequence[str]], feed: str) -> Iterator[list[Parse]]:
+    """`parsers.parse`, as `classifier.py` calls it."""
+    return parsers.parse(passages)
 
 
 @dataclass(frozen=True)
@@ -180,11 +73,11 @@ def check_slot(slot: str) -> None:
         )
 
 
-def extract(site: Site, template: Iterable[str], edges: bool = False) -> Features:
+def extract(site: Site, template: Iterable[str]) -> Features:
     """The features that `template` names.
 
     Besides the paper's fields there are f, the lower-cased form, df, the dependents' forms, and v, the word
-    vector. A feature that reaches outside the sentence is left out or, with `edges`, says so.
+    vector. A feature that reaches outside the sentence is left out.
     """
     features: Features = {}
     for slot in template:
@@ -200,10 +93,16 @@ def extract(site: Site, template: Iterable[str], edges: bool = False) -> Feature
             features |= {f"{slot}={_field(word, slot[-1])}": 1.0 for word in dependents}
         else:
             parts = [(site.word(part[:-2]), part[-1]) for part in slot.split()]
-            if edges or all(word for word, _ in parts):
-                values = (_field(word, field) if word else "<none>" for word, field in parts)
+            values = [_field(word, field) for word, field in parts if word]
+            if len(values) == len(parts):
                 features[f"{slot}={' '.join(values)}"] = 1.0
     return features
+
+
+def is_counted(feature: str) -> bool:
+    """Whether the learner's cutoff applies. As in the authors' code, it spares the bias and real values."""
+    slot = feature.partition("=")[0]
+    return slot not in (BIAS, *POSITIONS) and not slot.endswith(".v")
 
 
 def _field(word: Word, field: str) -> str:
@@ -227,7 +126,8 @@ def _vector(site: Site, slot: str) -> list[float]:
     vocabulary = pipeline().vocab
     total = np.zeros(vocabulary.vectors_length)
     for part in slot.split():
-        if word := site.word(part[:-2]):
+        word = site.word(part[:-2])
+        if word:
             total += np.asarray(vocabulary.get_vector(word.form.lower()))
     return (total / np.sqrt((total**2).sum())).tolist() if total.any() else []
 

@@ -57,6 +57,8 @@ def with_seeds(new: pd.DataFrame, old: pd.DataFrame) -> Estimate:
 
 
 def _by_seed(predictions: pd.DataFrame, measure: Callable[[pd.DataFrame], Estimate]) -> pd.Series:
+    if measure is accuracy:  # the same figures, without a bootstrap for each seed
+        return 100 * predictions.groupby("seed").correct.mean()
     return pd.Series({seed: measure(part).value for seed, part in predictions.groupby("seed")}, dtype=float)
 
 
@@ -90,9 +92,8 @@ def association(counts: pd.DataFrame, groups: pd.Series) -> Association:
     members = pd.get_dummies(groups.loc[counts.index].astype(object)).to_numpy(float).T  # (groups, documents)
     generator, values = np.random.default_rng(0), counts.to_numpy(float)
     found = cramers_v(np.stack([stats.resampled_sums(row[:, None] * values) for row in members], 1))
-    v = Estimate(
-        np.r_[found[0], found[1:] - found[1:].mean() + found[0]]
-    )  # resampling adds to V: take that off
+    # Resampling adds to V, so take that off.
+    v = Estimate(np.r_[found[0], found[1:] - found[1:].mean() + found[0]])
     deals = (generator.permutation(len(values)) for _ in range(stats.DRAWS))
     dealt = cramers_v(np.array([members @ values[order] for order in deals]))
     p = float((dealt >= v.value - 1e-12).sum() + 1) / (stats.DRAWS + 1)

@@ -16,39 +16,41 @@ def problem(seed):
 def plainly(x, y, documents, learner, seed):
     """The algorithm one instance and one weight at a time."""
     weights, sums, squares = np.zeros((3, x.shape[1], 3))
-    generator, step, ends = np.random.default_rng(seed), 0, []
+    generator, step = np.random.default_rng(seed), 0
     for _ in range(learner.epochs):
         names = np.unique(documents)
-        if learner.shuffle:
-            names = names[np.argsort(generator.permutation(len(names)))]
+        names = names[np.argsort(generator.permutation(len(names)))]
+        seen = np.zeros(x.shape[1])
         for start in range(0, len(names), learner.batch):
             step += 1
             gradient, touched = np.zeros_like(weights), np.zeros(weights.shape, bool)
-            for i in np.flatnonzero(np.isin(documents, names[start : start + learner.batch])):
-                scores = sum(x[i, f] * weights[f] for f in range(x.shape[1]))
+            batch = names[start : start + learner.batch]
+            for i in np.concatenate([np.flatnonzero(documents == name) for name in batch]):
+                seen += x[i] != 0
+                row = x[i] * (seen > learner.cutoff)
+                scores = sum(row[f] * weights[f] for f in range(x.shape[1]))
                 pull = np.zeros(3)
                 pull[y[i]] = 1
                 if learner.loss == "hinge":
                     pull[np.argmax(scores - pull)] -= 1
                 else:
                     pull -= np.exp(scores) / np.exp(scores).sum()
-                gradient += np.outer(x[i], pull)
-                touched |= np.outer(x[i], pull) != 0
+                gradient += np.outer(row, pull)
+                touched |= np.outer(row, pull) != 0
             sums += gradient
             squares += gradient**2
             for cell in np.ndindex(weights.shape):
-                if touched[cell] or not learner.lazy:
+                if touched[cell]:
                     excess = max(abs(sums[cell]) - learner.penalty * step, 0)
                     weights[cell] = (
                         np.sign(sums[cell]) * excess * learner.rate / (EPSILON + np.sqrt(squares[cell]))
                     )
-        ends.append(weights.copy())
-    return np.mean(ends, axis=0) if learner.average else weights
+    return weights
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"loss": "logistic"}, {"lazy": False}, {"shuffle": False}, {"average": True}, {"batch": 1}],
+    [{}, {"loss": "logistic"}, {"cutoff": 1}, {"cutoff": 3}, {"batch": 1}],
     ids=str,
 )
 @pytest.mark.parametrize("data", [0, 1])
@@ -83,10 +85,25 @@ def test_one_step_by_hand():
     assert weights[0, 0] == pytest.approx([-0.09995, 0.09995, 0], abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("cutoff", "epochs", "read"),
+    [(0, 1, [1, 2, 3, 1]), (1, 1, [0, 1, 2, 1]), (2, 1, [0, 0, 1, 1]), (1, 2, [0, 2, 4, 2])],
+)
+def test_the_cutoff_by_hand(cutoff, epochs, read):
+    # The features occur once, twice, three times and once, and the last is spared. The rate is too low to
+    # meet the margin, so each occurrence that is read adds 1 to the gradient of the epoch's one batch.
+    x = csr_array([[1.0, 1, 1, 1], [0, 1, 1, 0], [0, 0, 1, 0]])
+    learner = Learner(rate=0.01, penalty=0.5, epochs=epochs, cutoff=cutoff)
+    counted = np.array([True, True, True, False])
+    *_, weights = train(x, np.ones(3, int), np.zeros(3), 2, learner, [0], counted)
+    wanted = [0.01 * (g - 0.5 * epochs) / np.sqrt(g**2 / epochs) if g else 0 for g in read]
+    assert weights[0, :, 1] == pytest.approx(wanted, rel=1e-4)
+
+
 def test_it_learns_and_the_penalty_makes_zeros():
     x, y, documents = problem(0)
     free, sparse = (
-        list(train(csr_array(x), y, documents, 3, Learner(1, 5, penalty, 30, lazy=False), [0]))[-1][0]
+        list(train(csr_array(x), y, documents, 3, Learner(1, 5, penalty, 30), [0]))[-1][0]
         for penalty in (0, 0.05)
     )
     assert ((x @ free).argmax(axis=1) == y).mean() > 0.9

@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from qgit_lib.errors import QgitError
-from qgit_lib.it import calibration, classifier, corpus, features
+from qgit_lib.it import calibration, classifier, corpus, features, parsers
 
 classify, classify_all = (
     partial(f, model="features") for f in (classifier.classify, classifier.classify_all)
@@ -63,7 +63,7 @@ def test_random_texts_batched_equal_single_with_proper_probabilities():
 def test_raw_text_takes_the_same_path_as_the_corpus():
     words = ("Is", "it", "late", "?", "It", "'s", "hard", "to", "fix", "it", ".")
     document = corpus.Document(0, "Health", 20, words, 4, (1, 4, 9), ("other",) * 3)
-    sites = features.sites(features.parsed([document])[0], document.positions)
+    sites = features.sites(parsers.parsed([document])[0], document.positions)
     found = [list(o.probabilities.values()) for o in classify("Is it late?\n\nIt’s hard to fix it.")]
     np.testing.assert_allclose(found, classifier.load().probabilities(sites))
 
@@ -106,7 +106,7 @@ def test_a_model_trained_elsewhere_is_saved_and_used(tmp_path):
 def test_the_shipped_model_is_what_a_fresh_training_gives_and_is_calibrated(real_data, tmp_path):
     calibration.rebuild(tmp_path / "fresh.safetensors")
     documents = corpus.load()
-    pairs = zip(features.parsed(documents), documents, strict=True)
+    pairs = zip(parsers.parsed(documents), documents, strict=True)
     sites = [site for parse, document in pairs for site in features.sites(parse, document.positions)]
     shipped, fresh = (
         classifier.load(m).probabilities(sites) for m in ("features", tmp_path / "fresh.safetensors")

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pandas as pd
 import pytest
 
@@ -61,3 +63,19 @@ def test_the_real_class_counts_are_the_papers(real_data, table, by):
     its = corpus.instances(corpus.load())
     paper = published("lee2016", table).drop("Total", errors="ignore")[["C1", "C2", "C3", "C4"]]
     assert pd.crosstab(its[by], its.label).to_numpy().tolist() == paper.to_numpy().tolist()
+
+
+def test_joining_moves_the_positions_and_never_crosses_into_the_answer():
+    words = ("It", "s", "late", "for", "it", "s", "it", "s", "it")
+    document = corpus.Document(0, "Health", 20, words, 5, (0, 4, 6, 8), ("other",) * 4)
+    found = corpus.joined(document)
+    assert found.words == ("Its", "late", "for", "it", "s", "its", "it")
+    assert (found.answer_start, found.positions) == (4, (0, 3, 5, 6))
+
+
+def test_joining_gives_the_papers_tokens_in_every_genre(real_data):
+    tokens = Counter()
+    for document in corpus.load():
+        tokens[document.genre] += len(corpus.joined(document).words)
+    assert tokens.total() == 103_797
+    assert tokens == published("lee2016", "1")["Tok"].drop("Total").to_dict()

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from qgit_lib.errors import QgitError
-from qgit_lib.it import corpus, features
-from qgit_lib.it.features import Word
+from qgit_lib.it import features
+from qgit_lib.it.parsers import Word
 
 FIRST = [Word("Hello", "hello", "UH", "ROOT", None)]
 SECOND = [
@@ -28,7 +27,6 @@ def test_table_5_and_the_positions_on_a_sentence_worked_by_hand():
 def test_nothing_is_read_from_outside_the_sentence():
     (site,) = features.sites([SECOND, [Word("It", "it", "PRP", "ROOT", None)], SECOND], [6])
     assert features.extract(site, [*features.TABLE_5, "rdw"]) == {"w.p=PRP": 1, "w.d=ROOT": 1, "rdw": 0}
-    assert features.extract(site, ["w-1.p"], edges=True) == {"w-1.p=<none>": 1}
 
 
 def test_a_vector_has_unit_length_and_depends_on_the_word():
@@ -40,28 +38,3 @@ def test_a_vector_has_unit_length_and_depends_on_the_word():
 def test_the_matrix_drops_unknown_features():
     x = features.matrix([{"b": 2, "new": 1}, {}, {"a": 0.5}], {"a": 0, "b": 1})
     assert x.toarray().tolist() == [[0, 2], [0, 0], [0.5, 0]]
-
-
-def test_a_sentence_takes_its_whole_run_of_stops():
-    pieces = features.split_at_stops(["Wait", ".", ".", "(", "why", "??", ")", "No"])
-    assert [" ".join(piece) for piece in pieces] == ["Wait . .", "( why ?? )", "No"]
-
-
-@pytest.mark.parametrize("feed", features.FEEDS)
-def test_every_feed_keeps_the_positions_and_parts_question_from_answer(feed):
-    documents = corpus.load(sample=True)
-    for document, parse in zip(documents, features.parsed(documents, feed), strict=True):
-        assert [word.form.lower() for s in parse for word in s] == [word.lower() for word in document.words]
-        assert {site.word("w").form.lower() for site in features.sites(parse, document.positions)} == {"it"}
-        assert next(features.sites(parse, [document.answer_start])).i == 0
-        assert all(sum(word.head is None for word in sentence) == 1 for sentence in parse)
-
-
-def test_the_tidied_feed_mends_capitals_and_apostrophes():
-    (parse,) = features.parse([["i", "KNOW", "it", "s", "late", ".", "so", "am", "i"]], "tidied")
-    assert " ".join(word.form for sentence in parse for word in sentence) == "I know it 's late . So am I"
-
-
-def test_an_unknown_feed_is_refused():
-    with pytest.raises(QgitError, match="Choose from: tokens"):
-        features.parsed(corpus.load(sample=True), "raw")

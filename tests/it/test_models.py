@@ -39,18 +39,18 @@ def test_cross_validation_sees_neither_evaluation_nor_the_fold_that_it_predicts(
     assert same[clean.fold == 3].all() and not same.all()
 
 
-def test_the_curve_passes_through_the_shorter_run():
-    curve = models.held_out(M1.learning(epochs=5), DOCUMENTS, 2, curve=True)
-    assert curve[curve.epoch == 3].predicted.tolist() == models.held_out(M1, DOCUMENTS, 2).predicted.tolist()
-
-
-def test_rare_features_get_no_weight_and_the_matrix_is_left_alone():
-    experiment = models.Experiment(replace(M1, min_count=2), DOCUMENTS)
-    before = experiment.x.toarray()
-    counts = (before[experiment.table.fold < 7] != 0).sum(axis=0)
+def test_the_cutoff_spares_only_the_bias_and_real_values():
+    experiment = models.Experiment(M1.adding("h.v").learning(cutoff=1000), DOCUMENTS)
     weights = experiment.fit(models.TRAINING, 1)[0]
-    assert not weights[counts < 2].any() and weights[counts == 2].any()
-    assert (experiment.x.toarray() == before).all()
+    learnt = {
+        name.partition("=")[0] for name, row in zip(experiment.names, weights, strict=True) if row.any()
+    }
+    assert learnt == {"bias", "rpw", "rdw", "rps", "h.v"}
+
+
+def test_a_seed_gives_the_same_answers_among_any_number_of_seeds():
+    few, many = (models.held_out(M1.learning(cutoff=1), DOCUMENTS, seeds) for seeds in (12, 23))
+    assert few.equals(many[many.seed < 12])
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,7 @@ def test_rare_features_get_no_weight_and_the_matrix_is_left_alone():
         (lambda: M1.without("w+3.p"), "no feature"),
         (lambda: M1.learning(rates=0.5), "no setting 'rates'. It has: rate, batch"),
         (lambda: M1.learning(loss="log"), "The losses are: hinge, logistic"),
+        (lambda: M1.learning(cutoff=-1), "cannot be negative"),
         *(
             (lambda slot=slot: M1.adding(slot), "Unknown feature .* The features are: bias")
             for slot in ("h+1.p", "x.p", "w1.p", "w+1.q", "w+1", "w.dm", "w+1.p w+2.v", "")
@@ -79,11 +80,3 @@ def test_no_training_at_all_is_refused():
 def test_m1_clearly_beats_the_commonest_class_on_the_real_corpus(real_data):
     predictions = models.cross_validated(models.Model(), corpus.load(), 1)
     assert predictions.correct.mean() > (predictions.gold == "nominal").mean() + 0.04
-
-
-def test_repeated_cross_validation_predicts_every_instance_once_a_repeat_and_unseen():
-    found = models.repeatedly_cross_validated(models.Model(), DOCUMENTS, 2)
-    assert found.groupby("instance").seed.agg(sorted).tolist() == [[0, 1]] * len(corpus.instances(DOCUMENTS))
-    experiment = models.Experiment(models.Model(), DOCUMENTS)
-    seen = experiment.predict(experiment.fit(range(10), 1), range(10))
-    assert found.correct.mean() < seen.correct.mean() - 0.1

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qgit_lib import corpora, store
-from qgit_lib.experiments import roberta_run
-from qgit_lib.experiments.tools import openie, parses, qa_check, sentences, tagger_run
+from qgit_lib.experiments import it_study, roberta_run
+from qgit_lib.experiments.tools import it_classifier, openie, parses, qa_check, sentences, tagger_run
 from qgit_lib.it import corpus, parsers
 from qgit_lib.questions.evaluation import Evaluation
 
@@ -37,8 +37,21 @@ def _zhou(runs: Runs) -> Evaluation:
 
 TOOLS = {
     "nlp4j": _parser("nlp4j", "make java && qgit record nlp4j"),
+    "nlp4j-joined": _parser("nlp4j-joined", "make java && qgit record nlp4j-joined"),
     "spacy-sm": _parser("spacy-sm", "qgit record spacy-sm"),
     "spacy-trf": _parser("spacy-trf", "qgit record spacy-trf"),
+    "it-seeds": Tool(
+        it_study.RUN,
+        "qgit record it-seeds --replace",
+        lambda runs: it_study.find(corpus.load(), runs),
+        lambda runs, replace, _: it_study.record(corpus.load(), runs, replace),
+    ),
+    "it-classifier": Tool(
+        it_classifier.RUN,
+        "make java && qgit record it-classifier --replace",
+        lambda runs: it_classifier.find(it_study.Study(corpus.load(), runs)),
+        lambda runs, replace, _: it_classifier.record(corpus.load(), runs, replace),
+    ),
     "openie": Tool(
         openie.RUN, openie.COMMAND, openie.find, lambda runs, replace, _: openie.record(runs, replace)
     ),

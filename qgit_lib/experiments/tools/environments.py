@@ -29,12 +29,11 @@ def jars(tool: str) -> list[Path]:
 
 
 @contextmanager
-def java(tool: str) -> Iterator[Worker]:
-    """One of `JAVA_TOOLS`, loaded. `java_worker.js` says what it can be asked."""
+def java(tool: str, program: str | None = None) -> Iterator[Worker]:
+    """One of `JAVA_TOOLS`, loaded. `program` is another function of `java_worker.js` than the tool's own."""
     options = ["-J-Xmx5g", "-J-XX:+UseSerialGC", "-cp", os.pathsep.join(map(str, jars(tool)))]
     script = Path(__file__).with_name("java_worker.js")
-    with Worker(
-        JAVA_TOOLS[tool], [environment("java") / "bin" / "jjs", *options, script, "--", tool]
-    ) as worker:
+    command: list[str | Path] = [environment("java") / "bin" / "jjs", *options, script, "--", program or tool]
+    with Worker(JAVA_TOOLS[tool], command) as worker:
         worker.ask()  # it says when it is ready
         yield worker

@@ -25,6 +25,73 @@ function nlp4j() {
     };
 }
 
+// Lee et al.'s own ItClassifier, which takes two kinds of request.
+// {"documents": [...]} gives it the corpus: sentences of [form, lemma, tag, dependency, head, label or null].
+// {"configuration": "XML", "epochs": [[document, ...], ...], "predict": [document, ...]} trains a new
+// classifier on the documents in those orders, and gives the label of each labelled word of the others.
+function itClassifier() {
+    var component = Packages.edu.emory.mathcs.nlp.component;
+    var Node = component.template.node.NLPNode, Flag = component.template.util.NLPFlag;
+    var documents;
+
+    function tree(words) {
+        var nodes = [new Node().toRoot()].concat(words.map(function (word, i) {
+            return new Node(i + 1, word[0], word[1], word[2], new component.template.node.FeatMap());
+        }));
+        words.forEach(function (word, i) {
+            nodes[i + 1].setDependencyHead(nodes[word[4] === null ? 0 : word[4] + 1], word[3]);
+        });
+        return nodes;
+    }
+
+    function load(sentences) {
+        var document = {trees: new java.util.ArrayList(), labelled: []};
+        sentences.forEach(function (words) {
+            var nodes = tree(words);
+            document.trees.add(Java.to(nodes, "edu.emory.mathcs.nlp.component.template.node.NLPNode[]"));
+            words.forEach(function (word, i) {
+                if (word[5] !== null) document.labelled.push({node: nodes[i + 1], label: word[5]});
+            });
+        });
+        return document;
+    }
+
+    function trained(configuration, epochs) {
+        var xml = new java.io.ByteArrayInputStream(configuration.getBytes("UTF-8"));
+        var classifier = new component.it.ItClassifier(xml);
+        var settings = classifier.getConfiguration().getHyperParameter();
+        classifier.setHyperParameter(settings);
+        classifier.setOptimizer(classifier.getConfiguration().getOnlineOptimizer(settings));
+        classifier.initFeatureTemplate();
+        classifier.setFlag(Flag.TRAIN);
+        epochs.forEach(function (order) {
+            order.forEach(function (number, i) {
+                // Training overwrites the labels, so they are put back each time.
+                documents[number].labelled.forEach(function (it) { it.node.putFeat("it", it.label); });
+                classifier["process(java.util.List)"](documents[number].trees);
+                var full = (i + 1) % settings.getBatchSize() === 0;
+                if (full || i + 1 === order.length) classifier.getOptimizer().updateMiniBatch();
+            });
+            classifier.getFeatureTemplate().initFeatureCount();
+        });
+        return classifier;
+    }
+
+    return function (request) {
+        if (request.documents) {
+            documents = request.documents.map(load);
+            return documents.length;
+        }
+        var classifier = trained(request.configuration, request.epochs), labels = [];
+        classifier.setFlag(Flag.DECODE);
+        request.predict.forEach(function (number) {
+            classifier["process(java.util.List)"](documents[number].trees);
+            documents[number].labelled.forEach(function (it) { labels.push(it.node.getFeat("it")); });
+        });
+        return labels;
+    };
+}
+
 // {"sentence": "..."} -> the n-ary rows that Open IE's own command prints with --format column.
 function openie() {
     var tool = Packages.edu.knowitall.tool;

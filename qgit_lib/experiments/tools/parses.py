@@ -10,17 +10,16 @@ from qgit_lib import parsing, store
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.experiments import run_writer
 from qgit_lib.experiments.tools import environments
-from qgit_lib.it import features
 from qgit_lib.it.corpus import Document
-from qgit_lib.it.features import Parse, Word
-from qgit_lib.it.parsers import RECORDED, source
+from qgit_lib.it.parsers import RECORDED, Parse, Word, parse_corpus, source, tokenised
 
 
 def record(documents: Sequence[Document], feed: str, runs: Path, replace: bool = False) -> store.Run:
     """Parse `documents` with one of `RECORDED`, and record that in the folder `runs`."""
-    planned = {"parser": RECORDED[feed], "source": source(documents)}
+    parser, documents = RECORDED[feed], tokenised(documents, feed)
+    planned = {"parser": parser, "source": source(documents)}
     recording = run_writer.Recording(runs / f"it-{feed}", planned, ["tokens"], replace)
-    parses, versions = _by_nlp4j(documents) if feed == "nlp4j" else _by_spacy(documents, RECORDED[feed])
+    parses, versions = _by_nlp4j(documents) if parser == "NLP4J" else _by_spacy(documents, parser)
     rows = []
     for document, sentences in enumerate(parses):
         for number, sentence in enumerate(sentences):
@@ -45,4 +44,4 @@ def _by_nlp4j(documents: Sequence[Document]) -> tuple[list[list[Parse]], list[st
 
 
 def _by_spacy(documents: Sequence[Document], model: str) -> tuple[list[list[Parse]], list[str]]:
-    return features.parse_corpus(documents, "tokens", parsing.load(model)), [f"{model}-{version(model)}"]
+    return parse_corpus(documents, parsing.load(model)), [f"{model}-{version(model)}"]
