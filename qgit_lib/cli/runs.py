@@ -56,9 +56,19 @@ def tagger(
 
 def record(
     tool: Annotated[
-        Literal["nlp4j", "spacy-sm", "spacy-trf", "openie", "qa", "sentences"],
+        Literal[
+            "nlp4j",
+            "nlp4j-joined",
+            "spacy-sm",
+            "spacy-trf",
+            "it-seeds",
+            "it-classifier",
+            "openie",
+            "qa",
+            "sentences",
+        ],
         typer.Argument(
-            help="A parser for QA-It, Open IE 4 for Du, the QA check for Zhou, or SQuAD's sentences."
+            help="Parses or classifiers for QA-It, Open IE 4 for Du, the QA check, or SQuAD's sentences."
         ),
     ],
     out: Runs = None,

@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from qgit_lib import disk, parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.it import features
+from qgit_lib.it import features, parsers
 from qgit_lib.it.corpus import LABELS
 from qgit_lib.own_text.cutting import UNBROKEN, pieces
 from qgit_lib.pretrained import roberta, weights_files
@@ -163,7 +163,7 @@ def _from_states(
 def _from_features(texts: Iterable[str], weights: Weights, model: str) -> Iterator[list[Occurrence]]:
     ahead, behind = tee((text, *_prepared(text)) for text in texts)
     # Even a text with nothing to parse sends a passage, or the parser would read ahead without limit.
-    parses = features.parse((words for *_, passages in ahead for words in passages or [[]]), "tokens")
+    parses = parsers.parse(words for *_, passages in ahead for words in passages or [[]])
     for text, starts, passages in behind:
         parsed = [sentence for parse in islice(parses, len(passages) or 1) for sentence in parse]
         parsing.check_length(text)

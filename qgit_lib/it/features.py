@@ -10,7 +10,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qgit_lib.errors import QgitError
-from qgit_lib.it import parsers
 from qgit_lib.it.corpus import Document
 from qgit_lib.it.parsers import Parse, Word
 
@@ -26,11 +25,6 @@ BIAS = "bias"
 _WORD = r"(w([+-]\d+)?|h)"
 
 type Features = dict[str, float]
-
-
-def parse(passages: Iterable[Sequence[str]], feed: str) -> Iterator[list[Parse]]:
-    """`parsers.parse`, as `classifier.py` calls it."""
-    return parsers.parse(passages)
 
 
 @dataclass(frozen=True)
