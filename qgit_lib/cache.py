@@ -5,12 +5,8 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qgit_lib.disk import atomic
-
-if TYPE_CHECKING:
-    pass
 
 
 def cache_folder() -> Path:

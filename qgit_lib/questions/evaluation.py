@@ -31,7 +31,7 @@ TABLE_4 = {
     "Our model": "to-the-point",
 }
 ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
-REPEATED = ("to-the-point", "no-relation", "hybrid")  # the systems that have all the seeds on both splits
+REPEATED = ("to-the-point", "no-relation", "hybrid")  # those that every preset has, on both splits
 SEEDS = (0, 1, 2)
 # The presets of notebook 13's experiments, which are on Du, with their systems and seeds.
 EXPERIMENTS = {
@@ -42,7 +42,9 @@ EXPERIMENTS = {
 
 type Band = Callable[[pd.DataFrame], pd.Series]  # picks rows of any split, such as those far from the answer
 
-_scores: dict[object, pd.Series] = {}  # of runs, remembered until a run's folder changes
+# Of runs, remembered until a run's folder changes.
+_questions: dict[object, pd.Series | None] = {}
+_scores: dict[object, pd.Series] = {}
 
 
 def grid(preset: str) -> list[tuple[str, AnyConfig]]:
@@ -58,7 +60,8 @@ def grid(preset: str) -> list[tuple[str, AnyConfig]]:
         wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
         wanted += [("du", system, 0) for system in ABLATIONS]
         wanted += [(split, system, seed) for split in squad.SPLITS for seed in SEEDS for system in REPEATED]
-        wanted += [("du", "mp-gsa", seed) for seed in SEEDS]
+        wanted += [(split, "mp-gsa", seed) for split in squad.SPLITS for seed in SEEDS]
+        wanted += [("du", system, seed) for system in ("no-gate", "no-relation-copy") for seed in SEEDS]
     wanted += [("zhou", system, 0) for system in REPEATED]
     return [(split, configure(system, preset, seed)) for split, system, seed in dict.fromkeys(wanted)]
 
@@ -90,11 +93,14 @@ def check_metric(metric: str) -> None:
 class Evaluation:
     """One split's test set, `test`, and the runs of one preset on it. `runs` is their folder.
 
-    With `part="dev"` it is the development set, for which only T5 records its questions.
+    With `part="dev"` it is the development set, for which only T5 records its questions. Without
+    `meteor`, that metric is not run, which spares most of the time of a first scoring.
     """
 
-    def __init__(self, split: str, preset: str, runs: Path | str | None = None, part: str = "test") -> None:
-        self.split, self.preset, self.runs, self.part = split, preset, runs, part
+    def __init__(
+        self, split: str, preset: str, runs: Path | str | None = None, part: str = "test", meteor: bool = True
+    ) -> None:
+        self.split, self.preset, self.runs, self.part, self.meteor = split, preset, runs, part, meteor
         squad.files(split)  # refuses an unknown split
 
     @cached_property
@@ -175,18 +181,16 @@ class Evaluation:
         run, name = self.run(system, seed), self.name(system, seed)
         if run is None:
             return self.score(None).rename(name)
-        stored = run.folder.resolve(), run.folder.stat().st_mtime_ns
-        key = stored, self.part, variant, grouped, None if rows is None else rows.to_numpy().tobytes()
+        table = run.folder.resolve(), run.folder.stat().st_mtime_ns, self.part, variant
+        if table not in _questions:
+            _questions[table] = self.questions(system, seed, variant)
+        key = table, self.meteor, grouped, None if rows is None else rows.to_numpy().tobytes()
         if key not in _scores:
-            _scores[key] = self.score(self.questions(system, seed, variant), rows, grouped)
+            _scores[key] = self.score(_questions[table], rows, grouped)
         return _scores[key].rename(name).copy()
 
     def score(
-        self,
-        questions: pd.Series | None,
-        rows: pd.Series | None = None,
-        grouped: bool = False,
-        meteor: bool = True,
+        self, questions: pd.Series | None, rows: pd.Series | None = None, grouped: bool = False
     ) -> pd.Series:
         """Every metric of any `questions` on `rows` of `test`; by default, those that the filter keeps."""
         if questions is None:
@@ -195,9 +199,9 @@ class Evaluation:
         mask = (self.test["kept"] if rows is None else rows).to_numpy()[questions.index]
         if grouped:  # a row that is left out must lend its group no reference
             test = test[mask]
-            statistics = measure(test["ours"], test["question"], test["sentence"], meteor)
+            statistics = measure(test["ours"], test["question"], test["sentence"], self.meteor)
         else:
-            statistics = measure(test["ours"], test["question"], meteor=meteor)[mask]
+            statistics = measure(test["ours"], test["question"], meteor=self.meteor)[mask]
         return bootstrap.estimates(statistics, test["article"]).set_axis(list(METRICS))
 
     def mean_of_seeds(

@@ -96,7 +96,7 @@ def test_the_grid_has_table_4_the_ablations_and_the_seeds():
     du = Counter(system for split, system, _ in cells if split == "du")
     assert du.keys() == {*evaluation.TABLE_4.values(), *evaluation.ABLATIONS} <= SYSTEMS.keys()
     assert {system: n for system, n in du.items() if n > 1} == dict.fromkeys(
-        ["to-the-point", "no-relation", "hybrid", "mp-gsa"], 3
+        ["to-the-point", "no-relation", "hybrid", "mp-gsa", "no-gate", "no-relation-copy"], 3
     )
     zhou = {system for split, system, _ in cells if split == "zhou"}
     assert zhou == {*evaluation.TABLE_4.values(), "no-relation"} - {"s2s"}

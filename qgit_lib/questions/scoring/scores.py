@@ -140,16 +140,18 @@ def _texts(values: Iterable[str], name: str) -> list[str]:
 
 def _references(values: Iterable[References]) -> list[list[str]]:
     """Each row's references. Of several, an empty one stands for none."""
-    rows = [
-        _listed(value) if isinstance(value, list | tuple | np.ndarray) else [value]
-        for value in _listed(values)
-    ]
-    for number, row in enumerate(rows, 1):
+    rows = []
+    for number, value in enumerate(_listed(values), 1):
+        if isinstance(value, str):
+            rows.append([value if value.strip() else ""])
+            continue
+        row = _listed(value) if isinstance(value, list | tuple | np.ndarray) else [value]
         if not row or not all(isinstance(text, str) for text in row):
             raise QgitError(
                 f"The reference in row {number:,} is {row!r}, which is not text or a list of texts."
             )
-    return [list(filter(str.strip, row)) or [""] for row in rows]
+        rows.append(list(filter(str.strip, row)) or [""])
+    return rows
 
 
 def _normalised(text: str, name: str, row: int) -> str:
