@@ -29,6 +29,7 @@ VERDICTS = {
     "does not hold": ("✗", "#B04700"),
 }
 MARGIN = 0.05  # the share of a published figure that a level or a count may be off by
+SEEDS_SHARE = 0.1  # of an interval's width; under it, seeds are not what leaves a claim open
 BEYOND = "and beyond"  # the section of a claim of ours, which must not read as the paper's
 
 Kind = Literal["exactly", "about", "over", "at least", "at most", "positive", "no effect", "not testable"]
@@ -142,7 +143,7 @@ class Claim:
         # More seeds would narrow the interval to its width without them, and could move it within its ends.
         width = self.high_without_seeds - self.low_without_seeds
         narrowed = self._judge(self.low, self.low + width), self._judge(self.high - width, self.high)
-        if set(narrowed) != {"cannot tell"}:
+        if set(narrowed) != {"cannot tell"} and width < (1 - SEEDS_SHARE) * (self.high - self.low):
             return "More seeds may decide it."
         return "The data set is too small to decide it."
 

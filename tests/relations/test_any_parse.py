@@ -6,6 +6,7 @@ import pytest
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
+from qgit_lib.own_text import stated
 from qgit_lib.relations.rules import extract
 
 WORDS = [
@@ -50,14 +51,14 @@ def random_parse(seed):
     return Doc(Vocab(), words, heads=heads, deps=deps, tags=list(tags), pos=list(pos), ents=entities)
 
 
-@pytest.mark.parametrize("strict", [False, True])
-def test_relations_are_well_formed_distinct_and_ranked(strict):
+@pytest.mark.parametrize("extractor", [extract, stated.extract], ids=["rules", "stated"])
+def test_relations_are_well_formed_distinct_and_ranked(extractor):
     total = 0
     for seed in range(1500):
         doc = random_parse(seed)
         for token in doc:
             doc.vocab[token.text].lower_ = token.text.lower()
-        relations = extract(doc[:], strict)
+        relations = extractor(doc[:])
         total += len(relations)
         confidences = [relation.confidence for relation in relations]
         assert confidences == sorted(confidences, reverse=True), seed

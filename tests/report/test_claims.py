@@ -64,6 +64,7 @@ def effect(low, high, **fields):
 def test_an_open_claim_says_why():
     assert "More seeds" in effect(-0.2, 0.7, low_without_seeds=0.1, high_without_seeds=0.4).reason
     assert "too small" in effect(-0.2, 0.7, low_without_seeds=-0.15, high_without_seeds=0.65).reason
+    assert "too small" in effect(-0.5, 0.52, low_without_seeds=-0.48, high_without_seeds=0.51).reason
     assert effect(1, 2).reason == ""
 
 
