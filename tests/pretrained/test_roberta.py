@@ -102,7 +102,7 @@ def test_a_copy_of_the_base_serves_and_a_model_of_the_same_shape_does_not(base, 
 def test_without_the_hub_the_command_says_so(qgit, tmp_path):
     done = qgit("it", TEXT, "--model", "roberta", env={"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)})
     assert (done.returncode, done.stdout) == (2, "")
-    assert "the model hub cannot be reached" in done.stderr and "Traceback" not in done.stderr
+    assert "could not be downloaded" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_acronym_is_an_error(base):

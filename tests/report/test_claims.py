@@ -73,7 +73,7 @@ def test_a_level_has_its_gap_beside_it_and_a_missing_effect_its_largest_size():
         Claim("li2019", "4.1", "words", "at least", 100, ours, ours - 1, ours + 1) for ours in (90, 96.5, 102)
     ]
     html = claims(*levels, effect(-0.2, 0.4), effect(1, 2)).html(brief=True)
-    assert re.findall(r">. (.*)</b>", html) == [
+    assert re.findall(r">. ([^<]*)</b>", html) == [
         "not reached (10 under)",
         "nearly reached (3.50 under)",
         "reached (2 over)",
@@ -168,13 +168,13 @@ def test_missing_claims_name_the_command(tmp_path):
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
     words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
-    words |= {"seeds": 1, "rival": "s2s", "score": 9.0, "size": "a narrow model", "weak": "", "doubt": ""}
+    words |= {"seeds": 1, "rival": "s2s", "size": "a narrow model", "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28
     assert claim("beats-baseline", NOT_RUN, **words).verdict == "not run"
     assert found.link == "04_du_zhou_results#li2019-gains-over-the-baselines"
-    assert "the lead is 1 (0.53 to 1.48) against the paper's 3.99" in found.answer
+    assert found.answer == "on Du over s2s, lead 1 (0.53 to 1.48)"
     comparisons = [("s2s", "Du"), ("NQG++", "Zhou"), ("NQG++", "Du"), ("Hybrid model", "Du"), ("Mine", "Du")]
     ours = [
         claim("beats-baseline", lead, **words | {"row": row, "split": on}).is_ours for row, on in comparisons
