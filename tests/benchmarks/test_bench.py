@@ -111,7 +111,7 @@ def test_scoring_is_never_timed_from_a_cache(job, monkeypatch):
     aligned, compared = [], []
     monkeypatch.setattr(meteor, "align", lambda pairs: aligned.extend(pairs) or np.ones((len(pairs), 23)))
     monkeypatch.setattr(
-        "qgit_lib.questions.scoring.overlap.rouge", lambda text, wanted: compared.append((text, *wanted)) or 0
+        "qgit_lib.questions.scoring.scores.rouge", lambda text, wanted: compared.append((text, *wanted)) or 0
     )
     tasks = {name: rest for name, *rest in pipeline.prepare(job)}
     for name in ("overlap", "meteor"):

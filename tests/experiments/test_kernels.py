@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
+from qgit_lib import devices
 from qgit_lib.experiments import kernels
 from qgit_lib.experiments.checkpoints import train_resumably
 from qgit_lib.questions import training
@@ -121,7 +122,7 @@ def test_resuming_changes_nothing_and_needs_no_bfloat16(tiny_model, tiny_data, t
     fit("broken", 2)
     whole = fit("whole", 4)
     assert_close(fit("broken", 4), whole, atol=0, rtol=0)
-    monkeypatch.setattr(training, "precision", lambda _: "float32")
+    monkeypatch.setattr(devices, "precision", lambda _: "float32")
     assert fit("broken", 12, None)[0][-1]["dev_perplexity"] < whole[0][-1]["dev_perplexity"]
 
 
