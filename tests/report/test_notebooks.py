@@ -98,7 +98,8 @@ def test_another_copy_of_squad_passes_nbval_and_a_real_change_does_not(real_data
 def nbval(folder, **variables):
     command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "--rootdir", folder]
     command += ["--confcutdir", folder, "--nbval", folder]
-    return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=os.environ | variables)
+    variables = os.environ | {"PYTEST_ADDOPTS": ""} | variables  # the outer run's options are not this one's
+    return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=variables)
 
 
 def test_nbval_fails_when_a_number_changes(tmp_path, write_notebook):
@@ -173,5 +174,5 @@ def test_a_setting_that_is_not_the_reports_gives_no_verdict(name, changed, tmp_p
 def test_under_no_skips_a_test_that_skips_fails(tmp_path):
     shutil.copy(ROOT / "conftest.py", tmp_path)
     (tmp_path / "test_absent.py").write_text("import pytest\ndef test_it(): pytest.skip('no model')\n")
-    assert "1 skipped" in nbval(tmp_path, PYTEST_ADDOPTS="").stdout
+    assert "1 skipped" in nbval(tmp_path).stdout
     assert "Under --no-skips: Skipped: no model" in nbval(tmp_path, PYTEST_ADDOPTS="--no-skips").stdout
