@@ -9,14 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from filelock import FileLock
 
 from qgit_lib.errors import QgitError
-
-if TYPE_CHECKING:
-    pass
 
 
 def check_version(path: Path, found: object, newest: int) -> None:

@@ -5,12 +5,9 @@ import logging
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from qgit_lib.errors import QgitError, watched
-
-if TYPE_CHECKING:
-    pass
 
 
 class HubError(QgitError):

@@ -8,16 +8,13 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from qgit_lib import corpora, disk, parsing
 from qgit_lib.errors import progress
 from qgit_lib.experiments.tools.tagger import start
 from qgit_lib.own_text import english
 from qgit_lib.relations import carb
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
