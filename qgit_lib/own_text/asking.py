@@ -97,6 +97,7 @@ def _requests(
         requests = []
         try:
             if passage:
+                passage.terms = row.terms
                 with naming(row):
                     requests = [_request(row, passage, place) for place in _places(row, passage, max_answers)]
         except QgitError as error:

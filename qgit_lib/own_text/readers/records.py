@@ -35,7 +35,11 @@ class ExcelFormula(str):
 
 @dataclass(frozen=True)
 class Row:
-    """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used."""
+    """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used.
+
+    `terms` are those that the document marks as taught, anywhere in it, and that occur in `text`. Each is
+    spelt as `text` has it, so `text.index(term)` finds it.
+    """
 
     id: str
     text: str = ""
@@ -43,6 +47,7 @@ class Row:
     answer_start: int | None = None
     question: str | None = None
     error: str | None = None
+    terms: tuple[str, ...] = ()
 
 
 def column_name(heading: str) -> str:
