@@ -17,6 +17,13 @@ Preset = Annotated[
         "For t5: compact, compact-no-relation or smoke. For flan-t5: compact or smoke."
     ),
 ]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a field of the preset. Repeat it for several."),
+]
+SettingsFile = Annotated[
+    Path | None, typer.Option("--settings", dir_okay=False, help="A TOML file of such changes.")
+]
 Sample = Annotated[bool, typer.Option("--sample", help="Use the bundled sample, which reproduces nothing.")]
 Device = Annotated[str, typer.Option(metavar="DEV", help="auto, cpu, cuda or cuda:N.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a recorded run of the same name.")]

@@ -7,10 +7,20 @@ from typing import Annotated, Literal
 import typer
 
 from qgit_lib import corpora, disk
-from qgit_lib.cli.options import Device, OpenIE5, Preset, Replace, Runs, Sample, Vectors
+from qgit_lib.cli.options import (
+    Assignments,
+    Device,
+    OpenIE5,
+    Preset,
+    Replace,
+    Runs,
+    Sample,
+    SettingsFile,
+    Vectors,
+)
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments import run_writer
-from qgit_lib.questions.config import PARTIAL, Config, configure
+from qgit_lib.questions.config import PARTIAL, Config
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +101,8 @@ def pack(
         str, typer.Option(help="t5 and flan-t5 each have a pack of their own; the rest share one.")
     ] = "to-the-point",
     preset: Preset = "compact",
+    assignments: Assignments = None,
+    settings_file: SettingsFile = None,
     vectors: Vectors = None,
     openie5: OpenIE5 = None,
     sentences: Annotated[
@@ -101,7 +113,7 @@ def pack(
     """Prepare a split as one file, to train from on a host that has no spaCy."""
     from qgit_lib.experiments.pack import load_pack
     from qgit_lib.experiments.packing import split_pack, split_sentences
-    from qgit_lib.questions.systems import check_name
+    from qgit_lib.experiments.settings import plan_run, read_settings
 
     corpora.use_sample(sample)
     if sentences:
@@ -112,8 +124,7 @@ def pack(
         if out.exists() and out.read_bytes() != content:
             raise QgitError(f"{out} exists, and holds something else. Move it, or name another file.")
     else:
-        check_name(system)
-        config = configure(system, preset)
+        config, _ = plan_run(system, preset, 0, read_settings(assignments or [], settings_file))
         disk.check_output(out, lambda path: load_pack(path).check_kind(config))
         content = split_pack(split, config, vectors, openie5).read_bytes()
     disk.write(out, content)
@@ -122,12 +133,15 @@ def pack(
 
 def train(
     system: Annotated[
-        str, typer.Argument(help="to-the-point, one of its ablations, a baseline, t5 or flan-t5.")
+        str,
+        typer.Argument(help="to-the-point, an ablation, a baseline, t5, flan-t5, or your own FILE.py:CLASS."),
     ],
     split: Annotated[str | None, typer.Option(help="du or zhou.")] = None,
     data: Annotated[Path | None, typer.Option(help="Your own contexts, answers and questions.")] = None,
     pack: Annotated[Path | None, typer.Option(dir_okay=False, help="A file from `qgit pack`.")] = None,
     preset: Preset = "compact",
+    assignments: Assignments = None,
+    settings_file: SettingsFile = None,
     seed: Annotated[int, typer.Option(help="Decides the first weights, the batches and dropout.")] = 0,
     device: Device = "auto",
     vectors: Vectors = None,
@@ -147,7 +161,16 @@ def train(
         raise QgitError("Give exactly one of --split, --data and --pack.")
     if vectors and (pack or start_from):
         raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
-    config = configure(system, preset, seed, base)
+    from qgit_lib import devices
+    from qgit_lib.experiments import recording
+    from qgit_lib.experiments.pack import load_pack
+    from qgit_lib.experiments.packing import split_pack
+    from qgit_lib.experiments.settings import plan_run, read_settings
+    from qgit_lib.pretrained.named import is_standard
+    from qgit_lib.questions import evaluation, runs
+
+    settings = read_settings(assignments or [], settings_file)
+    config, source = plan_run(system, preset, seed, settings, base)
     if openie5 and (pack or config.reads_text):
         raise QgitError("--openie5 cannot be used with a pack or with a T5.")
     if start_from and not data:
@@ -158,15 +181,9 @@ def train(
         raise QgitError(
             f"{system} is trained with --split or --pack, and takes neither --data nor --vectors."
         )
-    from qgit_lib import devices
-    from qgit_lib.experiments import recording
-    from qgit_lib.experiments.pack import load_pack
-    from qgit_lib.experiments.packing import split_pack
-    from qgit_lib.questions import evaluation, runs, systems
 
     corpora.use_sample(sample)
     # Each of these refuses now, and not after minutes of parsing.
-    systems.check_name(system)
     devices.find_device(device)
     if out:
         disk.check_writable(out)
@@ -175,20 +192,24 @@ def train(
         from qgit_lib.own_text.training import train_on_file
 
         folder = out or runs.OWN_RUNS
-        run, skipped = train_on_file(data, config, device, folder, vectors, start_from, openie5, replace)
+        run, skipped = train_on_file(
+            data, config, device, folder, vectors, start_from, openie5, replace, source, settings
+        )
         print(run.folder)
         raise typer.Exit(1 if skipped else 0)
 
     # Preparing a split takes minutes, so first see whether its run is recorded.
     standard_data = not (pack or vectors or openie5)
     if split and standard_data and not replace:
-        recorded = evaluation.current_run(split, config, out or recording.recording_folder())
+        recorded = evaluation.current_run(split, config, out or recording.recording_folder(config))
         if recorded and config.preset != PARTIAL:
             raise run_writer.AlreadyRecorded(recorded.folder)
 
     prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
     if standard_data:
-        folder = out or recording.recording_folder()
+        folder = out or recording.recording_folder(config)
+    elif not is_standard(config):
+        folder = out or runs.OWN_RUNS
     else:
         folder = out or recording.pack_folder(prepared.split, prepared.run_origin)
-    print(recording.record_run(config, prepared, device, folder, replace=replace).folder)
+    print(recording.record_run(config, prepared, device, folder, replace=replace, source=source).folder)

@@ -77,7 +77,7 @@ def decode_all(model: System, pack: Pack, key: str) -> tuple[Beams, dict[str, pd
     if (pack.split, config.system, config.seed) == ("du", "to-the-point", 0):
         tables["wrong-relation"] = _best(ids, decoded(wrong_relation(pack.test)))
         tables["empty-relation"] = _best(ids, decoded(empty_relation(pack.test)))
-    if config.preset in ("paper", PARTIAL):
+    if config.plain_preset in ("paper", PARTIAL):
         normalised = replace(config.search, length_penalty=1.0)
         tables["length-normalised"] = _best(ids, decoded(pack.test, normalised))
     return dev, tables

@@ -17,7 +17,7 @@ from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.t5_prompts import Prompt, Prompts
 from qgit_lib.questions.batching import Encoded
-from qgit_lib.questions.config import AnyConfig
+from qgit_lib.questions.config import AnyConfig, Config
 from qgit_lib.questions.runs import OWN_SPLIT
 from qgit_lib.questions.squad import PARTS
 from qgit_lib.questions.vocabulary import Vocabulary
@@ -52,11 +52,13 @@ class Pack[Data: (Encoded, Prompts)]:
     def check_for(self, config: AnyConfig) -> None:
         """Refuse a system or a preset that needs another pack. A user's own data suits any preset."""
         self.check_kind(config)
-        same = all(self.origin.get(key) == config.pack_origin.get(key) for key in ("experiment", "sizes"))
+        keys = "experiment", "sizes", "vocabulary"
+        same = all(self.origin.get(key) == config.pack_origin.get(key) for key in keys)
         if not (same or self.split.startswith(OWN_SPLIT)):
+            system = config.system if config.reads_text else Config.system  # the rest share one pack
             raise QgitError(
                 f"The pack does not hold the data of the preset {config.preset}. Make one with: "
-                f"qgit pack --system {config.system} --preset {config.preset}"
+                f"qgit pack --system {system} --preset {config.plain_preset}, and the run's settings if any."
             )
 
     def save(self, path: Path) -> None:

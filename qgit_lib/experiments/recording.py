@@ -17,10 +17,9 @@ from qgit_lib.errors import QgitError
 from qgit_lib.experiments import checkpoints, decodings, kernels, provenance, run_writer
 from qgit_lib.experiments.pack import Pack
 from qgit_lib.pretrained.generators import load_model, model_file, new_model
-from qgit_lib.questions.config import (
-    PARTIAL,
-    AnyConfig,
-)
+from qgit_lib.pretrained.named import is_standard
+from qgit_lib.pretrained.sources import COPY, Source, is_own
+from qgit_lib.questions.config import PARTIAL, AnyConfig
 from qgit_lib.questions.models import System
 from qgit_lib.questions.runs import (
     LOG,
@@ -38,16 +37,24 @@ log = logging.getLogger(__name__)
 
 
 def record_run(
-    config: AnyConfig, pack: Pack, device: str, folder: Path, start: Path | None = None, replace: bool = False
+    config: AnyConfig,
+    pack: Pack,
+    device: str,
+    folder: Path,
+    start: Path | None = None,
+    replace: bool = False,
+    source: Source | None = None,
 ) -> QuestionRun:
     """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
 
-    A recorded run of the same name is overwritten only with `replace`.
+    A recorded run of the same name is overwritten only with `replace`. `source` is the user's file with the
+    model's class, if that is none of qgit's.
     """
     where = devices.find_device(device)
     pack.check_for(config)
-    model = load_model(start) if start else new_model(config, pack.vocabulary)
-    model.config = config
+    model = new_model(config, pack.vocabulary, source)
+    if start:
+        model.set_learnt(load_model(start, source=source).learnt())
     pairs = model.trainable(pack.train)
     if not (len(pairs) and any(model.references(pack.dev))):
         raise QgitError("The pack needs development questions, and training pairs that are not too long.")
@@ -57,7 +64,7 @@ def record_run(
     sizes = {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)}
     planned = {"split": pack.split, "config": asdict(config), "origin": origin, "pairs": sizes}
     checkpoint = _checkpoint(config, pack, origin)
-    if config.preset == PARTIAL:
+    if config.plain_preset == PARTIAL:
         history = _best_so_far(model.to(where), pairs, checkpoint)
         recording = begin(folder, planned | {"curve": _rounded(history)}, replace)
     else:
@@ -65,7 +72,8 @@ def record_run(
         disk.check_writable(checkpoint.parent)
         curve = folder / f"{recording.folder.name}.curve.csv"
         log.info("Training %s on %s", recording.folder.name, provenance.hardware(where))
-        fast = kernels.STEPS if kernels.made_for(config, where) else None
+        # The kernels stand in for qgit's own layers, and are tested only as its own systems use them.
+        fast = kernels.STEPS if kernels.made_for(config, where) and not source else None
         options = {"after_epoch": partial(_write_curve, curve), "fast": fast}
         history = checkpoints.train_resumably(model, pairs, pack.dev, where, checkpoint, **options)
 
@@ -93,8 +101,11 @@ def record_run(
         "dev": decodings.bleu_and_length(dev, model.references(pack.dev)),
         "weights_sha256": digest,
     }
-    run = recording.finish(results, tables, {WEIGHTS: weights})
-    if config.preset != PARTIAL:
+    files = {WEIGHTS: weights}
+    if source:
+        files[COPY] = source.content
+    run = recording.finish(results, tables, files)
+    if config.plain_preset != PARTIAL:
         checkpoint.unlink(missing_ok=True)
         curve.unlink(missing_ok=True)
     return QuestionRun(run.folder, run.record)
@@ -102,8 +113,8 @@ def record_run(
 
 def _checkpoint(config: AnyConfig, pack: Pack, origin: store.Record) -> Path:
     """Named for all that training depends on. A change of this key would strand users' checkpoints."""
-    if config.preset == PARTIAL:
-        config = dataclasses.replace(config, preset="paper")
+    if config.plain_preset == PARTIAL:
+        config = dataclasses.replace(config, preset=config.preset.replace(PARTIAL, "paper"))
     if pack.vocabulary is None:
         key = cache.fingerprint(asdict(config), pack.origin, origin["base"])
     else:
@@ -135,11 +146,12 @@ def _best_so_far(model: System, pairs: Any, checkpoint: Path) -> History:
     return history
 
 
-def recording_folder() -> Path:
-    """Where a command records without `--out`. Only runs on the papers' data stand among theirs."""
+def recording_folder(config: AnyConfig | None = None) -> Path:
+    """Where a command records without `--out`. A user's data, model or settings go apart from the papers'."""
     if corpora.on_sample():
         return Path("reports-sample", "runs")
-    return OWN_RUNS if corpora.changed() else store.default_runs()
+    own = corpora.changed() or (config and not is_standard(config))
+    return OWN_RUNS if own else store.default_runs()
 
 
 def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
@@ -156,9 +168,8 @@ def begin(folder: Path, record: store.Record, replace: bool) -> run_writer.Recor
     planned = QuestionRun(folder, record)
     tables = map(table_name, ("", *planned.config.variants))
     name = run_name(planned.split, planned.config, planned.origin)
-    return run_writer.Recording(
-        folder / name, record, tables, replace, files=[WEIGHTS, LOG], identity=_identity
-    )
+    files = [WEIGHTS, LOG, COPY] if is_own(planned.config.system) else [WEIGHTS, LOG]
+    return run_writer.Recording(folder / name, record, tables, replace, files=files, identity=_identity)
 
 
 def _identity(record: store.Record) -> dict[str, object]:
@@ -170,5 +181,5 @@ def _identity(record: store.Record) -> dict[str, object]:
         "word vectors": origin.get("vectors"),
         "relations": origin.get("relations"),
         "starting model": (origin.get("start"), origin.get("base")),
-        "epochs so far": record["curve"] if config.preset == PARTIAL else None,
+        "epochs so far": record["curve"] if config.plain_preset == PARTIAL else None,
     }

@@ -15,6 +15,7 @@ from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.pack import Pack
 from qgit_lib.experiments.packing import openie5_origin, with_openie5
 from qgit_lib.experiments.recording import record_run
+from qgit_lib.experiments.settings import Settings, with_settings
 from qgit_lib.experiments.vectors import vocabulary_of
 from qgit_lib.own_text.asking import naming
 from qgit_lib.own_text.batches import analysed
@@ -23,8 +24,9 @@ from qgit_lib.own_text.passages import OwnPassage, parse_contexts
 from qgit_lib.own_text.readers.files import read_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.parsing import straight_quotes
-from qgit_lib.pretrained.generators import check_tunable
-from qgit_lib.pretrained.named import find_weights, load_generator
+from qgit_lib.pretrained.generators import check_tunable, load_model
+from qgit_lib.pretrained.named import find_weights
+from qgit_lib.pretrained.sources import Source, split_source
 from qgit_lib.questions.batching import encode
 from qgit_lib.questions.config import PRESETS, Config
 from qgit_lib.questions.examples import PIPELINE_VERSION, Example
@@ -38,6 +40,9 @@ DEV_SHARE, MOST_DEV_ROWS = 0.1, 2_000
 LONGEST_QUESTION = 1_000  # characters
 STEPS_AN_EPOCH, FEWEST_STEPS, MOST_EPOCHS = 50, 500, 30
 TUNING_RATE, TUNING_EPOCHS = 0.2, 4  # the rate is a share of the preset's
+# The settings that decide a model's shape or its first weights, which fine-tuning takes as they are.
+BUILT_IN = {"vocabulary", "output_words", "output_words_without_copying", "tuned_words", "feature_width"}
+BUILT_IN |= {"case_feature", "width", "encoder_layers", "decoder_layers", "uniform_start"}
 
 log = logging.getLogger(__name__)
 
@@ -51,25 +56,29 @@ def train_on_file(
     start_from: str | None,
     openie5: Path | None = None,
     replace: bool = False,
+    source: Source | None = None,
+    settings: Settings | None = None,
 ) -> tuple[QuestionRun, int]:
     """Record a run on `data` under `out`, and count the rows that were skipped.
 
     With `start_from`, only the system and the seed of `config` count: the rest is that model's.
+    The user's `settings` overrule both that and what is fitted to the size of the file.
     """
+    settings = settings or {}
     name = OWN_SPLIT + re.sub(r"\W+", "-", Path(data.name.removesuffix(".gz")).stem.lower()).strip("-")[:80]
     start = model = None
     if start_from is not None:
-        start = find_weights(start_from)
+        start = find_weights(split_source(start_from)[1])
         check_tunable(start)
-        model = load_generator(start)
-        name, config = f"{name}-tuned", _tuning(model.config, config)
+        model = load_model(start, source=source)
+        name, config = f"{name}-tuned", _tuning(model.config, config, settings)
         if (out / run_name(name, config)).resolve() == start.resolve().parent:
             raise QgitError("The result would replace the model that it starts from. Give another --out.")
 
     groups, skipped = _read(data)
     train, dev = with_openie5(openie5, *_held_out(groups, data))
     log.info("%d rows to train on, %d held out, %d skipped", len(train), len(dev), skipped)
-    config = _fitted(config, train, new=not start)
+    config = with_settings(_fitted(config, train, new=not start), settings)
     vocabulary = model.vocabulary if model else vocabulary_of(train, config.vocabulary, vectors)
     fingerprint = cache.fingerprint([[example.to_json() for example in part] for part in (train, dev)])
     origin = {"data": fingerprint, "pipeline": PIPELINE_VERSION, "file": data.name} | openie5_origin(openie5)
@@ -81,10 +90,11 @@ def train_on_file(
             len(train),
         )
 
-    run = record_run(config, pack, device, out, start, replace)
+    run = record_run(config, pack, device, out, start, replace, source)
     if model:
         _compare(perplexity(model, pack.dev), run.curve["dev_perplexity"].min(), start_from)
-    log.info("Ask with it: qgit ask --model %s TEXT", shlex.quote(str(run.folder)))
+    named = f"{source.path}:{run.folder}" if source else str(run.folder)
+    log.info("Ask with it: qgit ask --model %s TEXT", shlex.quote(named))
     return run, skipped
 
 
@@ -137,16 +147,21 @@ def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], l
     return train, dev
 
 
-def _tuning(start: Config, asked: Config) -> Config:
+def _tuning(start: Config, asked: Config, settings: Settings) -> Config:
     if start.system != asked.system:
         raise QgitError(
             f"The model to start from is a {start.system}, so it cannot be tuned as {asked.system}."
         )
-    preset = PRESETS.get(start.preset, start)  # and not `start`, whose rate may be gentle already
-    rate = round(TUNING_RATE * preset.rate, 10)
-    return dataclasses.replace(
+    fixed = sorted(BUILT_IN.intersection(settings))
+    if fixed:
+        raise QgitError(f"Fine-tuning keeps the model's shape, and so cannot set {', '.join(fixed)}.")
+    preset = PRESETS.get(start.plain_preset, start)  # and not `start`, whose rate may be gentle already
+    usual = preset if start.optimiser == preset.optimiser else start  # a rate suits one optimiser
+    rate = round(TUNING_RATE * usual.rate, 10)
+    tuning = dataclasses.replace(
         start, seed=asked.seed, rate=rate, epochs=TUNING_EPOCHS, batch_size=preset.batch_size
     )
+    return with_settings(tuning, settings)
 
 
 def _fitted(config: Config, train: list[Example], new: bool) -> Config:

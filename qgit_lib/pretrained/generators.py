@@ -12,6 +12,7 @@ from torch import Tensor
 from qgit_lib import disk, store
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained import hub, weights_files
+from qgit_lib.pretrained.sources import Source, is_own
 from qgit_lib.pretrained.t5 import TunedT5
 from qgit_lib.questions.config import AnyConfig, Config, T5Config, stored_config
 from qgit_lib.questions.models import System
@@ -23,12 +24,16 @@ FORMAT = 1
 RECURRENT, ADAPTER = "question_model", "t5_adapter"  # the key of a file's header says what it holds
 
 
-def new_model(config: AnyConfig, vocabulary: Vocabulary | None) -> System:
-    """An untrained model, the same for the same seed. A T5 takes no `vocabulary`."""
+def new_model(config: AnyConfig, vocabulary: Vocabulary | None, source: Source | None = None) -> System:
+    """An untrained model, the same for the same seed. A T5 takes no `vocabulary`.
+
+    `source` is the user's file that holds the model's class, if that is none of qgit's.
+    """
+    own = source.model_class(config.system) if source else None
     if isinstance(config, T5Config):
         return TunedT5(config)
     assert vocabulary
-    return build(config, vocabulary)
+    return build(config, vocabulary, own)
 
 
 def check_tunable(path: Path) -> None:
@@ -52,11 +57,22 @@ def model_file(model: System, stored: Mapping[str, Tensor]) -> bytes:
     )
 
 
-def load_model(path: Path, base: str | Path | None = None) -> Any:
-    """The model in a file, on the CPU and ready to decode. For T5, `base` is a copy of its base model."""
+def load_model(path: Path, base: str | Path | None = None, source: Source | None = None) -> Any:
+    """The model in a file, on the CPU and ready to decode.
+
+    For T5, `base` is a copy of its base model. For a user's own model, `source` holds its class.
+    """
     with weights_files.open_weights(path, "question model") as (headers, arrays):
         header = json.loads(headers[ADAPTER if ADAPTER in headers else RECURRENT])
         disk.check_version(path, header["format"], FORMAT)
+        system = str(header["config"]["system"])
+    if source:
+        source.model_class(system)  # refuses any file but the model's own
+    elif is_own(system):
+        raise QgitError(
+            f"{path} holds a {system}, whose class is not qgit's. A weights file never makes qgit run code, "
+            f"so name the Python file that it was trained from too, as in: --model FILE.py:{path}"
+        )
     vectors = arrays.pop("vectors", None)
     tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
     if ADAPTER in headers:
@@ -64,7 +80,8 @@ def load_model(path: Path, base: str | Path | None = None) -> Any:
     if base:
         raise QgitError("A base model goes with t5. The other question models have none.")
     vectors = spacy_vectors(header["vocabulary"]["words"]) if vectors is None else vectors
-    model = build(Config.from_dict(header["config"]), Vocabulary(**header["vocabulary"], vectors=vectors))
+    vocabulary = Vocabulary(**header["vocabulary"], vectors=vectors)
+    model = new_model(Config.from_dict(header["config"]), vocabulary, source)
     model.set_learnt(tensors)
     return model.eval()
 

@@ -62,7 +62,8 @@ def from_pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
     failures = (OSError, ValueError, RuntimeError, SafetensorError)
 
     def load(source: str | Path, **more: Any) -> Any:
-        loaded = kind.from_pretrained(source, **options, **more)
+        # An adapter's file names its base model, so transformers must not offer to run that model's code.
+        loaded = kind.from_pretrained(source, trust_remote_code=False, **options, **more)
         # With its files missing, a tokeniser is built all the same, from the special tokens alone.
         if hasattr(loaded, "get_vocab") and len(loaded) < len(loaded.all_special_ids) + 10:
             raise OSError("the tokeniser's files are missing")

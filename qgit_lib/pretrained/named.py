@@ -10,8 +10,9 @@ from qgit_lib import disk, store
 from qgit_lib.devices import find_device
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.generators import load_model
+from qgit_lib.pretrained.sources import Source, is_own, split_source
 from qgit_lib.questions import runs
-from qgit_lib.questions.config import OWN_PRESETS
+from qgit_lib.questions.config import OWN_PRESETS, AnyConfig
 from qgit_lib.questions.models import System
 from qgit_lib.questions.runs import QuestionRun
 
@@ -25,6 +26,11 @@ SHORT_NAMES = {
 }
 
 
+def is_standard(config: AnyConfig) -> bool:
+    """Whether a run has one of qgit's own systems, and none of a user's settings."""
+    return not is_own(config.system) and config.preset == config.plain_preset
+
+
 def has_weights(run: QuestionRun) -> bool:
     """Of the committed runs only the shipped models' have; a run made here always does."""
     shipped = run.name in SHIPPED and disk.checksum(SHIPPED[run.name]) == run.record.get("weights_sha256")
@@ -34,6 +40,8 @@ def has_weights(run: QuestionRun) -> bool:
 def weights_of(run: QuestionRun) -> Path:
     """The file of a run's model."""
     if not has_weights(run):
+        if not is_standard(run.config):
+            raise QgitError(f"The run {run.name} has no weights here. Train it again, with --replace.")
         how = runs.command(run.split, run.config)
         raise QgitError(f"The run {run.name} has no weights here. Make them with: {how} --out runs")
     own = run.folder / runs.WEIGHTS
@@ -77,11 +85,19 @@ def _own_weights(path: Path) -> Path | None:
 def load_generator(
     name: str | Path | None = None, base: str | Path | None = None, device: str = "cpu"
 ) -> Any:
-    """The model that `find_weights` names. It is loaded once, and shared: do not train it."""
-    path = find_weights(name)
-    return _loaded(path.resolve(), path.stat().st_mtime_ns, base, find_device(device))
+    """The model that `find_weights` names. It is loaded once, and shared: do not train it.
+
+    A user's own model is named after the file of its class, as in my_gate.py:RUN.
+    """
+    source, model = split_source(SHIPPED_RUN if name is None else name)
+    if source and not model:
+        raise QgitError(f"Name a trained run after the file, as in {source.path}:RUN.")
+    path = find_weights(model)
+    return _loaded(path.resolve(), path.stat().st_mtime_ns, base, source, find_device(device))
 
 
 @lru_cache(maxsize=2)
-def _loaded(path: Path, modified: int, base: str | Path | None, device: torch.device) -> System:
-    return load_model(path, base).to(device)
+def _loaded(
+    path: Path, modified: int, base: str | Path | None, source: Source | None, device: torch.device
+) -> System:
+    return load_model(path, base, source).to(device)

@@ -18,8 +18,17 @@ class Search:
     max_words: int = 40
 
 
+class _Named:
+    preset: str
+
+    @property
+    def plain_preset(self) -> str:
+        """The preset's name without a user's settings: "compact" for "compact+epochs=4"."""
+        return self.preset.partition("+")[0]
+
+
 @dataclass(frozen=True)
-class Config:
+class Config(_Named):
     """The defaults are Li et al.'s §3.3. A new field's default must leave stored models as they are."""
 
     # Every kind of configuration has these, so that no code need ask which kind it is. No run records them.
@@ -66,12 +75,13 @@ class Config:
     @property
     def experiment(self) -> str | None:
         """How the preset changes the data, if it does: "openie", "oracle" or "tenth"."""
-        return self.preset.removeprefix("compact-") if self.preset.startswith("compact-") else None
+        return self.plain_preset.removeprefix("compact-") if self.preset.startswith("compact-") else None
 
     @property
     def pack_origin(self) -> dict[str, object]:
         """The settings that its pack depends on."""
-        return {"experiment": self.experiment} if self.experiment else {}
+        origin: dict[str, object] = {"experiment": self.experiment} if self.experiment else {}
+        return origin if self.vocabulary == Config.vocabulary else origin | {"vocabulary": self.vocabulary}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Config":
@@ -126,7 +136,7 @@ PRESETS = {
 
 
 @dataclass(frozen=True)
-class T5Config:
+class T5Config(_Named):
     """LoRA on a pretrained T5, for one pass. Lengths are in T5's tokens."""
 
     reads_text: ClassVar = True

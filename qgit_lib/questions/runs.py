@@ -10,12 +10,7 @@ import pandas as pd
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.questions.config import (
-    AnyConfig,
-    configure,
-    presets,
-    stored_config,
-)
+from qgit_lib.questions.config import AnyConfig, configure, presets, stored_config
 from qgit_lib.questions.examples import EXAMPLES_VERSION
 from qgit_lib.questions.vocabulary import SPACY_VECTORS
 
@@ -98,8 +93,8 @@ def command(split: str, config: AnyConfig) -> str:
 
 
 def load_run(name_or_path: str | Path) -> QuestionRun:
-    """A run by its name in the default folder of runs, or by its own folder."""
-    for folder in (Path(name_or_path), store.default_runs() / name_or_path):
+    """A run by its name in the default folder of runs or else in `OWN_RUNS`, or by its own folder."""
+    for folder in (Path(name_or_path), store.default_runs() / name_or_path, OWN_RUNS / name_or_path):
         if run := QuestionRun.read(folder):
             with store.reading(folder / store.RECORD):
                 _ = run.config  # so that a damaged record fails here, and not at its use

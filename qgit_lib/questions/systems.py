@@ -28,15 +28,16 @@ def check_name(system: str) -> None:
     """Refuse an unknown system, with the known ones."""
     known = [*SYSTEMS, *OWN_PRESETS]
     if system not in known:
-        raise QgitError(f"Unknown system {system!r}. The systems are: {', '.join(known)}.")
+        raise QgitError(f"Unknown system {system!r}. The systems are: {', '.join(known)}, or FILE.py:CLASS.")
 
 
-def build(config: Config, vocabulary: Vocabulary) -> QuestionModel:
-    """An untrained model, the same for the same seed."""
-    check_name(config.system)
+def build(config: Config, vocabulary: Vocabulary, own: type[QuestionModel] | None = None) -> QuestionModel:
+    """An untrained model, the same for the same seed. `own` is its class, if `SYSTEMS` lacks that."""
+    if not own:
+        check_name(config.system)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.seed)
-        model = SYSTEMS[config.system](config, vocabulary)
+        model = (own or SYSTEMS[config.system])(config, vocabulary)
         if config.uniform_start:
             for parameter in model.parameters():
                 if parameter is not model.words.change:

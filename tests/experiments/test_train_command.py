@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from qgit_lib import cli, store
+from qgit_lib import store
 from qgit_lib.experiments.pack import load_pack
 from qgit_lib.pretrained.named import SHIPPED_RUN, weights_of
 from qgit_lib.questions import training
@@ -19,22 +19,6 @@ from qgit_lib.questions.runs import load_run
 
 # A training host has neither of these packages.
 BARE = "import sys; sys.modules.update(spacy=None, pycocoevalcap=None); from qgit_lib.cli import main; main()"
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    """The command in this process, which saves importing torch: its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.logging.getLogger("qgit_lib"), "handlers", [])
-    monkeypatch.setattr(cli.warnings, "formatwarning", cli.warnings.formatwarning)
-
-    def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["qgit", *arguments.split()])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_a_killed_command_resumes_without_spacy_and_ends_the_same(call, tiny_pack, tiny_examples, tmp_path):

@@ -70,6 +70,6 @@ class System[Data](nn.Module):
 
     def round_to_stored(self) -> dict[str, Tensor]:
         """End training. Gives the weights as a file holds them, and leaves the model with just those."""
-        stored = {name: tensor.half() for name, tensor in self.learnt().items()}
+        stored = {name: t.half() if t.is_floating_point() else t for name, t in self.learnt().items()}
         self.set_learnt(stored)
         return stored

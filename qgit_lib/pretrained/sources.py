@@ -1,0 +1,108 @@
+"""A model whose class is in a user's own Python file.
+
+`my_gate.py:MyGate` names the class, and `my_gate.py:RUN` names a run of it. Only a file that the user names
+in this way is ever run. A run and its weights hold no path, but only the name of their system: the class and
+a fingerprint of its file, as in `MyGate@1a2b3c4d`.
+"""
+
+import re
+import sys
+import traceback
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+
+from qgit_lib.errors import QgitError
+from qgit_lib.questions.models.base import QuestionModel
+
+COPY = "source.py"  # in a run's folder, so that editing the user's file strands no weights
+
+
+def is_own(system: str) -> bool:
+    """Whether a system's class is in a user's file."""
+    return "@" in system
+
+
+@dataclass(frozen=True)
+class Source:
+    """A user's file. It is read once, so the text that is fingerprinted is the text that runs."""
+
+    path: Path
+    content: bytes
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the file's text, whatever its line ends, which git may change."""
+        return sha256(b"\n".join(self.content.splitlines())).hexdigest()[:8]
+
+    def system(self, name: str) -> str:
+        """The system that the class `name` of this file is."""
+        self._class(name)
+        return f"{name}@{self.fingerprint}"
+
+    def model_class(self, system: str) -> type[QuestionModel]:
+        """The class of a `system`. A file with another fingerprint is refused, and is not run."""
+        name, _, fingerprint = system.partition("@")
+        if not is_own(system):
+            raise QgitError(f"This model is qgit's own {system}. Name it without {self.path}.")
+        if fingerprint != self.fingerprint:
+            raise QgitError(
+                f"{self.path} is not the file that {system} was trained from: its fingerprint is "
+                f"{self.fingerprint}. Train again, or name the file as it was. A run keeps it as {COPY}."
+            )
+        return self._class(name)
+
+    def _class(self, name: str) -> type[QuestionModel]:
+        defined = vars(self._module)
+        models = [key for key, value in defined.items() if _is_model(value, self._module)]
+        choices = f"Its models are: {', '.join(models)}." if models else "It defines no model."
+        if not name:
+            raise QgitError(f"Name a class too, as in {self.path}:MyModel. {choices}")
+        if name not in defined:
+            raise QgitError(f"{self.path} has no class {name!r}. {choices}")
+        if name not in models:
+            raise QgitError(
+                f"{name} is not a model that {self.path} defines. A model is a subclass of "
+                f"qgit_lib.questions.models.base.QuestionModel, with `encode` and `decode`. {choices}"
+            )
+        return defined[name]
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        # An import would read the file again, or take stale bytecode from __pycache__.
+        module = ModuleType(f"qgit_source_{self.fingerprint}")
+        module.__file__ = str(self.path)
+        sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
+        try:
+            exec(compile(self.content, self.path, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            raise QgitError(f"{self.path} cannot be run. {self.describe(error)}") from error
+        return module
+
+    def describe(self, error: BaseException) -> str:
+        """An exception in one line, with the last line of this file that led to it."""
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+        place = f" ({self.path.name}, line {lines[-1]})" if lines else ""
+        return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
+
+
+def _is_model(value: object, module: ModuleType) -> bool:
+    if not (isinstance(value, type) and issubclass(value, QuestionModel)):
+        return False
+    complete = value.encode is not QuestionModel.encode and value.decode is not QuestionModel.decode
+    return complete and value.__module__ == module.__name__  # or the fingerprint would be of other code
+
+
+def split_source(name: str | Path) -> tuple[Source | None, str]:
+    """The file in `FILE.py:REST`, which is read and not yet run, and the rest. Other names have no file."""
+    found = re.fullmatch(r"(.+?\.py)(?::(.*))?", str(name))
+    if not found:
+        return None, str(name)
+    path = Path(found[1]).expanduser()
+    try:
+        return Source(path, path.read_bytes()), found[2] or ""
+    except OSError as error:
+        raise QgitError(f"{path} cannot be read: {error.strerror}.") from error

@@ -1,0 +1,111 @@
+"""A model in the user's own file: training it, and naming its run."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from qgit_lib.errors import QgitError
+from qgit_lib.pretrained.named import load_generator
+from qgit_lib.questions.runs import load_run
+
+MODEL = """
+from pathlib import Path
+
+from qgit_lib.questions.models.ablations import Fixed
+from qgit_lib.questions.models.base import QuestionModel
+from qgit_lib.questions.models.to_the_point import ToThePoint
+
+Path("ran").touch()
+
+
+class MyGate(ToThePoint):
+    def relation_layers(self, width):
+        return super().relation_layers(width) | {"W_g": Fixed(0.25)}
+
+
+class Unfinished(QuestionModel):
+    pass
+
+
+class Helper:
+    pass
+"""
+TRAIN = "train my_gate.py:MyGate --pack tiny.pack --preset smoke"
+
+
+@pytest.fixture
+def file(call, tiny_pack, tmp_path):
+    tiny_pack.save(tmp_path / "tiny.pack")
+    (tmp_path / "my_gate.py").write_text(MODEL)
+    return tmp_path / "my_gate.py"
+
+
+@pytest.fixture
+def run(call, file):
+    status, printed, _ = call(TRAIN)
+    assert status == 0
+    Path("ran").unlink()
+    return load_run(printed.strip())
+
+
+def test_a_run_is_loaded_with_its_file_and_writes_what_it_recorded(run, tiny_pack):
+    assert run.folder.parent == Path("runs") and load_run(run.name) == run
+    for name in (run.name, run.folder, run.folder / "model.safetensors"):
+        model = load_generator(f"my_gate.py:{name}")
+        assert type(model).__name__ == "MyGate"
+        assert [beam[0].text for beam in model.predict(tiny_pack.test)] == list(run.predictions()["question"])
+
+
+def test_no_code_runs_unless_the_user_names_the_very_file(run, file):
+    with pytest.raises(QgitError, match="name the Python file"):
+        load_generator(run.folder)
+    with pytest.raises(QgitError, match="qgit's own to-the-point"):
+        load_generator("my_gate.py:to-the-point")
+    file.write_text(MODEL.replace("0.25", "0.75"))
+    with pytest.raises(QgitError, match="not the file that MyGate@.* was trained from"):
+        load_generator(f"my_gate.py:{run.folder}")
+    assert not Path("ran").exists()
+
+
+def test_a_record_that_names_a_file_as_its_system_runs_nothing(run):
+    weights = run.folder / "model.safetensors"
+    system = json.dumps(json.dumps(run.config.system))[1:-1].encode()
+    content = weights.read_bytes()
+    assert system in content
+    weights.write_bytes(content.replace(system, rb"\"my_gate.py:MyGa\""))
+    with pytest.raises(QgitError, match="Unknown system"):
+        load_generator(run.folder)
+    assert not Path("ran").exists()
+
+
+def test_a_changed_model_is_another_run_and_the_first_still_loads(call, run, file):
+    weights = (run.folder / "model.safetensors").read_bytes()
+    file.write_bytes(MODEL.replace("\n", "\r\n").encode())
+    assert "already recorded" in call(TRAIN)[2]
+    file.write_text(MODEL.replace("0.25", "0.75"))
+    second = Path(call(f"{TRAIN} --replace")[1].strip())
+    assert second != run.folder and (run.folder / "model.safetensors").read_bytes() == weights
+    assert load_generator(f"{run.folder}/source.py:{run.folder}").relation["W_g"].value == 0.25
+    assert load_generator(f"my_gate.py:{second}").relation["W_g"].value == 0.75
+
+
+@pytest.mark.parametrize(
+    "system, text, message",
+    [
+        ("absent.py:MyGate", "", "absent.py cannot be read"),
+        ("my_gate.py", "", "Name a class too, as in my_gate.py:MyModel. Its models are: MyGate."),
+        ("my_gate.py:Mygate", "", "has no class 'Mygate'. Its models are: MyGate."),
+        ("my_gate.py:Helper", "", "Helper is not a model"),
+        ("my_gate.py:Unfinished", "", "Unfinished is not a model"),
+        ("my_gate.py:ToThePoint", "", "ToThePoint is not a model that my_gate.py defines"),
+        ("my_gate.py:MyGate", "class MyGate(:", "SyntaxError: invalid syntax (my_gate.py, line 1)"),
+        ("my_gate.py:MyGate", "\nimport absent", "No module named 'absent' (my_gate.py, line 2)"),
+        ("my_gate.py:MyGate", "raise SystemExit(0)", "cannot be run. SystemExit"),
+    ],
+)
+def test_a_file_without_the_model_gets_one_line_and_status_2(call, file, system, text, message):
+    file.write_text(text or MODEL)
+    status, printed, said = call(f"train {system} --split du")
+    assert (status, printed) == (2, "") and message in said and said.count("\n") == 1
+    assert not Path("runs").exists()
