@@ -6,9 +6,11 @@ A notebook starts with `set_up`, shows tables with `compare`, and ends with `cla
 from pathlib import Path
 
 import pandas as pd
+from IPython.core.getipython import get_ipython
 
 from qgit_lib import corpora, store
 from qgit_lib.experiments.parameters import check_parameters
+from qgit_lib.report import latex
 from qgit_lib.report.claims import Claim, worst
 from qgit_lib.report.comparison import compare
 from qgit_lib.report.papers import published
@@ -34,6 +36,17 @@ def set_up(sample: bool) -> None:
     corpora.use_sample(sample)
     use_style()
     pd.set_option("display.max_colwidth", None)
+    shell = get_ipython()
+    if shell and shell.display_formatter:
+        shell.display_formatter.mimebundle_formatter.for_type(pd.DataFrame, _for_download)
+
+
+def _for_download(table: pd.DataFrame) -> dict[str, str]:
+    """The CSV and LaTeX that a table's page links to. A table too long to be shown whole has neither."""
+    if len(table) > pd.get_option("display.max_rows"):
+        return {}
+    text = table.map(lambda cell: f"{cell:.6g}" if isinstance(cell, float) else cell, na_action="ignore")
+    return {"text/csv": text.to_csv(lineterminator="\n"), "text/latex": latex.to_latex(text)}
 
 
 def not_run(*missing: dict[str, str]) -> None:

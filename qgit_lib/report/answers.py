@@ -1,120 +1,130 @@
-"""The answers to the main questions, put together from the claims so that no wording outlives its verdict."""
+"""The written answers of `answers.toml` as Markdown, with no sentence that outlives its verdict."""
 
 import re
+import string
 from dataclasses import dataclass
-from html import escape
+from math import isnan
 from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote
+
+from nbformat import NotebookNode
 
 from qgit_lib import disk
-from qgit_lib.report.claims import VERDICTS, Claim, Claims
-from qgit_lib.report.papers import PAPERS
-from qgit_lib.report.wording import wording
+from qgit_lib.errors import QgitError
+from qgit_lib.report.claims import Claim, number
+from qgit_lib.report.evidence import Evidence
+from qgit_lib.report.papers import data_file
 
-REPLIES = {
-    "holds": "yes",
-    "reached": "yes ({extent})",
-    "holds, but smaller": "yes, but by less",
-    "nearly reached": "nearly ({extent})",
-    "not testable": "not testable",
-    "not run": "not run",
-    "cannot tell": "cannot tell",
-    "no effect found": "no effect found ({extent})",
-    "claimed size ruled out": "no sign of it, and {size:g} is ruled out",
-    "not reached": "no ({extent})",
-    "does not hold": "no",
-}
-_README_BLOCK = re.compile(r"(?<=<!-- answers -->\n).*(?=<!-- end of answers -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- answer: (\S+) -->\n).*?(<!-- end of answer -->)", re.DOTALL)
+
+# Where an answer is shown, which decides how its rows link to the notebooks.
+Place = Literal["readme", "index", "notebook"]
 
 
-@dataclass(frozen=True)
-class MainQuestion:
-    """A main question about a paper, with the claims that belong under it."""
+def answer(name: str, evidence: Evidence, place: Place) -> str:
+    """One answer: its paragraphs, its table, the notes under that, and why anything is left out."""
+    written = data_file("answers")
+    if name not in written["answers"]:
+        raise QgitError(f"answers.toml has no answer {name!r}. It has: {', '.join(written['answers'])}.")
+    entry = written["answers"][name]
+    rows = [written["rows"][key] for key in entry.get("rows", ())]
+    notes = entry.get("notes", [])
 
-    key: str
-    paper: str
-    text: str
-    claims: Claims
+    blocks = [_paragraph(sentences, evidence) for sentences in entry["paragraphs"]]
+    if rows:
+        header = ["| Question | Published | Ours | Answer |", "|:--|:--|:--|:--|"]
+        blocks.append("\n".join([*header, *(_row(row, evidence, place) for row in rows)]))
+    blocks.append(_paragraph(notes, evidence))
 
-    def clauses(self) -> list[tuple[str, Claim]]:
-        """The parts of the answer: each claim that answers the question, after its "yes" or "no"."""
-        found: list[tuple[str, Claim]] = []
-        for one in (one for one in self.claims.listed if one.answer):
-            reply = REPLIES[one.verdict].format(size=one.target, extent=one.extent)
-            found.append((reply if found else reply.capitalize(), one))
-        return found
-
-    @property
-    def rests_on(self) -> str:
-        """The runs and tools behind the answer, less the count of seeds."""
-        return next((one.rests_on.partition("; seeds")[0] for _, one in self.clauses()), "")
-
-    def markdown(self) -> str:
-        """The answer, as one sentence."""
-        return ("; ".join(f"**{reply}** {one.answer}" for reply, one in self.clauses()) or "Not run") + "."
-
-    def html(self) -> str:
-        """The question and its answer, in which each "yes" or "no" links to the table that decides it."""
-        clauses = (
-            f'<a href="{escape(one.href)}" style="color:{VERDICTS[one.verdict][1]}"><b>{reply}</b></a> '
-            + escape(one.answer)
-            for reply, one in self.clauses()
-        )
-        return f'<p class="answer"><b>{escape(self.text)}</b><br>{"; ".join(clauses) or "Not run"}.</p>'
+    parts = [*(sentence for sentences in entry["paragraphs"] for sentence in sentences), *rows, *notes]
+    assumed = dict.fromkeys(name for part in parts for name in part.get("assumes", ()))
+    blocks.append(_why_left_out(evidence.changed(list(assumed)), evidence))
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def questions(claims: Claims, paper: str) -> list[MainQuestion]:
-    """The main questions about `paper`, each with its share of `claims`."""
-    return [
-        MainQuestion(
-            key, paper, text, Claims(tuple(c for c in claims.listed if (c.paper, c.question) == (paper, key)))
-        )
-        for key, text in wording()["questions"][paper].items()
-    ]
+def main_claims(paper: str, evidence: Evidence) -> list[Claim]:
+    """The paper's claims that decide the rows of its answer."""
+    written = data_file("answers")
+    names = [name for key in written["answers"][paper]["rows"] for name in written["rows"][key]["assumes"]]
+    found = [evidence[name] for name in names]
+    return [claim for claim in found if not claim.is_ours]
 
 
-def basis(claims: Claims, paper: str) -> str:
-    """What the answer on a paper's published score rests on, as the end of a sentence."""
-    found = (one.rests_on for one in questions(claims, paper) if one.key in ("level", "accuracy"))
-    return next((f", with {text}." for text in found if text), ".")
+def fill(markdown: str, evidence: Evidence, place: Place) -> str:
+    """Rewrite what stands between each pair of markers, and nothing else."""
+    return BLOCK.sub(lambda found: found[1] + answer(found[2], evidence, place) + found[3], markdown)
 
 
-def by_question(claims: Claims, paper: str) -> list[MainQuestion]:
-    """The `questions` that have claims, and then any claims that name none of them."""
-    main = questions(claims, paper)
-    rest = tuple(c for c in claims.listed if c.paper == paper and c.question not in [q.key for q in main])
-    other = MainQuestion("other", paper, "Other claims", Claims(rest))
-    return [one for one in (*main, other) if one.claims.listed]
+def fill_notebook(notebook: NotebookNode, evidence: Evidence) -> None:
+    """Rewrite the answers in a notebook's prose."""
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = fill(cell.source, evidence, "notebook")
 
 
-@dataclass(frozen=True, repr=False)
-class Answers:
-    """The answers to all the main questions. With `listed`, every claim follows under its question."""
-
-    claims: Claims
-    listed: bool = False
-
-    def __repr__(self) -> str:
-        """As Markdown."""
-        return "\n".join(
-            f"**{name}**, re-implemented{basis(self.claims, paper)}\n\n"
-            + "".join(f"- *{q.text}* {q.markdown()}\n" for q in questions(self.claims, paper))
-            for paper, name in PAPERS.items()
-        )
-
-    def _repr_html_(self) -> str:
-        parts = []
-        for paper, name in PAPERS.items():
-            parts.append(f"<h3>{name}</h3><p>Re-implemented{escape(basis(self.claims, paper))}</p>")
-            for one in (by_question if self.listed else questions)(self.claims, paper):
-                parts.append(one.html() if one.clauses() or not self.listed else f"<p><b>{one.text}</b></p>")
-                parts.append(one.claims.html() * self.listed)
-        return "".join(parts)
-
-
-def update_readme(readme: Path, claims: Claims) -> None:
-    """Rewrite the answers between the README's two markers, and nothing else."""
+def update_readme(readme: Path, evidence: Evidence) -> None:
+    """Rewrite the answers in the README."""
     if readme.is_file():
         old = readme.read_text("utf-8")
-        new = _README_BLOCK.sub(lambda _: repr(Answers(claims)), old)
+        new = fill(old, evidence, "readme")
         if new != old:
             disk.write(readme, new.encode())
+
+
+def _paragraph(sentences: list[dict[str, Any]], evidence: Evidence) -> str:
+    standing = [one for one in sentences if not evidence.changed(one.get("assumes", []))]
+    return " ".join(filter(None, (_with_figures(one["text"], evidence) for one in standing)))
+
+
+def _row(row: dict[str, Any], evidence: Evidence, place: Place) -> str:
+    stem, _, section = row["link"].partition("#")
+    address = f"{stem}.ipynb#{quote(section.replace(' ', '-'))}"
+    if place == "notebook":  # JupyterLab opens another notebook at its top, so the link names its section
+        question = f"{row['question']} ([{stem[:2]}, {section}]({address}))"
+    elif place == "readme":
+        question = f"[{row['question']}](notebooks/{address})"
+    else:
+        question = f"[{row['question']}]({address})"
+
+    if evidence.changed(row["assumes"]):
+        verdicts = dict.fromkeys(evidence[name].verdict for name in row["assumes"])
+        reply = f"By our rule: *{'*; *'.join(verdicts)}*"
+    else:
+        reply = _with_figures(row["answer"], evidence)
+    published = _with_figures(row["published"], evidence)
+    ours = _with_figures(row["ours"], evidence) or "Not run"
+    return f"| {question} | {published} | {ours} | {reply} |"
+
+
+def _why_left_out(changed: list[str], evidence: Evidence) -> str:
+    if not changed:
+        return ""
+    lines = ["*Some of our written answer is left out, because it was written for other verdicts.*", ""]
+    for name in changed:
+        claim, written_for = evidence[name], data_file("answers")["evidence"][name]["verdicts"][0]
+        lines.append(f"- {claim.claim}. We wrote for *{written_for}*, and it is now *{claim.verdict}*.")
+    return "\n".join(lines)
+
+
+def _with_figures(text: str, evidence: Evidence) -> str:
+    """The text with its braces filled, or nothing if one of its figures is missing."""
+    figures = _Figures(evidence)
+    filled = figures.format(text)
+    return "" if figures.missing else filled
+
+
+@dataclass
+class _Figures(string.Formatter):
+    evidence: Evidence
+    missing: bool = False
+
+    def get_value(self, key: Any, *_: Any) -> Claim:
+        return self.evidence[key]
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, str):  # an interval, which is empty if there is none
+            self.missing |= not value
+            return value
+        self.missing |= isnan(value)
+        return format(value, f"z{format_spec}").replace("-", "−") if format_spec else number(value)

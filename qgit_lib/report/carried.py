@@ -10,24 +10,27 @@ from pathlib import Path
 
 import pandas as pd
 from bs4 import BeautifulSoup
+from nbformat import NotebookNode
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME
+from qgit_lib.experiments.execution import tagged
+from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, read_claims
 from qgit_lib.report.comparison import FIELDS, MIME
+from qgit_lib.report.evidence import Evidence
 
 MIME_PREFIX = "text/vnd.qgit."
 COLUMNS = {MIME: FIELDS, CLAIMS_MIME: CLAIM_FIELDS}
+LIVE = "live"  # the tag of a cell that makes sense only in a running notebook, and is left out of its page
 SUMMARY_PAGES = ("00_start_here", "12_verdicts")  # they show the others' claims again, so they add none
 
 
 @dataclass(frozen=True)
 class Carried:
-    """A comparison or a list of claims, as a page shows it."""
+    """A comparison or a list of claims, and the page that shows it."""
 
     stem: str
     mime: str
     rows: pd.DataFrame
-    html: str
 
 
 def read_pages(folder: Path, stems: Sequence[str]) -> list[Carried]:
@@ -42,8 +45,17 @@ def read_pages(folder: Path, stems: Sequence[str]) -> list[Carried]:
             mime = str(output["data-type"])
             if mime not in COLUMNS:
                 raise QgitError(f"{page} is from a newer qgit. Upgrade, or delete the page.")
-            found.append(Carried(stem, mime, read_rows(str(output["data-rows"])), output.decode_contents()))
+            found.append(Carried(stem, mime, read_rows(str(output["data-rows"]))))
     return found
+
+
+def read_outputs(stem: str, notebook: NotebookNode) -> list[Carried]:
+    """What an executed notebook carries to its page."""
+    shown = (cell for cell in notebook.cells if not tagged(cell, LIVE))
+    bundles = [output.get("data", {}) for cell in shown for output in cell.get("outputs", ())]
+    return [
+        Carried(stem, mime, read_rows(data[mime])) for data in bundles for mime in COLUMNS if mime in data
+    ]
 
 
 def read_rows(text: str) -> pd.DataFrame:
@@ -55,6 +67,12 @@ def joined(carried: Sequence[Carried], mime: str) -> pd.DataFrame:
     """All the rows of one kind, each once."""
     frames = [item.rows for item in carried if item.mime == mime]
     return pd.concat(frames or [pd.DataFrame(columns=COLUMNS[mime], dtype=str)]).drop_duplicates()
+
+
+def evidence_of(carried: Sequence[Carried]) -> Evidence:
+    """All the claims and results."""
+    claims = read_claims(io.StringIO(joined(carried, CLAIMS_MIME).to_csv(index=False)))
+    return Evidence(claims, joined(carried, MIME))
 
 
 def results_csv(results: pd.DataFrame) -> str:

@@ -16,8 +16,9 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from qgit_lib.report.carried import MIME_PREFIX, read_rows, results_csv
-from qgit_lib.report.comparison import MIME
+from qgit_lib.experiments.execution import tagged
+from qgit_lib.report.carried import LIVE, MIME_PREFIX, read_rows, results_csv
+from qgit_lib.report.comparison import MIME, with_plain_labels
 from qgit_lib.report.markup import render
 from qgit_lib.report.papers import anchor
 
@@ -37,11 +38,16 @@ def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
     markdown = MarkdownWithMath(renderer=_Renderer(pages))
     return render(
         "cells.html",
-        cells=notebook.cells,
+        cells=[cell for cell in notebook.cells if not (tagged(cell, LIVE) or tagged(cell, "navigation"))],
         prose=markdown.render,
         code=partial(highlight, lexer=PythonLexer(), formatter=HtmlFormatter(cssclass="highlight input")),
         output=partial(_output_html, markdown=markdown, anchors=set()),
     )
+
+
+def prose_html(markdown: str, pages: Collection[str]) -> str:
+    """Markdown as HTML, with its links to notebooks leading to their `pages`."""
+    return MarkdownWithMath(renderer=_Renderer(pages)).render(markdown)
 
 
 def mathml(tex: str, display: str = "block") -> str:
@@ -71,10 +77,14 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[
     elif text := data.get("text/markdown", data.get("text/latex")):
         shown["html"] = markdown.render(text)
 
-    if MIME in data:  # a table links to its own lines of results.csv
+    # A table links to its own figures, as CSV and as LaTeX.
+    name, csv = "table", data.get("text/csv")
+    if MIME in data:
         rows = read_rows(data[MIME])
-        shown["name"] = anchor(rows["paper"][0], rows["table"][0]) if len(rows) else "table"
-        shown["csv"] = quote(results_csv(rows), safe=",")
+        name = anchor(rows["paper"][0], rows["table"][0]) if len(rows) else name
+        csv = results_csv(with_plain_labels(rows))
+    if csv:
+        shown |= {"name": name, "csv": quote(csv, safe=","), "latex": quote(data.get("text/latex", ""))}
     mime = next((mime for mime in data if mime.startswith(MIME_PREFIX)), None)
     return render("inline/output.html", data=data, mime=mime, **shown)
 

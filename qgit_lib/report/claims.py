@@ -10,11 +10,12 @@ from typing import Literal, get_args
 import pandas as pd
 
 from qgit_lib.errors import QgitError
+from qgit_lib.report import latex
 from qgit_lib.report.markup import render
-from qgit_lib.report.papers import PAPERS
+from qgit_lib.report.papers import PAPERS, anchor, data_file, title
 
 CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
-# Each verdict, from the best for a claim to the worst, with its mark and its colour.
+# Each verdict, from the best for a claim to the worst, with its mark and the colour of its badge.
 VERDICTS = {
     "holds": ("✓", "#00639B"),
     "reached": ("✓", "#00639B"),
@@ -67,7 +68,6 @@ class Claim:
     doubt: str = ""  # why a win would say nothing
     rests_on: str = ""  # the runs and tools behind our figure
     question: str = ""  # the main question that the claim belongs under
-    answer: str = ""  # if the claim answers that question: the words that follow "Yes" or "No"
     link: str = ""  # the notebook and the table that decide it, as NOTEBOOK#ANCHOR
 
     def __post_init__(self) -> None:
@@ -118,7 +118,7 @@ class Claim:
             case "at least" | "at most":
                 rules = {
                     "reached": high >= target if self.kind == "at least" else low <= target,
-                    "nearly reached": abs(self.ours - target) <= margin,
+                    "nearly reached": self.gap <= margin,
                     "not reached": True,
                 }
             case "positive":
@@ -148,11 +148,15 @@ class Claim:
         return "The data set is too small to decide it."
 
     @property
+    def gap(self) -> float:
+        """How far our figure is from the target, either way."""
+        return abs(self.ours - self.target)
+
+    @property
     def extent(self) -> str:
         """What must stand beside the verdict: a level's gap, or the largest effect that is still possible."""
         if self.verdict in ("reached", "nearly reached", "not reached"):
-            gap = self.ours - self.target
-            return f"{number(abs(gap))} {'under' if gap < 0 else 'over'}"
+            return f"{number(self.gap)} {'under' if self.ours < self.target else 'over'}"
         return f"at most {number(self.high)}" if self.verdict == "no effect found" else ""
 
     def loosened(self, share: float) -> "Claim":
@@ -173,10 +177,16 @@ class Claim:
         return f"{author} §{self.section}" if self.section[:1].isdigit() else f"{author} {self.section}"
 
     @property
+    def interval(self) -> str:
+        """Our 95% interval, or nothing if there is none."""
+        return "" if isnan(self.low) else f"{number(self.low)} to {number(self.high)}"
+
+    @property
     def evidence(self) -> str:
         """Our figure, with its interval if it has one."""
-        interval = "" if isnan(self.low) else f" ({number(self.low)} to {number(self.high)})"
-        return "not run" if isnan(self.ours) else number(self.ours) + interval
+        if isnan(self.ours):
+            return "not run"
+        return f"{number(self.ours)} ({self.interval})" if self.interval else number(self.ours)
 
     @property
     def remarks(self) -> str:
@@ -193,6 +203,17 @@ class Claim:
         if self.rests_on and not isnan(self.ours):
             remarks.append(f"Rests on {self.rests_on}")
         return " ".join(text[0].upper() + text[1:].rstrip(".") + "." for text in remarks if text)
+
+    @property
+    def where(self) -> str:
+        """`link` in words, since JupyterLab opens another notebook at its top."""
+        stem, _, name = self.link.partition("#")
+        titles = {
+            anchor(self.paper, table): title(self.paper, table) for table in data_file("tables")[self.paper]
+        }
+        return (
+            f"See notebook {stem[:2]}, “{titles[name]}”." if name in titles else f"See notebook {stem[:2]}."
+        )
 
     @property
     def href(self) -> str:
@@ -242,9 +263,27 @@ class Claims:
             index=list(VERDICTS), columns=[*PAPERS.values(), "Our own claims"], fill_value=0
         )
 
-    def html(self, brief: bool = False) -> str:
-        """Each verdict and its claim, linked to its table. Unless `brief`, the remarks follow."""
-        return render("inline/claims.html", claims=self.listed, verdicts=VERDICTS, brief=brief)
+    def by_question(self) -> dict[str, "Claims"]:
+        """The claims under the heading of each main question in `claims.toml`, and then any others."""
+        questions = data_file("claims")["questions"]
+        grouped = {}
+        for paper, name in PAPERS.items():
+            headings = {key: f"{name}: {text}" for key, text in questions[paper].items()}
+            other = f"{name}: other claims"
+            own = [one for one in self.listed if one.paper == paper]
+            for heading in [*headings.values(), other]:
+                grouped[heading] = tuple(one for one in own if headings.get(one.question, other) == heading)
+        return {heading: Claims(listed) for heading, listed in grouped.items() if listed}
+
+    def html(self) -> str:
+        """Each verdict and its claim, linked to its table, with its remarks."""
+        return render("inline/claims.html", claims=self.listed, verdicts=VERDICTS)
+
+    def to_latex(self) -> str:
+        """Each claim with its figures and verdict, as a LaTeX table."""
+        rows = [(one.claim, number(one.published), one.evidence, one.verdict) for one in self.listed]
+        table = pd.DataFrame(rows, columns=["claim", "published", "ours", "verdict"])
+        return latex.to_latex(table.set_index("claim").rename_axis(None))
 
     def __repr__(self) -> str:
         return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {c.evidence}" for c in self.listed)

@@ -2,18 +2,17 @@
 
 import math
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from qgit_lib.errors import QgitError
+from qgit_lib.report import latex
 from qgit_lib.report.markup import render
-from qgit_lib.report.papers import plain_label, printed, published, title
+from qgit_lib.report.papers import data_file, plain_label, printed, published, title
 from qgit_lib.report.plots import plot_comparison
 from qgit_lib.stats import Estimate
 
@@ -30,6 +29,7 @@ def compare(
     ours: Any,
     run: str | None = None,
     beside: Mapping[tuple[str, str], float] | None = None,
+    absent: str = "not run",
 ) -> "Comparison":
     """Put `ours` beside the published table. Labels are the paper's; any other has no published figure.
 
@@ -38,7 +38,8 @@ def compare(
     is by default the name of each Series. `ours` may also be a DataFrame laid out as the paper's table, or
     one with a line a figure: `row`, `column`, `ours` and optionally `variant`, `low`, `high` and `run`.
 
-    For a table of our own, `beside` has figures from `published`, by our (row, column).
+    For a table of our own, `beside` has figures from `published`, by our (row, column). `absent` is what a
+    cell says if we have no figure for it.
     """
     table = str(table)
     if re.fullmatch(r"(table )?\d+[a-z]?", table, re.IGNORECASE):
@@ -53,7 +54,7 @@ def compare(
     frame = frame.assign(published=text).astype(dict.fromkeys(FIGURES, float))
     frame["difference"] = frame["ours"] - frame["published"]
     frame["decimals"] = _decimals(frame, text)
-    return Comparison(paper, table, frame)
+    return Comparison(paper, table, frame, absent)
 
 
 def _one_line_a_figure(ours: Any, run: str | None) -> pd.DataFrame:
@@ -101,6 +102,7 @@ class Comparison:
     paper: str
     table: str
     frame: pd.DataFrame
+    absent: str = "not run"
 
     @property
     def title(self) -> str:
@@ -113,8 +115,13 @@ class Comparison:
             known = ", ".join(self.frame["column"].unique())
             raise QgitError(f"{self.title} has no column {min(unknown)!r}. It has: {known}.")
         frame = self.frame[self.frame["column"].isin(columns or self.frame["column"])]
-        labels = {name: frame[name].map(plain_label) for name in ("row", "column")}
-        return plot_comparison(frame.assign(**labels), self.title)
+        return plot_comparison(with_plain_labels(frame), self.title, self.absent)
+
+    def to_latex(self) -> str:
+        """The table as LaTeX for the booktabs package. A wide one is folded into several, as on the page."""
+        shown = with_plain_labels(self._shown())
+        tables = (latex.to_latex(_grid(block), self.title) for block in _blocks(shown))
+        return "\n".join(tables)
 
     def __repr__(self) -> str:
         shown = self._shown()
@@ -123,10 +130,16 @@ class Comparison:
         return f"{self.title}\n{lines.rstrip()}"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        rows = self._shown(separator="", absent="")[FIELDS].to_csv(index=False, lineterminator="\n")
-        return {"text/plain": repr(self), "text/html": self._html(), MIME: rows}
+        shown = self._shown(separator="").replace({"ours": {self.absent: ""}})
+        rows = shown[FIELDS].to_csv(index=False, lineterminator="\n")
+        return {
+            "text/plain": repr(self),
+            "text/html": self._html(),
+            "text/latex": self.to_latex(),
+            MIME: rows,
+        }
 
-    def _shown(self, separator: str = ",", absent: str = "not run") -> pd.DataFrame:
+    def _shown(self, separator: str = ",") -> pd.DataFrame:
         """The frame as rounded text, so that the last bits of a float never reach an output."""
         frame, shown = self.frame, self.frame.copy()
         for name in [*FIGURES, "difference"]:
@@ -136,17 +149,19 @@ class Comparison:
                 for value, decimals in zip(frame[name], frame["decimals"], strict=True)
             ]
         return shown.assign(
-            ours=shown["ours"].replace("", absent),
+            ours=shown["ours"].replace("", self.absent),
             interval=(shown["low"] + " to " + shown["high"]).where(frame["low"].notna(), ""),
             equal=(shown["ours"] == shown["published"]) & frame["ours"].notna(),
             apart=(frame["published"] < frame["low"]) | (frame["published"] > frame["high"]),
         )
 
     def _html(self) -> str:
-        shown = self._shown()
-        shown[["row", "column"]] = shown[["row", "column"]].map(plain_label)
-        captions = tomllib.loads(Path(__file__).with_name("tables.toml").read_text("utf-8"))
+        shown = with_plain_labels(self._shown())
+        captions = data_file("tables")
         about = captions[self.paper].get(self.table, {})
+        runs = [run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run]
+        lifted = [name for name, lifting in captions["lifted"].items() if set(lifting) & set(runs)]
+        departures = [name for name in about.get("departures", ()) if name not in lifted]
         return render(
             "inline/comparison.html",
             comparison=self,
@@ -154,9 +169,27 @@ class Comparison:
             shown=shown,
             blocks=_blocks(shown),
             terms=_terms_in(shown, captions["key"] | about.get("key", {})),
-            runs=[run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run],
-            departures=[captions["departures"][name] for name in about.get("departures", ())],
+            runs=runs,
+            departures=[captions["departures"][name] for name in departures],
         )
+
+
+def with_plain_labels(lines: pd.DataFrame) -> pd.DataFrame:
+    """Lines of results.csv with their labels as a page shows them."""
+    return lines.assign(**{name: lines[name].map(plain_label) for name in ("row", "column", "variant")})
+
+
+def _grid(shown: pd.DataFrame) -> pd.DataFrame:
+    """Figures as text in the paper's layout. A row has a line for the published ones, and then for ours."""
+    lines: dict[tuple[str, str], pd.Series] = {}
+    for row, cells in shown.set_index("column").groupby("row", sort=False):
+        if cells["published"].any():
+            lines[row, "published"] = cells["published"].groupby(level=0).first()
+        for variant, ours in cells.groupby("variant", sort=False):
+            intervals = (" (" + ours["interval"] + ")").where(ours["interval"] != "", "")
+            lines[row, f"ours, {variant}" if variant else "ours"] = ours["ours"] + intervals
+    grid = pd.DataFrame(lines).T.reindex(columns=shown["column"].unique())
+    return grid.replace(r"(?<![^ (])-(?=\d)", "−", regex=True).rename_axis(columns=None)
 
 
 def _terms_in(shown: pd.DataFrame, key: dict[str, str]) -> dict[str, str]:

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
+from qgit_lib.report import summary_plots
 from qgit_lib.report.carried import csv_files, read_pages
 
 DATA = {"real": "the real corpora", "sample": "the sample", "changed": "changed corpora"}
-DATA_FILES = ("results.csv", "claims.csv", "verdicts.png")
+DATA_FILES = ("results.csv", "claims.csv", *summary_plots.FILES.values())
 BANNER = re.compile(r'<p class="banner" id="(sample|changed)">')
 PAGE_MARK, SEAL = b"<title>qgit: ", b"<!-- qgit checksum "
 

@@ -16,7 +16,7 @@ from qgit_lib.experiments.grid import record_grid
 from qgit_lib.questions.config import configure
 from qgit_lib.report import answers, notebooks, report_folder
 from qgit_lib.report.carried import SUMMARY_PAGES
-from qgit_lib.report.claims import read_claims
+from qgit_lib.report.evidence import Evidence
 from qgit_lib.report.pages import Report
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def reproduce(
         offered["reports"] = ".."
     failed = run_notebooks(chosen, offered, executed, report, replace or bool(preset))
     if root and in_place:
-        answers.update_readme(root / "README.md", read_claims(report.folder / "claims.csv"))
+        answers.update_readme(root / "README.md", Evidence.read(report.folder))
     return report, failed
 
 
@@ -115,6 +115,7 @@ def run_notebooks(
             log.error("%s failed: %s", path.stem, error)
             failed.append(path.stem)
             return
+        report.write_answers(path.stem, notebook)
         report.write_page(path.stem, notebook)
         if not notebooks.save(notebook, path, target):
             log.warning(

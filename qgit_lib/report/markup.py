@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from qgit_lib.report.papers import anchor, title
+from qgit_lib.report.papers import anchor, subject, title
 
 
 def render(template: str, **values: object) -> str:
@@ -34,4 +34,4 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"anchor": anchor, "title": title}
+_TEMPLATES.globals |= {"anchor": anchor, "subject": subject, "title": title}

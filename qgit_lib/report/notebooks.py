@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 from qgit_lib import cache, corpora, disk
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.execution import notebooks_folder, tagged
+from qgit_lib.report import answers
 
 STAMP = "qgit_cells"  # in a copy's metadata: the fingerprint of its cells as qgit wrote them
 
@@ -89,8 +90,10 @@ def _read(path: Path) -> NotebookNode | None:
 
 
 def _fingerprint(notebook: NotebookNode | None, injected: bool = False) -> str | None:
-    """Of what is typed in the cells. The one that papermill adds counts only with `injected`."""
+    """Of what is typed in the cells. What papermill and the answers add counts only with `injected`."""
     if notebook is None:
         return None
-    cells = (c for c in notebook.cells if injected or not tagged(c, "injected-parameters"))
-    return cache.fingerprint([(cell.cell_type, cell.source) for cell in cells])
+    if injected:
+        return cache.fingerprint([(cell.cell_type, cell.source) for cell in notebook.cells])
+    cells = (cell for cell in notebook.cells if not tagged(cell, "injected-parameters"))
+    return cache.fingerprint([(cell.cell_type, answers.BLOCK.sub(r"\1\3", cell.source)) for cell in cells])

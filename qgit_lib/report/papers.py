@@ -7,13 +7,24 @@ of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence an
 """
 
 import re
+import tomllib
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from qgit_lib.errors import QgitError
 
 PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
+
+
+def data_file(name: str) -> dict[str, Any]:
+    """The content of `claims.toml`, `answers.toml` or `tables.toml`, as it is saved now. Do not change it."""
+    return _parsed(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+
+
+_parsed = cache(tomllib.loads)
 
 
 def printed(paper: str, table: str | int) -> pd.DataFrame:
@@ -48,7 +59,12 @@ def title(paper: str, table: str) -> str:
         return f"{PAPERS[paper]}, figures in the text"
     if table[:1].isdigit():
         return f"{PAPERS[paper]}, Table {table}"
-    return f"Our table on {PAPERS[paper]}: {table}"
+    return data_file("tables")[paper].get(table, {}).get("title", f"Our table on {PAPERS[paper]}: {table}")
+
+
+def subject(paper: str, table: str) -> str:
+    """A few words on what one of the papers' tables shows."""
+    return data_file("tables")[paper].get(table, {}).get("subject", "")
 
 
 def anchor(paper: str, table: str) -> str:
@@ -57,5 +73,6 @@ def anchor(paper: str, table: str) -> str:
 
 
 def plain_label(label: str) -> str:
-    """A label as we show it. Li et al. call their model "Our model", which would mislead beside "ours"."""
-    return re.sub("Our [Mm]odel", "Li et al.'s model", label)
+    """A label as we show it. Beside "ours" and "published", "Our model" and "paper" would mislead."""
+    label = re.sub("Our [Mm]odel", "Li et al.'s model", label)
+    return re.sub("^paper(?=,|$)", "paper preset", label)

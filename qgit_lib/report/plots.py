@@ -19,6 +19,24 @@ from qgit_lib.stats import Estimate
 # Okabe and Ito's palette, which readers with the common kinds of colour blindness can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666", "#F0E442", "#000000"]
 
+STYLE: dict = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "figure.dpi": 90,
+    "figure.figsize": (7.5, 3.5),
+    "figure.titlesize": 10.5,
+    "font.size": 9.5,
+    "grid.color": "#E5E5E5",
+    "image.cmap": "cividis",
+    "legend.frameon": False,
+}
+# Publishers refuse a PDF with Type 3 fonts, which are matplotlib's default. Type 42 is TrueType.
+FONTS: dict = {"pdf.fonttype": 42, "ps.fonttype": 42}
+
 PUBLISHED: dict = {
     "marker": "D",
     "color": "black",
@@ -50,22 +68,7 @@ ARROWS = "S-hs W-u M-hm hs-as hm-am u-as u-am u-c as-c am-c as-PS c-PV am-PM PS-
 
 def use_style() -> None:
     """Set matplotlib's defaults, and let a figure's label be its text in a notebook."""
-    mpl.rcParams.update(
-        {
-            "axes.prop_cycle": cycler(color=COLOURS),
-            "axes.axisbelow": True,
-            "axes.spines.right": False,
-            "axes.spines.top": False,
-            "axes.titlesize": 10,
-            "figure.constrained_layout.use": True,
-            "figure.dpi": 90,
-            "figure.figsize": (7.5, 3.5),
-            "font.size": 9.5,
-            "grid.color": "#E5E5E5",
-            "image.cmap": "cividis",
-            "legend.frameon": False,
-        }
-    )
+    mpl.rcParams.update(STYLE | FONTS)
     shell = get_ipython()
     if shell and shell.display_formatter:
         plt.close(plt.figure())  # the first figure resets how figures are shown
@@ -105,8 +108,9 @@ def stacked_shares(counts: pd.DataFrame, decimals: int = 0, **labels: str) -> No
     ax.legend(ncols=counts.shape[1], loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
+def plot_comparison(frame: pd.DataFrame, title: str, absent: str = "not run") -> Figure:
     """A panel for each column of a comparison: our intervals against the published marks."""
+    mpl.rcParams.update(FONTS)  # they are read when the figure is saved, which may be outside a notebook
     rows, columns, variants = (list(frame[name].unique()) for name in ("row", "column", "variant"))
     down = ceil(len(columns) / 4)
     across = ceil(len(columns) / down)
@@ -115,7 +119,7 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     figure, axes = plt.subplots(down, across, sharey=True, squeeze=False, figsize=size, layout="constrained")
     colours = {variant: COLOURS[i % len(COLOURS)] for i, variant in enumerate(variants)}
     for column, panel in zip(columns, axes.flat, strict=False):
-        _comparison_panel(panel, frame[frame["column"] == column], rows, colours)
+        _comparison_panel(panel, frame[frame["column"] == column], rows, colours, absent)
         panel.set_xlabel(column)
     for panel in axes.flat[len(columns) :]:
         panel.remove()
@@ -136,7 +140,9 @@ def plot_comparison(frame: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def _comparison_panel(panel: Axes, cells: pd.DataFrame, rows: list[str], colours: dict[str, str]) -> None:
+def _comparison_panel(
+    panel: Axes, cells: pd.DataFrame, rows: list[str], colours: dict[str, str], absent: str
+) -> None:
     variants = list(colours)
     place = cells["row"].map(rows.index)
     y = place + (cells["variant"].map(variants.index) - (len(variants) - 1) / 2) * 0.7 / len(variants)
@@ -145,9 +151,9 @@ def _comparison_panel(panel: Axes, cells: pd.DataFrame, rows: list[str], colours
     panel.plot(cells["published"], place, **PUBLISHED)
     if cells["low"].min() < 0 < cells["high"].max():  # a difference, whose sign is the point
         panel.axvline(0, color="black", linewidth=0.8)
-    for absent in set(place) - set(place[cells["ours"].notna()]):
+    for blank in set(place) - set(place[cells["ours"].notna()]):
         where = panel.get_yaxis_transform()
-        panel.text(0.02, absent - 0.12, "not run", transform=where, color="#666666", size=7.5)
+        panel.text(0.02, blank - 0.12, absent, transform=where, color="#666666", size=7.5)
     panel.set(yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
     panel.grid(axis="y")
     if cells[["ours", "published"]].isna().all(axis=None):

@@ -1,25 +1,17 @@
 """Making a claim from its wording in `claims.toml` and a notebook's evidence."""
 
-import re
 import string
-import tomllib
 from dataclasses import dataclass, replace
 from math import isnan, nan
-from pathlib import Path
 from typing import Any
 
 from qgit_lib.errors import QgitError
 from qgit_lib.report.claims import BEYOND, FIELDS, Claim, Claims, number
-from qgit_lib.report.papers import anchor, published
+from qgit_lib.report.papers import anchor, data_file, published
 from qgit_lib.stats import Estimate
 
 # Our own threshold for an effect of which the paper prints no size, by its unit.
 SIZES = {"BLEU": 0.5, "relative BLEU": 2, "accuracy": 1, "share": 5, "Cramér's V": 0.05}
-
-
-def wording() -> dict[str, Any]:
-    """The content of `claims.toml`."""
-    return tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
 
 
 def claims(*listed: Claim, **settings: object) -> Claims | None:
@@ -28,7 +20,7 @@ def claims(*listed: Claim, **settings: object) -> Claims | None:
     `settings` are the notebook's parameters that the claims rest on. Unless they are the report's, which
     `claims.toml` lists, there is no verdict.
     """
-    reported = wording()["settings"]
+    reported = data_file("claims")["settings"]
     for name, value in settings.items():
         if value != reported[name]:
             print(f"No verdicts: they rest on {name} = {reported[name]!r}, and here it is {value!r}.")
@@ -37,16 +29,11 @@ def claims(*listed: Claim, **settings: object) -> Claims | None:
 
 
 def claim(
-    key: str,
-    ours: Estimate | float = nan,
-    without_seeds: Estimate | None = None,
-    answers: bool = True,
-    **words: object,
+    key: str, ours: Estimate | float = nan, without_seeds: Estimate | None = None, **words: object
 ) -> Claim:
     """The claim that `claims.toml` has under `key`, with our evidence. `words` fill the braces in its texts.
 
-    `without_seeds` is `ours` with no allowance for seeds, which tells whether more of them would help. If
-    `answers` is false, the claim is left out of the answer to its main question.
+    `without_seeds` is `ours` with no allowance for seeds, which tells whether more of them would help.
     """
     fill = _Filler(key, words)
     fields = _fields(key, fill) | _evidence(ours, without_seeds)
@@ -57,10 +44,6 @@ def claim(
     texts: dict[str, Any] = {
         name: fill(text).strip() for name, text in fields.items() if isinstance(text, str)
     }
-    answer = texts.get("answer", "") if answers else ""
-    if isnan(found.ours):  # an answer says where it applies, and after a comma gives its figures
-        answer = answer.partition(",")[0]
-    texts["answer"] = re.sub(r"( \(\S+ to \S+\))%", r"%\1", answer)  # as in "5% (4 to 6)"
     return replace(found, **texts)
 
 
@@ -84,7 +67,7 @@ class _Filler(string.Formatter):
 def _entry(key: str) -> tuple[str, dict[str, Any]]:
     """The notebook that tests a claim, and the claim's entry with the fields at the head of that notebook."""
     known: dict[str, tuple[str, dict[str, Any]]] = {}
-    for notebook, section in wording().items():
+    for notebook, section in data_file("claims").items():
         if notebook[0].isdigit():
             shared = {name: value for name, value in section.items() if not isinstance(value, dict)}
             known |= {

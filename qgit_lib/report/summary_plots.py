@@ -1,0 +1,93 @@
+"""One picture for each paper, which the README, the index and notebook 00 show beside its answers."""
+
+import io
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from PIL import Image
+
+from qgit_lib.report.evidence import FIGURES, Evidence
+from qgit_lib.report.papers import plain_label
+from qgit_lib.report.plots import COLOURS, PUBLISHED, STYLE
+
+FILES = {"li2019": "verdicts.png", "lee2016": "verdicts-lee2016.png"}
+GAINS = {"on Du": "du_gain", "on Du, with OpenIE": "openie_gain", "on Zhou": "zhou_gain"}
+STEPS = {
+    "M1 over M0": "M1: adds positions",
+    "M2 over M1": "M2: drops errors",
+    "M3 over M2": "M3: two classes",
+    "M4 over M3": "M4: merges later",
+}
+
+
+def summary_plot(paper: str, evidence: Evidence) -> Figure:
+    """Our scores beside the published ones, over the gains that the paper argues from."""
+    with mpl.rc_context(STYLE):
+        figure = plt.figure(figsize=(5.4, 4.9))
+        upper, lower = figure.subfigures(2, height_ratios=[4, 3])
+        draw = _li if paper == "li2019" else _lee
+        figure.set_label(draw(evidence, upper, lower))
+        upper.legend(*upper.axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
+    plt.close(figure)
+    return figure
+
+
+def small_png(figure: Figure) -> bytes:
+    """A figure in few colours, which takes a third of the space."""
+    full, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(full, format="png", dpi=170)
+    Image.open(full).convert("RGB").quantize(96, Image.Quantize.MAXCOVERAGE).save(small, "png")
+    return small.getvalue()
+
+
+def _li(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
+    scores = evidence.table("li2019", "4").query("row != 's2s' and variant.str.endswith('per question')")
+    scores = scores.drop_duplicates(["row", "column"], keep="last")  # the paper preset, where that is run
+    scores = scores.set_index(scores["row"].map(plain_label))
+    upper.suptitle("Li et al.: BLEU-4 when we train all systems alike", weight="bold")
+    for ax, split in zip(upper.subplots(1, 2, sharey=True, sharex=True), ("Du", "Zhou"), strict=True):
+        _dots(ax, scores.loc[scores["column"] == f"{split} B4", ["published", "ours"]])
+        ax.set_xlabel(f"SQuAD, {split} split")
+
+    found = {label: [getattr(evidence[name], field) for field in FIGURES] for label, name in GAINS.items()}
+    gains = pd.DataFrame(found, FIGURES).T
+    lower.suptitle("What the relation (the extracted fact) adds", weight="bold")
+    _gains(lower.subplots(), gains, "gain in BLEU-4, with its 95% interval")
+    levels = _listed(scores[scores["column"] == "Du B4"])
+    return f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's gain: {_listed(gains)}."
+
+
+def _lee(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
+    scores = evidence.table("lee2016", "3").query("column == 'evaluation ACC'").set_index("row")
+    upper.suptitle("Lee et al.: accuracy of the five classifiers", weight="bold")
+    ax = upper.subplots()
+    _dots(ax, scores[["published", "ours"]])
+    ax.set_xlabel("accuracy on the evaluation set, %")
+
+    steps = evidence.table("lee2016", "steps").query("column == 'evaluation'").set_index("row")
+    steps = steps.reindex(list(STEPS)).rename(STEPS)
+    lower.suptitle("What each classifier gains over the one before", weight="bold")
+    _gains(lower.subplots(), steps, "points of accuracy, with 95% interval")
+    return f"Our accuracy beside the published: {_listed(scores)}. Below, each step's gain: {_listed(steps)}."
+
+
+def _dots(ax: Axes, figures: pd.DataFrame) -> None:
+    labels = list(figures.index)
+    ax.plot(figures["ours"], labels, "o", color=COLOURS[0], label="ours")
+    ax.plot(figures["published"], labels, label="published", **PUBLISHED)
+    ax.grid(axis="y")
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def _gains(ax: Axes, figures: pd.DataFrame, label: str) -> None:
+    _dots(ax, figures)
+    ax.hlines(range(len(figures)), figures["low"], figures["high"], color=COLOURS[0])
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_xlabel(label)
+
+
+def _listed(figures: pd.DataFrame) -> str:
+    return "; ".join(f"{label} {value:.1f}" for label, value in figures["ours"].dropna().items()) or "not run"
