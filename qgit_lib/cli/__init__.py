@@ -5,11 +5,12 @@ import os
 import sys
 import warnings
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from qgit_lib import __version__
 from qgit_lib.cli.own_text import ask, it, relations
 from qgit_lib.cli.report import bench, reproduce
 from qgit_lib.cli.runs import pack, record, tagger, train
@@ -26,6 +27,7 @@ class _Command(TyperCommand):
         for option, count in Counter(given).items():
             if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 raise QgitError(f"{option.opts[0]} takes one value, and is given {count} times.")
+        ctx.meta["words"] = list(args)  # in their order, which parsing loses
         return super().parse_args(ctx, args)
 
 
@@ -37,6 +39,21 @@ app = typer.Typer(
 )
 for command in (reproduce, ask, it, relations, tagger, record, score, pack, train, bench):
     app.command(cls=_Command)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"qgit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -2,24 +2,27 @@
 
 import json
 import math
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from qgit_lib.cli.options import Sample
 from qgit_lib.errors import QgitError
 
-PROTOCOLS = {"per_question": "per question", "grouped": "grouped"}
-COVERS = {  # by whether the test allows for seeds
-    True: "The test covers the choice of articles, and of one training seed on each side.",
-    False: "The test covers the choice of articles alone. Two seeds of one model can pass it.",
-}
+if TYPE_CHECKING:
+    from qgit_lib.own_text.comparing import Standings
 
 
 def score(
+    context: typer.Context,
     predictions: Annotated[
-        Path, typer.Argument(help="With --split, a table of id and question; otherwise one question a line.")
+        list[str],
+        typer.Argument(
+            help="Your system, one for each seed. With --split: a table of id and question, or a run. "
+            "With --references: one question a line."
+        ),
     ],
     split: Annotated[str | None, typer.Option(help="Score against the test set of du or zhou.")] = None,
     references: Annotated[
@@ -27,55 +30,115 @@ def score(
     ] = None,
     sources: Annotated[Path | None, typer.Option(help="One sentence for each line, to group by.")] = None,
     against: Annotated[
-        str | None, typer.Option(metavar="RUN", help="A recorded run's name or folder, for a paired test.")
+        list[str] | None,
+        typer.Option(
+            metavar="BASELINE",
+            help="A recorded system such as to-the-point, a run or a file. Put commas between the seeds of "
+            "one baseline, and repeat the option for another.",
+        ),
     ] = None,
+    name: Annotated[str, typer.Option(help="What the table calls your system.", show_default=False)] = "",
+    metric: Annotated[str, typer.Option(help="The one to test: B1, B2, B3, B4, MET or R-L.")] = "B4",
+    grouped: Annotated[bool, typer.Option("--grouped", help="Compare by sentence, as Du et al. do.")] = False,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Compare without the paper's filter.")] = False,
     seeds: Annotated[bool, typer.Option(help="With --against: allow for the luck of training seeds.")] = True,
+    preset: Annotated[
+        str | None, typer.Option(help="Of the recorded systems. Default: compact, or smoke with --sample.")
+    ] = None,
+    sample: Sample = False,
+    form: Annotated[
+        Literal["text", "latex", "markdown", "json"] | None, typer.Option("--format", help="Default: text.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, per question and grouped by sentence."""
-    from qgit_lib.own_text import scoring
-
-    if split is not None and references is None:
-        if sources is not None:
-            raise QgitError("--sources goes with --references; a split has its own sentences.")
-        result = scoring.score_on_split(predictions, split, against, seeds)
-    elif references is not None and split is None:
-        if against is not None:
-            raise QgitError("--against needs --split: runs are matched by id and resampled by article.")
-        result = scoring.score_aligned(*scoring.read_aligned(predictions, references, sources))
-    else:
+    """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, and test them against baselines."""
+    _check_together(predictions, context.meta["words"])
+    if (split is None) == (references is None):
         raise QgitError("Give either --split du|zhou or --references FILE.")
-    print(json.dumps(_without_nan(result)) if as_json else _table(result))
+    if split is not None and sources is not None:
+        raise QgitError("--sources goes with --references; a split has its own sentences.")
+    if references and grouped and not sources:
+        raise QgitError("--grouped needs --sources, the sentences to group by.")
+    if as_json and form not in (None, "json"):
+        raise QgitError(f"Give --json or --format {form}, not both.")
+    from qgit_lib import corpora
+    from qgit_lib.own_text import comparing
+    from qgit_lib.questions.evaluation import Evaluation, check_metric
+
+    check_metric(metric)
+    if split is None:
+        standings = comparing.on_lines(predictions, against or [], references or [], sources, name)
+    else:
+        if sample:
+            corpora.use_sample()
+        runs = Path("reports-sample", "runs") if corpora.on_sample() else None
+        evaluation = Evaluation(split, preset or ("smoke" if runs else "compact"), runs)
+        standings = comparing.on_split(predictions, against or [], evaluation, name)
+    standings = replace(standings, grouped=grouped, filtered=standings.filtered and not all_rows, seeds=seeds)
+    if as_json or form == "json":
+        print(json.dumps(_without_nan(_result(standings))))
+    else:
+        print(_shown(standings, metric, form or "text"))
+
+
+def _check_together(predictions: list[str], words: list[str]) -> None:
+    """A shell turns `--against t*.csv` into several words, and all but the first would pass for seeds."""
+    if not any(words[start : start + len(predictions)] == predictions for start in range(len(words))):
+        raise QgitError(
+            f"Your own files must stand together, but an option parts these: {' '.join(predictions)}. "
+            "An option takes one word. Repeat it, or put commas between the seeds of one baseline."
+        )
+
+
+def _shown(standings: "Standings", metric: str, form: str) -> str:
+    from qgit_lib.report.standings import protocol_table, score_table
+
+    table = score_table(standings, metric)
+    if form == "text":
+        files = ", ".join(standings.yours.seeds)
+        return f"{table}\n\nUnder each protocol, for {files}:\n{protocol_table(standings)}"
+    return table.to_latex() if form == "latex" else table.to_markdown()
+
+
+def _result(standings: "Standings") -> dict[str, Any]:
+    """All that `--json` prints. It has every metric under both protocols."""
+    from qgit_lib import stats
+    from qgit_lib.questions.scoring.scores import METRICS
+
+    def means(filtered: bool) -> dict[str, Any]:
+        found: dict[str, Any] = {"per_question": None, "grouped": None, "items": {}}
+        for protocol, own in replace(standings, filtered=filtered, baselines=[]).protocols().items():
+            found[protocol] = dict(zip(METRICS, (mean.value for mean in own.mean(own.yours)), strict=True))
+            found["items"][protocol] = len(own.statistics)
+        return found
+
+    result = means(filtered=False) | {"signature": standings.signature, "files": list(standings.yours.seeds)}
+    if standings.evaluation:
+        result["filtered"] = means(filtered=True)
+    protocols = standings.protocols()
+    for baseline in standings.baselines:
+        test = {
+            "name": baseline.name,
+            "run": baseline.recorded or ",".join(baseline.seeds),
+            "files": list(baseline.seeds),
+            "filtered": standings.filtered,
+            "draws": stats.DRAWS,
+            "articles": standings.test["article"].nunique(),
+            "seeds": standings.covers_seeds(baseline),
+        }
+        for protocol, both in protocols.items():
+            figures = stats.summary(both.difference(baseline), p=True).rename(columns={"value": "difference"})
+            figures["score"] = [mean.value for mean in both.mean(baseline)]
+            test[protocol] = figures.set_axis(list(METRICS)).to_dict("index")
+        result.setdefault("against", test)
+        result.setdefault("baselines", []).append(test)
+    return result
 
 
 def _without_nan(value: Any) -> Any:
     """A result with None for each NaN, which JSON lacks."""
     if isinstance(value, dict):
         return {key: _without_nan(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(inner) for inner in value]
     return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _table(result: dict[str, Any]) -> str:
-    metrics = list(result["per_question"])
-    lines = [_line("", "items", metrics, "")]
-    for suffix, part in (("", result), (", filtered", result.get("filtered", {}))):
-        for protocol, items in part.get("items", {}).items():
-            lines.append(_line(PROTOCOLS[protocol] + suffix, f"{items:,}", part[protocol].values(), ".2f"))
-    if against := result.get("against"):
-        method = f"paired bootstrap, {against['draws']:,} draws of {against['articles']} articles, unfiltered"
-        lines += ["", f"Against {against['run']} ({method})", COVERS[against["seeds"]]]
-        for protocol, name in PROTOCOLS.items():
-            for key, label, form in (
-                ("score", f"{name}, that run", ".2f"),
-                ("difference", "  yours less that run", "+.2f"),
-                ("low", "  95% interval from", "+.2f"),
-                ("high", "  95% interval to", "+.2f"),
-                ("p", "  p, two-sided", ".3f"),
-            ):
-                lines.append(_line(label, "", [against[protocol][metric][key] for metric in metrics], form))
-    return "\n".join([*lines, "", result["signature"]])
-
-
-def _line(label: str, items: str, values: Iterable[Any], form: str) -> str:
-    cells = ("n/a" if value != value else format(value, form) for value in values)
-    return f"{label:<24}{items:>7}" + "".join(f"{cell:>9}" for cell in cells)

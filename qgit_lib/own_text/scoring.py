@@ -2,20 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from qgit_lib import stats, store
 from qgit_lib.disk import end_lines_at_line_feeds, open_text
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.readers.files import named_format, read_rows
-from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.evaluation import Evaluation
-from qgit_lib.questions.scoring.bootstrap import estimates
-from qgit_lib.questions.scoring.scores import References, Statistics, match, measure
+from qgit_lib.questions import splits, squad
+from qgit_lib.questions.scoring.scores import References, match, measure
 
 _NAME = r""""?(questions?|predictions?|references?|hypothes[ie]s|sentences?|sources?)"?"""
 _HEADER = re.compile(rf"(\"?\w*\"?[\t,;|] ?)*{_NAME}([\t,;|] ?\"?\w*\"?)*|\{{\\rtf.*|```\w*", re.IGNORECASE)
@@ -43,36 +39,38 @@ def read_predictions(path: Path | str) -> list[tuple[str, str]]:
 
 
 def read_aligned(
-    predictions: Path, references: Sequence[Path], sources: Path | None = None
-) -> tuple[list[str], list[list[str]], list[str] | None]:
-    """The predictions, the references of each and their sources, from files in which line n is item n.
+    predictions: Sequence[Path], references: Sequence[Path], sources: Path | None = None
+) -> pd.DataFrame:
+    """A test set from files in which line n is item n.
 
-    No line is ever moved. An empty prediction counts, and a line that is empty in every file is no item.
+    `question` has each item's references, and `sentence` its source. Each file of `predictions` is a column
+    under its path. No line is ever moved. An empty prediction counts, and a line that is empty in every file
+    is no item.
     """
-    paths = [predictions, *references, *([sources] if sources else [])]
-    files = list(map(_lines, paths))
-    length = max((n for lines in files for n, line in enumerate(lines, 1) if line), default=0)
-    for path, lines in zip(references, files[1:], strict=False):
-        if not any(lines):
+    paths = [*predictions, *references, *([sources] if sources else [])]
+    files = {path: _lines(path) for path in paths}
+    length = max((n for lines in files.values() for n, line in enumerate(lines, 1) if line), default=0)
+    for path in references:
+        if not any(files[path]):
             raise QgitError(f"{path} has no references.")
-    if min(map(len, files)) < length:
-        counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in zip(paths, files, strict=True))
+    if min(map(len, files.values())) < length:
+        counts = "; ".join(f"{path} has {len(lines):,}" for path, lines in files.items())
         raise QgitError(f"The files need the same number of lines, empty ones included: {counts}.")
-    predicted, wanted, sentences = [], [], []
-    for number, row in enumerate(zip(*files, strict=False), 1):
+    items = []
+    for number, row in enumerate(zip(*files.values(), strict=False), 1):
         if not any(row):
             continue
-        own_references = [line for line in row[1 : 1 + len(references)] if line]
-        if not own_references or (sources and not row[-1]):
+        line = dict(zip(files, row, strict=True))
+        own_references = [line[path] for path in references if line[path]]
+        if not own_references or (sources and not line[sources]):
             lacking = sources if own_references else references[0]
             raise QgitError(
                 f"Line {number:,} of {lacking} is empty, but not that of every other file. Line n of each "
                 "file must be item n, and only a prediction may be empty."
             )
-        predicted.append(row[0])
-        wanted.append(own_references)
-        sentences.append(row[-1])
-    return predicted, wanted, sentences if sources else None
+        source = {"sentence": line[sources]} if sources else {}
+        items.append({"question": own_references, **source, **{path: line[path] for path in predictions}})
+    return pd.DataFrame(items)
 
 
 def _lines(path: Path) -> list[str]:
@@ -92,53 +90,18 @@ def _lines(path: Path) -> list[str]:
 def score_aligned(
     predictions: Sequence[str], references: Sequence[References], sources: Iterable[str] | None = None
 ) -> dict[str, Any]:
-    """The scores of aligned texts, as `qgit score --json` prints them. `sources` add the grouped protocol."""
-    return _summary(_measured(predictions, references, sources))
+    """The scores of aligned texts under each protocol. `sources` add the grouped one."""
+    alone = measure(predictions, references)
+    grouped = None if sources is None else measure(predictions, references, sources).scores()
+    return {"per_question": alone.scores(), "grouped": grouped, "signature": alone.signature}
 
 
-def score_on_split(
-    predictions: str | Path | Mapping[str, str], split: str, against: str | None = None, seeds: bool = True
-) -> dict[str, Any]:
-    """The scores of a file, or of questions by id, on a split's test set.
-
-    `against` names a recorded run to test them against. With `seeds`, the test allows for training seeds.
-    """
-    repeats = Evaluation(split, "compact")
-    # All that can be refused is refused before the test set is parsed, which is slow the first time.
-    questions = {"ours": questions_in_order(predictions, split)}
-    if against is not None:
-        recorded = runs.load_run(against).predictions()
-        pairs = zip(recorded["id"], recorded["question"], strict=True)
-        name = f"The run {against}, to be compared on the {split} split,"
-        questions["theirs"] = match(pairs, [item.id for item in squad.items(split, "test")], name)
-        if seeds and not repeats.lender.repeated:
-            raise QgitError(
-                f"The test allows for training seeds, but {store.default_runs()} has no system with two on "
-                f"{split}. To test over the articles alone, add --no-seeds."
-            )
-    test = splits.load_split(split, "test").assign(**questions)
-    kept = test[test["kept"]]
-    ours = _measured(test["ours"], test["question"], test["sentence"])
-    result = _summary(ours)
-    result["filtered"] = score_aligned(kept["ours"], kept["question"], kept["sentence"])
-    result["signature"] += f"|split:{split}"
-    del result["filtered"]["signature"]
-    if against is not None:
-        articles = test["article"]
-        result["against"] = {
-            "run": against,
-            "draws": stats.DRAWS,
-            "articles": articles.nunique(),
-            "seeds": seeds,
-        }
-        for protocol, theirs in _measured(test["theirs"], test["question"], test["sentence"]).items():
-            differences = estimates(ours[protocol], articles) - estimates(theirs, articles)
-            if seeds:  # each side is one seed, and borrows the spread of the repeated runs
-                noise = partial(repeats.seed_noise, seeds=1, band=_every_row, grouped=protocol == "grouped")
-                differences += (noise("yours") - noise("theirs")).to_numpy()
-            comparison = stats.summary(differences, p=True).rename(columns={"value": "difference"})
-            result["against"][protocol] = comparison.assign(score=theirs.scores()).to_dict("index")
-    return result
+def score_on_split(predictions: str | Path | Mapping[str, str], split: str) -> dict[str, Any]:
+    """The scores of a file, or of questions by id, on the whole of a split's test set."""
+    questions = questions_in_order(predictions, split)  # first, as parsing the test set is slow
+    test = splits.load_split(split, "test")
+    found = score_aligned(questions, test["question"], test["sentence"])
+    return found | {"signature": f"{found['signature']}|split:{split}"}
 
 
 def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) -> list[str]:
@@ -149,24 +112,3 @@ def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) 
     else:
         pairs, name = read_predictions(predictions), str(predictions)
     return match(pairs, [item.id for item in squad.items(split, "test")], name)
-
-
-def _every_row(test: pd.DataFrame) -> pd.Series:
-    return pd.Series(True, test.index)
-
-
-def _measured(
-    predictions: Iterable[str], references: Iterable[References], sources: Iterable[str] | None
-) -> dict[str, Statistics]:
-    measured = {"per_question": measure(predictions, references)}
-    if sources is not None:
-        measured["grouped"] = measure(predictions, references, sources)
-    return measured
-
-
-def _summary(measured: dict[str, Statistics]) -> dict[str, Any]:
-    scores = {
-        name: measured[name].scores() if name in measured else None for name in ("per_question", "grouped")
-    }
-    items = {protocol: len(statistics) for protocol, statistics in measured.items()}
-    return scores | {"items": items, "signature": measured["per_question"].signature}

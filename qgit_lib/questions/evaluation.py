@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from qgit_lib import stats, store
 from qgit_lib.errors import QgitError
@@ -16,7 +17,7 @@ from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.config import PARTIAL, PRESETS, AnyConfig, configure
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring import bootstrap
-from qgit_lib.questions.scoring.scores import match, measure
+from qgit_lib.questions.scoring.scores import Statistics, match, measure
 
 METRICS = ("B1", "B2", "B3", "B4", "MET", "R-L")  # as Li et al. head their columns
 
@@ -88,6 +89,16 @@ def check_metric(metric: str) -> None:
     """Refuse a name that is none of `METRICS`."""
     if metric not in METRICS:
         raise QgitError(f"Unknown metric {metric!r}. The metrics are: {', '.join(METRICS)}.")
+
+
+def measure_rows(
+    test: pd.DataFrame, mask: ArrayLike, grouped: bool, meteor: bool = True
+) -> tuple[Statistics, pd.Series]:
+    """The statistics of a test set's column `ours` on the rows of `mask`, and the articles to resample."""
+    if grouped:  # a row that is left out must lend its group no reference
+        test = test[mask]
+        return measure(test["ours"], test["question"], test["sentence"], meteor), test["article"]
+    return measure(test["ours"], test["question"], meteor=meteor)[mask], test["article"]
 
 
 class Evaluation:
@@ -197,12 +208,7 @@ class Evaluation:
             return pd.Series([stats.NOT_RUN] * len(METRICS), list(METRICS))
         test = self.test.assign(ours=questions).loc[questions.index]
         mask = (self.test["kept"] if rows is None else rows).to_numpy()[questions.index]
-        if grouped:  # a row that is left out must lend its group no reference
-            test = test[mask]
-            statistics = measure(test["ours"], test["question"], test["sentence"], self.meteor)
-        else:
-            statistics = measure(test["ours"], test["question"], meteor=self.meteor)[mask]
-        return bootstrap.estimates(statistics, test["article"]).set_axis(list(METRICS))
+        return bootstrap.estimates(*measure_rows(test, mask, grouped, self.meteor)).set_axis(list(METRICS))
 
     def mean_of_seeds(
         self, system: str, rows: pd.Series | None = None, grouped: bool = False, variant: str = ""
@@ -231,8 +237,8 @@ class Evaluation:
         du = Evaluation("du", self.preset, self.runs)
         return du if du.repeated else Evaluation("du", "compact", self.runs)
 
-    def seed_noise(self, name: str, seeds: int, band: Band | None = None, grouped: bool = False) -> pd.Series:
-        """`stats.seed_noise` for a mean over that many `seeds`. Each `name` errs independently."""
+    def seed_scores(self, band: Band | None = None, grouped: bool = False) -> pd.DataFrame:
+        """The scores that the spread over seeds is taken from, with a row for each (system, seed)."""
         lender = self.lender
         rows = band(lender.test) if band else None
         scores = {
@@ -240,7 +246,11 @@ class Evaluation:
             for system in lender.repeated
             for seed in lender.seeds(system)
         }
-        return stats.seed_noise(pd.DataFrame(scores, list(METRICS), dtype=float).T, name, seeds)
+        return pd.DataFrame(scores, list(METRICS), dtype=float).T
+
+    def seed_noise(self, name: str, seeds: int, band: Band | None = None, grouped: bool = False) -> pd.Series:
+        """`stats.seed_noise` for a mean over that many `seeds`. Each `name` errs independently."""
+        return stats.seed_noise(self.seed_scores(band, grouped), name, seeds)
 
     def with_seeds(self, system: str, band: Band | None = None, name: str = "") -> pd.Series:
         """`mean_of_seeds` on a `band` of rows, with an interval over seeds as well as articles."""

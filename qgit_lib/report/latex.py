@@ -10,7 +10,7 @@ MATHS = {
     "−": "-",
     "<": "<",
     ">": ">",
-    "|": "|",
+    "|": r"|\allowbreak",  # so that a signature can wrap
     "²": "^2",
     "±": r"\pm",
     "×": r"\times",

@@ -10,13 +10,12 @@ import pytest
 from typer.testing import CliRunner
 
 import qgit_lib
-from qgit_lib import store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.run_writer import add_table
 from qgit_lib.own_text.scoring import read_aligned, read_predictions
 from qgit_lib.questions import runs, splits, squad
-from qgit_lib.questions.config import Config, configure
+from qgit_lib.questions.config import Config
 
 
 @pytest.fixture
@@ -83,32 +82,7 @@ def test_against_a_run(score, items, tmp_path):
     ]
     assert b1["difference"] == pytest.approx(100 - b1["score"])
     assert 0 < b1["low"] < b1["difference"] < b1["high"]
-    assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run), "--no-seeds")
-
-
-def test_two_seeds_of_one_model_differ_only_if_seeds_are_left_out(score, items, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "default_runs", lambda: tmp_path)
-
-    def record(seed):
-        """Each seed leaves one more word off every question."""
-        config = configure(seed=seed)
-        (folder := tmp_path / runs.run_name("du", config)).mkdir()
-        about = {"format": 1, "split": "du", "config": asdict(config), "origin": splits.origin("du")}
-        (folder / "run.json").write_text(json.dumps(about))
-        rows = [(item.id, " ".join(item.question.split()[seed:])) for item in items]
-        add_table(runs.load_run(folder), "predictions", pd.DataFrame(rows, columns=["id", "question"]))
-        return rows
-
-    rows, against = record(0), ("--against", "du-to-the-point-compact-s1")
-    with pytest.raises(QgitError, match="no system with two"):
-        score(rows, "--against", "du-to-the-point-compact-s0")
-    record(1), record(2)
-    for option, significant in (("--seeds", False), ("--no-seeds", True)):
-        test = json.loads(score(rows, *against, option, "--json"))["against"]
-        assert [test[protocol]["B4"]["p"] < 0.05 for protocol in ("per_question", "grouped")] == [
-            significant
-        ] * 2
-    assert "and of one training seed on each side" in score(rows, *against)
+    assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run), "--metric", "B1")
 
 
 def test_a_formula_that_was_never_computed_is_no_empty_prediction(tmp_path):
@@ -141,9 +115,11 @@ def test_aligned_lines_when_java_dies(qgit, tmp_path, fake_java):
     [
         ([], "either --split"),
         (["--split", "squad"], "Unknown split"),
-        (["--split", "du"], "cannot be read"),
+        (["--split", "du"], "no file or run"),
         (["--split", "du", "--sources", "s"], "--sources goes with"),
-        (["--references", "r", "--against", "run"], "--against needs"),
+        (["--references", "r", "--grouped"], "--grouped needs"),
+        (["--split", "du", "--against", "t0.csv", "t1.csv"], "must stand together"),
+        (["--references", "gold0.txt", "gold1.txt"], "must stand together"),
     ],
 )
 def test_unusable_calls(qgit, tmp_path, options, message):
@@ -155,7 +131,8 @@ def test_unusable_calls(qgit, tmp_path, options, message):
 def aligned(folder, ours, *theirs, sources=None):
     texts = {"ours": ours} | {f"gold{n}": text for n, text in enumerate(theirs)}
     predictions, *references = write(folder, **texts)
-    return read_aligned(predictions, references, *write(folder, sources=sources) if sources else [])
+    test = read_aligned([predictions], references, *write(folder, sources=sources) if sources else [])
+    return list(test[predictions]), list(test["question"]), list(test.get("sentence", []))
 
 
 @pytest.mark.parametrize(
@@ -231,7 +208,7 @@ def test_sentences_in_quotation_marks_are_sources(tmp_path):
 def test_a_tables_extension_is_refused_as_lines(tmp_path):
     ours, theirs = write(tmp_path, **{"ours.txt": "Who?", "gold.csv": "Who?"})
     with pytest.raises(QgitError, match="gold.csv is a table"):
-        read_aligned(ours, [theirs])
+        read_aligned([ours], [theirs])
 
 
 def test_several_references_score_as_dus_pooled_ones_do_in_any_order(tmp_path):

@@ -1,0 +1,112 @@
+"""Finding the questions behind a name that a user gives: a file, a run, or a recorded system."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from qgit_lib import store
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.scoring import questions_in_order
+from qgit_lib.questions import runs, squad
+from qgit_lib.questions.config import OWN_PRESETS, configure
+from qgit_lib.questions.evaluation import Evaluation, grid
+from qgit_lib.questions.runs import QuestionRun
+from qgit_lib.questions.scoring.scores import match
+
+type Names = str | Path | Sequence[str | Path]  # of one system: a list, or a text with commas between them
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One system in a comparison."""
+
+    name: str
+    seeds: dict[str, list[str]]  # for each file or run, its question for each test item
+    recorded: str = ""  # the system's name, if these are the seeds that the report has of it
+
+
+def listed(names: Names) -> list[str]:
+    """One name for each seed. Commas part them, unless a file or folder has that very name."""
+    found = []
+    for name in [names] if isinstance(names, str | Path) else names:
+        parts = [str(name)] if Path(name).expanduser().exists() else str(name).split(",")
+        found += [part.strip() for part in parts if part.strip()]
+    if not found:
+        raise QgitError("A name is empty. Give a file, a run or a recorded system.")
+    return found
+
+
+def entry_of(seeds: Sequence[tuple[str, list[str]]], unnamed: str) -> Entry:
+    """The entry of these (file or run, questions). It is named for what their names share, or `unnamed`."""
+    for number, (name, questions) in enumerate(seeds):
+        for earlier, same in seeds[:number]:
+            if questions == same:
+                raise QgitError(f"{earlier} and {name} have the very same questions, so are not two seeds.")
+    stems = {_stem(Path(name)) for name, _ in seeds}
+    if len(seeds) > 1:
+        stems = {re.sub(r"(^|[-_. ])(s|seed)?[-_]?\d+$", "", stem) for stem in stems}
+    shared = stems.pop() if len(stems) == 1 else ""
+    return Entry(shared or unnamed, dict(seeds))
+
+
+def _stem(path: Path) -> str:
+    if not path.is_file():
+        return path.name
+    if path.name == store.table_file(runs.table_name()):  # every run has a file of this name
+        return path.resolve().parent.name
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> Entry:
+    """A recorded system with all its seeds, or some files and runs as the seeds of one system."""
+    names = listed(names)
+    if len(names) == 1 and is_system(names[0], evaluation):
+        system = names[0]
+        if not evaluation.run(system, evaluation.seeds(system)[0]):
+            how = runs.command(evaluation.split, configure(system, evaluation.preset))
+            raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
+        found = filter(None, (evaluation.run(system, seed) for seed in evaluation.seeds(system)))
+        return Entry(system, {run.name: _run_questions(run, evaluation) for run in found}, system)
+    return entry_of([(name, _questions(name, evaluation)) for name in names], unnamed)
+
+
+def systems(evaluation: Evaluation) -> list[str]:
+    """The systems that the report plans for, the T5s among them."""
+    return list(dict.fromkeys([*(config.system for _, config in grid(evaluation.preset)), *OWN_PRESETS]))
+
+
+def is_system(name: str, evaluation: Evaluation) -> bool:
+    """Whether `name` stands for a recorded system. A file of the same name comes first."""
+    return name in systems(evaluation) and not Path(name).is_file()
+
+
+def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
+    """A run by its folder, or by its name among the user's runs and the report's."""
+    path = Path(name).expanduser()
+    for folder in (path, runs.OWN_RUNS / path, Path(evaluation.runs or store.default_runs()) / path):
+        if (folder / store.RECORD).is_file():
+            return runs.load_run(folder)
+    raise QgitError(
+        f"There is no file or run {name}, starting from {Path.cwd()}. The recorded systems, each of which "
+        f"stands alone for all its seeds, are: {', '.join(systems(evaluation))}."
+    )
+
+
+def _questions(name: str, evaluation: Evaluation) -> list[str]:
+    path = Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return questions_in_order(path, evaluation.split)
+    return _run_questions(find_run(name, evaluation), evaluation)
+
+
+def _run_questions(run: QuestionRun, evaluation: Evaluation) -> list[str]:
+    if run.split != evaluation.split:
+        raise QgitError(f"The run {run.name} is on {run.split}, and cannot be scored on {evaluation.split}.")
+    if run.config.recorded_items:
+        raise QgitError(f"The run {run.name} has questions for only a sample of the test set.")
+    table = run.predictions()
+    ids = [item.id for item in squad.items(evaluation.split, "test")]
+    return match(
+        zip(table["id"].tolist(), table["question"].tolist(), strict=True), ids, f"The run {run.name}"
+    )
