@@ -26,7 +26,10 @@ dependencies:
   - jinja2
   - safetensors
   - transformers=5.17  # T5 and RoBERTa
-  - markdown-it-py
+  - pandoc=3.12
+  - pypandoc
+  - pdfminer.six
+  - lxml
   - openpyxl
   - filelock
   - pooch

@@ -146,8 +146,8 @@ def test_markdown_gives_what_a_reader_sees(read):
         ),
         ("a.md", "Take `items[1]` first.", ["Take items[1] first."]),
         ("a.md", "|Sentence|Notes|\n|-|-|\n|5 years|The court sat in Leeds.|", ["The court sat in Leeds."]),
-        ("a.html", "<p>It had 10<sup>6</sup> users in 1932.<sup>4</sup>", ["It had 10^6 users in 1932."]),
-        ("a.html", "<head><title>T</title><body><header>Blog</header><main>Hello</main>", ["Blog", "Hello"]),
+        ("a.html", "<p>It had 10<sup>6</sup> users in 1932.<sup>4</sup>", ["It had 10⁶ users in 1932."]),
+        ("a.html", "<head><title>T</title><body><header>Blog</header><main>Hello</main>", ["Hello"]),
     ],
 )
 def test_markup_neither_hides_nor_changes_text(read, name, content, wanted):

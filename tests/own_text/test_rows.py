@@ -81,7 +81,7 @@ def test_offsets_as_spreadsheets_write_them(read, offset):
 
 
 @pytest.mark.parametrize("column", ["Correct Answer", "answer_text", "answers"])
-@pytest.mark.parametrize("text", ["paragraph", "Passage"])
+@pytest.mark.parametrize("text", ["paragraph", "Passage", "page_content", "Content"])
 def test_other_names_for_the_columns(read, text, column):
     assert read("a.csv", f"{text},{column}\nHe did.,He\n") == [Row("1", "He did.", "He")]
 
@@ -202,12 +202,13 @@ def test_a_bad_row_fails_alone(read, name, bad, message):
         (
             "a.csv",
             "body,answer\nHe did.,He\n",
-            "names context .or text., but has 'body, answer'",
+            "names context .or text, sentence, .*, page_content, content., but has 'body, answer'",
         ),
         ("a.json", json.dumps(OBJECTS) + "\nand more", "not valid JSON, near 'and more'"),
-        ("a.rtf", "Any text.", "is RTF, which qgit does not read"),
-        ("a.txt", r"{\rtf1\ansi Any text.}", "is RTF"),
-        ("a.DOCX", b"PK\x03\x04\xff", "word processor"),
+        ("a.DOC", b"\xd0\xcf", "word processor"),
+        ("a.sbv", "Any text.", "is subtitles, which qgit does not read"),
+        ("a.txt", "1\n00:00:01,200 --> 00:00:04,000\nThe lens, which\n", "is subtitles"),
+        ("a.txt", "0:00:01.200,0:00:04.000\nThe lens, which\n", "is subtitles"),
         ("a.xlsx", CSV, "cannot be read as an Excel workbook"),
         ("a.txt", "It rained all day.\n" + CSV, "could be prose or a table, since line 2"),
         ("a.md", "a " * 5_000_001, "past the limit"),

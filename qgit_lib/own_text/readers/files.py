@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers import markup, prose, tables, workbooks
+from qgit_lib.own_text.readers import prose, tables, workbooks
 from qgit_lib.own_text.readers.json_files import json_records
 from qgit_lib.own_text.readers.records import CHUNK, Record, Row, check_answer_column, lines_of, to_row
 
@@ -19,46 +19,54 @@ FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm"], "an Excel workbook"),
     **dict.fromkeys([".jsonl", ".ndjson"], "JSON Lines"),
     ".json": "JSON",
+}
+DOCUMENTS = {
     **dict.fromkeys([".md", ".markdown", ".rmd", ".qmd"], "Markdown"),
     **dict.fromkeys([".html", ".htm", ".xhtml"], "HTML"),
-}
-UNREAD_FORMATS = {
-    **dict.fromkeys([".doc", ".docx", ".odt", ".pages"], "a word processor's document"),
-    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], "a spreadsheet, but not an .xlsx"),
-    **dict.fromkeys([".srt", ".vtt"], "subtitles"),
-    **dict.fromkeys([".yaml", ".yml"], "YAML"),
+    ".docx": "Word",
+    ".odt": "OpenDocument",
     ".rtf": "RTF",
-    ".pdf": "PDF",
-    ".xml": "XML",
     ".epub": "EPUB",
     ".tex": "LaTeX",
+    ".ipynb": "a notebook",
+    ".pdf": "PDF",
+}
+UNREAD_FORMATS = {
+    **dict.fromkeys([".doc", ".pages"], "a word processor's document, but not a .docx"),
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], "a spreadsheet, but not an .xlsx"),
+    **dict.fromkeys([".srt", ".vtt", ".sbv", ".ass", ".ssa"], "subtitles"),
+    **dict.fromkeys([".yaml", ".yml"], "YAML"),
+    **dict.fromkeys([".ppt", ".pptx", ".odp"], "a presentation"),
+    ".xml": "XML",
     ".parquet": "Parquet",
     ".rst": "reStructuredText",
-    ".ipynb": "a notebook",
-    ".pptx": "a presentation",
     ".zip": "a ZIP archive",
 }
-LONGEST_MARKUP = 10_000_000  # characters of Markdown or HTML, which are parsed whole
 # What a file is whatever its name, such as the rich text that an editor saved as .txt.
 _SIGNATURES = {
     "RTF": r"\{\\rtf",
     "PDF": "%PDF-",
     "HTML": r"(?i)(<\?xml[^>]*>\s*)?<(!doctype )?html",
     "XML": r"<\?xml",
+    "subtitles": r"WEBVTT|(\d+\s+)?[\d:]{4,8}[.,]\d{3}(,| *--> *)[\d:]{4,8}[.,]\d{3}",
 }
 _FENCED = re.compile(r"\s*```\w*[ \t]*\n(.*)\n[ \t]*```\s*", re.DOTALL)  # rows copied with Markdown's fence
 
 
 def read_rows(
-    path: Path | str, required: Collection[str] = ("text",), ignored: Collection[str] = ()
+    path: Path | str,
+    required: Collection[str] = ("text",),
+    ignored: Collection[str] = (),
+    whole: bool = False,
 ) -> Iterator[Row]:
     """The rows of a file that must have the `required` fields of `Row`.
 
     A row with no `text` or `id` is an error if that is required; an empty `answer` or `question` is None.
-    The `ignored` fields are left empty, so a fault in one of them fails no row.
+    The `ignored` fields are left empty, so a fault in one of them fails no row. Of a document, only the
+    prose that teaches is read, unless the `whole` text is wanted.
     """
     number = 0
-    for number, record in enumerate(_records(Path(path), required), 1):
+    for number, record in enumerate(read_records(Path(path), required, whole), 1):
         if "answer" not in ignored:
             check_answer_column(record, path)
         yield to_row(record, str(number), required, ignored)
@@ -68,17 +76,23 @@ def read_rows(
 
 def named_format(path: Path | str) -> str | None:
     """The format that a file's extension names, or None for plain text and unknown extensions."""
-    return (FORMATS | UNREAD_FORMATS).get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
+    return (FORMATS | DOCUMENTS | UNREAD_FORMATS).get(
+        Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    )
 
 
-def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
+def read_records(path: Path, required: Collection[str], whole: bool = False) -> Iterator[Record]:
+    """The rows of a file with all their columns, before they are checked."""
     kind = _readable(named_format(path), path)
     if kind == "an Excel workbook":
         yield from workbooks.workbook_records(path, required)
         return
+    if kind in DOCUMENTS.values():
+        yield from _document_records(path, kind, whole)
+        return
     with open_text(path) as file:
         start = file.read(CHUNK)
-        if kind != "Markdown" and start.lstrip().startswith("```"):
+        if start.lstrip().startswith("```"):
             start += file.read()
             fenced = _FENCED.fullmatch(start)
             file = io.StringIO(fenced[1] if fenced else start)
@@ -89,19 +103,20 @@ def _records(path: Path, required: Collection[str]) -> Iterator[Record]:
         elif kind == "a table":
             yield from tables.text_records(lines_of(start, file), path, required)
         elif kind:
-            source = start + file.read(LONGEST_MARKUP)
-            if len(source) > LONGEST_MARKUP:
-                raise QgitError(
-                    f"{path} is past the limit for {kind}, {LONGEST_MARKUP:,} characters. Split it."
-                )
-            yield from markup.markup_records(source, kind == "Markdown")
+            yield from _document_records(path, kind, whole)
         else:
             yield from ({"context": text} for text in prose.paragraphs(lines_of(start, file)))
 
 
+def _document_records(path: Path, kind: str, whole: bool) -> list[Record]:
+    from qgit_lib.own_text.readers.documents import document_records  # its libraries are slow to load
+
+    return document_records(path, kind, whole)
+
+
 def _readable(kind: str | None, path: Path) -> str | None:
     if kind in UNREAD_FORMATS.values():
-        raise QgitError(f"{path} is {kind}, which qgit does not read. Save it as plain text, CSV or .xlsx.")
+        raise QgitError(f"{path} is {kind}, which qgit does not read. Save it as plain text, .docx or CSV.")
     return kind
 
 

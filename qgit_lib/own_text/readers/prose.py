@@ -14,11 +14,13 @@ FULL = 0.85  # of its neighbours' width: a wrapped line reaches this far, with t
 _TYPESET = str.maketrans(
     {"\xa0": " ", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 )
-# A mark against punctuation, or a single one after a word. "[0, 1]" after a space is an interval.
+# Marks against punctuation, or one after a year, a space or a name. "[0, 1]" and "scores[1]" are no marks.
 CITATION = re.compile(
-    r"""(?<=[.,;:!?)"”’\]])\[\d{1,3}([,–-] ?\d{1,3}){0,9}\]|((?<=[^\W\d]{3})|(?<=\d{4})) ?\[[1-9]\d{,2}\]"""
-    r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit)\]"
+    r"""(?<=[.,;:!?)"”’])(\[\d{1,3}([,–-] ?\d{1,3}){0,9}\])+|((?<=\d{4}) ?|(?<=[^\W\d]{3}) )\[[1-9]\d{,2}\]"""
+    r"|(" + "|".join(rf"(?<= [A-Z][a-z]{{{length}}})" for length in range(2, 12)) + r")(\[[1-9]\d{,2}\])+"
+    r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit|(see |-)?@\w[^\[\]]{0,200})\]"
 )
+PAGE_NUMBER = re.compile(r"[-–\s]*(page\s)?\d{1,4}(\s?(of|/)\s?\d+)?[-–\s]*", re.IGNORECASE)
 _MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
 _STOP = r"""[.?!…。？！]["'”’»)\]]{0,3}"""
 _ENDS_SENTENCE, _HAS_STOP = re.compile(rf"{_STOP}$"), re.compile(rf"{_STOP}(\s|$)")
@@ -39,6 +41,29 @@ _OPENER = re.compile(
 
 def paragraphs(lines: Iterable[str]) -> Iterator[str]:
     """A plain text's paragraphs. Where lines are not wrapped, each is a paragraph."""
+    held: list[str] = []  # a paragraph that stops in mid-sentence, and the short lines after it
+    for text in _paragraphs(lines):
+        if 0 < len(held) < 4 and len(text.split()) <= 8 and not _HAS_STOP.search(text[-3:]):
+            held.append(text)
+            continue
+        if any(map(PAGE_NUMBER.fullmatch, held[1:])) and runs_on(held[0], text):
+            text = _before_break(held[0], text) + text  # over a page's number and running head
+        else:
+            yield from held
+        held = [] if _ENDS_SENTENCE.search(text[-4:]) else [text]
+        if not held:
+            yield text
+    yield from held
+
+
+def runs_on(above: str, below: str) -> bool:
+    """Whether a sentence goes on over a gap, such as the end of a page."""
+    if _ENDS_SENTENCE.search(above[-4:]) or above.endswith(":") or _MARKER.match(below):
+        return False
+    return bool(_UNFINISHED.search(above[-12:])) or (len(above.split()) > 5 and not _OPENER.match(below))
+
+
+def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
     block: list[str] = []
     size = 0
     for line in (_tidied(CITATION.sub("", line)) for line in lines):
@@ -52,8 +77,8 @@ def paragraphs(lines: Iterable[str]) -> Iterator[str]:
     yield from _unwrapped(block)
 
 
-def markdown_paragraph(text: str) -> Iterator[str]:
-    """A paragraph of Markdown or HTML. It stays whole, unless its lines are sentences with no stops."""
+def marked_paragraph(text: str) -> Iterator[str]:
+    """A paragraph that a document marks. It stays whole, unless its lines are sentences with no stops."""
     return _unwrapped([line for line in map(_tidied, text.split("\n")) if line.strip()], one_paragraph=True)
 
 

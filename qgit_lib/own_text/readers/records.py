@@ -16,12 +16,13 @@ type Record = dict[str, Any]  # a row as the file has it, by `column_name`
 # Each field, and the columns that may hold it, best first.
 COLUMNS = {
     "id": ("id", "qid"),
-    "text": ("context", "text", "sentence", "paragraph", "passage"),
+    "text": ("context", "text", "sentence", "paragraph", "passage", "page_content", "content"),
     "answer": ("answer", "answer_text", "correct_answer", "answers"),
     "answer_start": ("answer_start",),
     "question": ("question",),
 }
 FAULT = "?"  # the key under which a record says what is wrong with it; `column_name` gives it to no column
+STRUCTURE = "#"  # likewise, the key of the fields of `Row` that a document's structure gives
 CHUNK = 2**16  # characters that are read from a file at once
 
 
@@ -38,7 +39,7 @@ class Row:
     """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used.
 
     `terms` are those that the document marks as taught, anywhere in it, and that occur in `text`. Each is
-    spelt as `text` has it, so `text.index(term)` finds it.
+    spelt as `text` has it, so `text.index(term)` finds it. `title` is the document's.
     """
 
     id: str
@@ -48,11 +49,18 @@ class Row:
     question: str | None = None
     error: str | None = None
     terms: tuple[str, ...] = ()
+    heading: bool = False
+    title: str = ""
 
 
 def column_name(heading: str) -> str:
     """One spelling for `Answer Start`, `answer-start` and `answerStart`."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", heading).strip("_").lower()
+
+
+def column_names(field: str) -> str:
+    """For a message: what the column of a `field` may be called."""
+    return f"context (or {', '.join(COLUMNS['text'][1:])})" if field == "text" else field
 
 
 def fields_among(names: Iterable[str]) -> dict[str, str]:
@@ -84,13 +92,14 @@ def to_row(record: Record, number: str, required: Collection[str], ignored: Coll
         fields = {field: "" if field in ignored else _field(record, field) for field in COLUMNS}
         for field in required:
             if field not in fields_among(record) or (field in ("id", "text") and not fields[field].strip()):
-                raise ValueError(f"The row has no {'context' if field == 'text' else field}.")
+                raise ValueError(f"The row has no {column_names(field)}.")
         answer, start = fields["answer"], _offset(fields["answer_start"].strip())
     except ValueError as error:
         return Row(name, error=str(error))
     if start is not None:
         start += len(answer) - len(answer.lstrip())
-    return Row(name, fields["text"], answer.strip() or None, start, fields["question"].strip() or None)
+    question = fields["question"].strip() or None
+    return Row(name, fields["text"], answer.strip() or None, start, question, **record.get(STRUCTURE, {}))
 
 
 def _with_first_answer(record: Record) -> Record:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.records import COLUMNS, FAULT, Record, column_name, fields_among
+from qgit_lib.own_text.readers.records import COLUMNS, FAULT, Record, column_name, column_names, fields_among
 
 HEADER_LINES = 30  # how far down the header may stand
 LONGEST_HEADER = 2**16  # characters
@@ -64,7 +64,7 @@ def checked_header(header: Header, source: object, required: Collection[str]) ->
     if not header.cells:
         return None
     if missing := [field for field in required if field not in header.fields]:
-        wanted = " and ".join("context (or text)" if field == "text" else field for field in missing)
+        wanted = " and ".join(map(column_names, missing))
         raise QgitError(
             f"{source} needs a header row that names {wanted}, but has {', '.join(header.cells)[:80]!r}."
         )

@@ -1,0 +1,147 @@
+"""Any document as HTML, by pandoc. HTML keeps the classes and attributes that say what each part is."""
+
+import gzip
+import html
+import io
+import json
+import re
+import subprocess
+import warnings
+import zipfile
+import zlib
+from pathlib import Path
+
+import pypandoc
+
+from qgit_lib.disk import open_text
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.readers.pdf import pdf_html
+
+LONGEST_TEXT = 10_000_000  # characters of a document, which is parsed whole
+LARGEST_FILE = 100_000_000  # bytes, packed or unpacked, of a format that may hold pictures
+SECONDS, MEMORY = 300, "4g"  # for pandoc, in which a LaTeX macro can expand for ever
+
+_READERS = {
+    # Pandoc's own superscripts would raise the middle of "x^2 + y^2".
+    "Markdown": "commonmark_x+wikilinks_title_after_pipe-smart-emoji-superscript-subscript"
+    "-yaml_metadata_block-gfm_auto_identifiers-implicit_header_references",
+    "LaTeX": "latex",
+    "Word": "docx",
+    "OpenDocument": "odt",
+    "EPUB": "epub",
+    "RTF": "rtf",
+}
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n[\w-]+ ?[:=].*?\n\1\n", re.DOTALL)
+# What other dialects of Markdown write, and how pandoc's says the same.
+_DIALECTS = (
+    (r"(?m)^[ \t]*(\{:[^{}\n]*\}|\^)[ \t]*$", ""),  # kramdown's attributes of a block, and its end
+    (r"\{:[^{}\n]{0,200}\bterm\b[^{}\n]{0,200}\}", "{.term}"),
+    (r"\{: ?[.#\w][^{}\n]*\}", ""),
+    (r"(?m)^ {0,3}(</div>|<\w[^<>\n]* markdown=[^<>\n]*>)[ \t]*$", r"\g<0>\n"),  # Markdown goes on below
+    (r"(?<=[\w)])\^([-−+]?\d+|\d*[-−+]|[a-z]{1,2})\^", r"<sup>\1</sup>"),
+    (r"(?<=[\w)])~(\d+|[a-z])~", r"<sub>\1</sub>"),
+    (r"\\\((?=[^()\n]{0,80}[\\^_=]\W?\w) *(.{1,300}?) *\\\)", r"$\1$"),
+)
+_ADMONITION = re.compile(r'(?m)^(?:!!!|\?\?\?\+?) *([\w-]+)[^"\n]*(?:"(.*)")? *\n((?:(?: {4}|\t).*\n|\n)*)')
+_NEED_NO_END = {"br", "hr", "wbr", "p", "li", "dt", "dd", "tr", "td", "th", "div", "center"}
+
+
+def to_html(path: Path, kind: str) -> str:
+    """The document at `path`, whose format is `kind`."""
+    if kind == "HTML":
+        return _text(path, kind).replace("\n", " ")  # a line break in HTML is only a space
+    if kind == "Markdown":
+        return _markdown_html(_text(path, kind), path)
+    if kind == "a notebook":
+        return _markdown_html(_notebook_prose(path), path)
+    if kind == "PDF":
+        page = pdf_html(_bytes(path, kind), path)
+    else:
+        page = _pandoc(_text(path, kind).encode() if kind == "LaTeX" else _bytes(path, kind), kind, path)
+    _check_size(len(page), LONGEST_TEXT, "characters", path, kind)
+    return page
+
+
+def _pandoc(source: bytes, kind: str, path: Path) -> str:
+    """In its sandbox, pandoc opens no file that the document includes, and no address."""
+    command = [pypandoc.get_pandoc_path(), "+RTS", f"-M{MEMORY}", "-RTS", "--sandbox", "--mathml"]
+    command += [
+        "--from",
+        _READERS[kind],
+        "--to",
+        "html",
+        "--wrap",
+        "preserve" if kind == "Markdown" else "none",
+    ]
+    command += ["--template", str(Path(__file__).with_name("pandoc.html"))]
+    try:
+        done = subprocess.run(command, input=source, capture_output=True, timeout=SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise QgitError(f"{path} is past the limit of {SECONDS} seconds to convert. Split it.") from error
+    messages = re.sub(r"\[WARNING\] Deprecated.*", "", done.stderr.decode(errors="replace"))
+    if done.returncode:
+        raise QgitError(
+            f"{path} is damaged, or is not {kind}. Pandoc says: {' '.join(messages.split())[:200]}"
+        )
+    for name in re.findall(r"Could not load include file (\S+(?<!\.sty)) ", messages):
+        warnings.warn(f"{path} includes {name}, which is not read.", QgitWarning, stacklevel=2)
+    return done.stdout.decode().replace("\r\n", "\n")
+
+
+def _markdown_html(source: str, path: Path) -> str:
+    front = _FRONT_MATTER.match(source)
+    title = front and re.search(r"""(?m)^title ?[:=] *(["']?)(.+)\1 *$""", front[0])
+    source = _ADMONITION.sub(_as_division, _FRONT_MATTER.sub("", source) + "\n")
+    for written, meant in _DIALECTS:
+        source = re.sub(written, meant, source)
+    page = _pandoc(source.encode(), "Markdown", path)
+    if title:
+        page = page.replace("<h1>", f"<h1>{html.escape(title[2])}", 1)
+    # A tag that is never closed is text, as in "List<String>".
+    tags = _NEED_NO_END | set(re.findall(r"</(\w+)>", page.lower()))
+    return re.sub(r"<(\w+)>", lambda tag: tag[0] if tag[1].lower() in tags else html.escape(tag[0]), page)
+
+
+def _as_division(admonition: re.Match[str]) -> str:
+    """MkDocs indents a note's body, which would make it code."""
+    kind, title, body = admonition.groups("")
+    body = re.sub(r"(?m)^( {4}|\t)", "", body)
+    return f'<div class="{kind}"><div class="title">{html.escape(title)}</div>\n\n{body}\n</div>\n\n'
+
+
+def _notebook_prose(path: Path) -> str:
+    try:
+        cells = json.loads(_bytes(path, "a notebook"))["cells"]
+        prose = "\n\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+        prose.encode()
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise QgitError(f"{path} is damaged, or is not a notebook of Jupyter's format 4.") from error
+    _check_size(len(prose), LONGEST_TEXT, "characters", path, "a notebook")
+    return prose
+
+
+def _text(path: Path, kind: str) -> str:
+    with open_text(path) as file:
+        text = file.read(LONGEST_TEXT + 1)
+    _check_size(len(text), LONGEST_TEXT, "characters", path, kind)
+    return text
+
+
+def _bytes(path: Path, kind: str) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        _check_size(len(content), LARGEST_FILE, "bytes", path, kind)
+        if kind in ("Word", "OpenDocument", "EPUB"):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            _check_size(sum(part.file_size for part in parts), LARGEST_FILE, "bytes unpacked", path, kind)
+    except zipfile.BadZipFile as error:
+        raise QgitError(f"{path} is damaged, has a password, or is not {kind}. Save it again.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+    return content
+
+
+def _check_size(size: int, limit: int, unit: str, path: Path, kind: str) -> None:
+    if size > limit:
+        raise QgitError(f"{path} is past the limit for {kind}, {limit:,} {unit}. Split it.")

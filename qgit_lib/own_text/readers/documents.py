@@ -1,0 +1,124 @@
+"""The records of a document: what a reader sees of its main text, a paragraph at a time."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from bs4 import BeautifulSoup, NavigableString, Tag
+
+from qgit_lib.errors import QgitError
+from qgit_lib.own_text.readers import lessons
+from qgit_lib.own_text.readers.converting import to_html
+from qgit_lib.own_text.readers.formulas import UNREADABLE, write_formulas
+from qgit_lib.own_text.readers.prose import CITATION, marked_paragraph
+from qgit_lib.own_text.readers.records import COLUMNS, STRUCTURE, Record, column_name, fields_among
+
+_INLINE = re.compile(
+    "a|abbr|b|bdi|big|br|cite|code|data|dfn|em|font|i|img|ins|kbd|label|mark|math|nobr|q|samp|small|span|strong"
+    "|sub|sup|time|tt|u|var|wbr"
+)
+_UNSEEN = """title, script, style, template, noscript, svg, iframe, object, video, audio, pre, s, del, strike,
+    button, select, textarea, [hidden]:not([hidden=until-found]), [aria-hidden=true], .hidden, .d-none,
+    .sr-only, .visually-hidden, .screen-reader-text, .footnote-back, .headerlink, .mw-editsection"""
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_FURNITURE = """nav, header, footer, dialog, aside:not(main *, article *, section *), [role=navigation],
+    [role=banner], [role=contentinfo], [role$=dialog], [role=complementary], [role=search], .navbar, .nav,
+    .menu, .breadcrumb, .breadcrumbs, .toc, .navbox, .sidebar, .footer, div#toc, div#sidebar, div#footer,
+    div[class*=cookie- i], div[id*=cookie- i], div[class*=consent i], div[id*=-consent i]"""
+_NOT_TEXT = re.compile(
+    r"^\[[ xX]\] |^[☐☒] | ?\((https?://|www\.)[^\s)]*\)| ?\b(https?://|www\.)\S*[\w/]"  # a tick, an address
+    r"| ?\(([Ss]ee )?(\[link\]|(Figure|Fig\.|Table)\s[\d.]+[a-z]?)\)"  # a pointer in brackets
+    rf"|(^|(?<=[.?!:]))(\s*{UNREADABLE})+(?=\s*([A-Z]|$))"  # a picture between sentences
+)
+# A formula that could not be read, a reference that was never filled in, or a letter that has no name.
+_GAP = re.compile(rf"{UNREADABLE}|\\[a-z]+\{{|\\[(\[]|\$\\[a-z]|\[link\]|\(cid:\d+\)|[\ue000-\uf8ff](?<!^.)")
+
+
+def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
+    """A record for each paragraph, heading and item, and each row of a table with a context column.
+
+    Unless the `whole` text is wanted, only what teaches is kept.
+    """
+    page, title = _main_text(to_html(path, kind))
+    tables = {id(table): rows for table in page.find_all("table") if (rows := _table_records(table))}
+    blocks = list(_blocks(page, tables))
+    if tables and all(id(block.tag) in tables or block.level for block in blocks):  # rows under a title
+        return [record for rows in tables.values() for record in rows]
+    taught, terms = lessons.teaching(blocks)
+    if not title and blocks and blocks[0].level:
+        title = blocks[0].text
+    records = []
+    for block in blocks if whole else taught:
+        if id(block.tag) in tables:
+            records += tables[id(block.tag)]
+        elif block.kind not in ("td", "th") or len(block.text.split()) > 2:  # a bare figure needs its table
+            known = {
+                "terms": lessons.terms_in(block.text, terms),
+                "heading": bool(block.level),
+                "title": title,
+            }
+            records.append({"context": block.text, STRUCTURE: known})
+    if not records:
+        raise QgitError(f"{path} has no prose to read. Code, menus, exercises and glossaries are left out.")
+    # Among numbered paragraphs, a table's own ids would be mistaken for theirs.
+    return [record | dict.fromkeys(COLUMNS["id"]) for record in records]
+
+
+def _main_text(source: str) -> tuple[Tag, str]:
+    """The page without what is hidden or stands around its text, and its title."""
+    with warnings.catch_warnings(action="ignore"):  # that a short text looks like a file's name, or like XML
+        page = BeautifulSoup(re.sub(r"<br\b[^>]*>\n?", "\n", source), "lxml")
+    write_formulas(page)
+    stated, named = page.select_one("#title-block"), page.select_one("head > title")
+    for unseen in [*page.select(_UNSEEN), *page.find_all(style=_HIDING_STYLE)]:
+        if not (unseen.name == "span" and unseen.find("math")):  # sites show a picture of the formula instead
+            unseen.extract()
+    for picture in page.find_all("img"):
+        picture.string = "" if "math" in str(picture.get("class")) and page.math else UNREADABLE
+    main = page.select_one("main, [role=main]") or page
+    headings = [heading for heading in main.find_all("h1") if heading.parent is not stated]
+    titles = [tag.get_text() for tag in (stated, *headings[:1], named) if tag]
+    for furniture in main.select(_FURNITURE):
+        if furniture is stated or not (furniture.name == "body" or furniture.find(["h1", "article"])):
+            furniture.extract()
+    titles = [" ".join(title.replace(UNREADABLE, "").split()) for title in titles]
+    return main, next(filter(None, titles), "")
+
+
+def _blocks(page: Tag, tables: dict[int, list[Record]]) -> Iterator[lessons.Block]:
+    def holder(string: NavigableString) -> Tag:
+        """The table of records that `string` is in, or else its innermost block."""
+        blocks = [tag for tag in string.parents if not _INLINE.fullmatch(tag.name)]
+        return next((tag for tag in blocks if id(tag) in tables), blocks[0])
+
+    texts = (string for string in page.find_all(string=True) if type(string) is NavigableString)
+    for _, group in groupby(texts, lambda string: id(holder(string))):
+        strings = list(group)
+        tag = holder(strings[0])
+        if id(tag) in tables:
+            yield lessons.Block("", tag, [])
+        elif any(re.search(r"\w", string) and string.parent.name != "math" for string in strings):
+            for text in marked_paragraph(_plain(strings)):
+                sentences = re.split(r"(?<=[.?!])\s+(?=[A-Z])", text)
+                text = " ".join(sentence for sentence in sentences if not _GAP.search(sentence))
+                if any(map(str.isalnum, text)):
+                    yield lessons.Block(text, tag, strings)
+
+
+def _plain(strings: list[NavigableString]) -> str:
+    """A block's text without citation marks and addresses. In code, such as `items [1]`, brackets stay."""
+    runs = groupby(strings, lambda string: string.find_parent(["code", "math"]) is not None)
+    text = "".join("".join(run) if code else CITATION.sub("", "".join(run)) for code, run in runs)
+    return re.sub(r"(?<=[\w)]) (?=[.,](?! \.)(\s|$))", "", _NOT_TEXT.sub("", re.sub("[ \t]+", " ", text)))
+
+
+def _table_records(table: Tag) -> list[Record]:
+    rows = [[cell.get_text().strip() for cell in row.find_all(["th", "td"])] for row in table.find_all("tr")]
+    names = list(map(column_name, rows[0])) if rows else []
+    fields = fields_among(names)
+    # Beside unknown columns alone, a heading such as "Sentence" may mean anything.
+    if "text" not in fields or not (fields["text"] == "context" or len(fields) > 1 or len(names) == 1):
+        return []
+    return [dict(zip(names, row, strict=False)) for row in rows[1:] if any(row)]

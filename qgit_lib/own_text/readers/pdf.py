@@ -1,0 +1,137 @@
+"""A PDF as HTML. A PDF only places letters, so their size, weight and height must say what they are."""
+
+import html
+import io
+import logging
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pdfminer.high_level import extract_pages
+from pdfminer.layout import LAParams, LTChar, LTFigure, LTPage, LTTextBox, LTTextLine
+from pdfminer.pdfdocument import PDFEncryptionError
+from pdfminer.pdfpage import PDFPage
+
+from qgit_lib.errors import QgitError, QgitWarning, progress
+from qgit_lib.own_text.readers.prose import PAGE_NUMBER, runs_on
+
+MOST_PAGES = 1000
+
+logging.getLogger("pdfminer").setLevel(logging.ERROR)  # it remarks on every flaw in a font
+
+
+class _Line(NamedTuple):
+    text: str
+    html: str
+    size: int  # of most of its letters, in points
+    opens: bool  # it starts a box of lines
+    margin: float  # the share of the page between it and the top or foot; 1 if its box has other lines
+
+
+def pdf_html(content: bytes, path: Path) -> str:
+    """The headings and paragraphs, without page numbers and running heads."""
+    lines = _without_furniture(_read_lines(content, path))
+    body = _usual_size(lines)
+    headings = sorted({line.size for line in lines if line.size > 1.1 * body}, reverse=True)
+    blocks: list[list[_Line]] = []
+    last: dict[int, list[_Line]] = {}  # the latest block in each size: a paragraph goes on past a footnote
+    for line in lines:
+        above = last.get(line.size)
+        bold = [bool(re.fullmatch(r"<b>[^<]*</b>\s*", one.html)) for one in (line, *(above or [])[-1:])]
+        if above and bold[0] == bold[1] and (not line.opens or runs_on(above[-1].text, line.text)):
+            above.append(line)
+        else:
+            blocks.append([line])
+            last = {size: block for size, block in last.items() if size > line.size and size not in headings}
+            last[line.size] = blocks[-1]
+    page = ""
+    for block in blocks:
+        if block[0].size in headings and sum(len(line.text) for line in block) < 150:
+            level = min(headings.index(block[0].size) + 1, 6)
+            page += f"<h{level}>{' '.join(line.html for line in block)}</h{level}>"
+        else:
+            page += "<p>" + "<br>".join(line.html for line in block).replace("</b><br><b>", " ") + "</p>"
+    return page
+
+
+def _read_lines(content: bytes, path: Path) -> list[_Line]:
+    lines: list[_Line] = []
+    pictures = []
+    try:
+        count = sum(1 for _ in islice(PDFPage.get_pages(io.BytesIO(content)), MOST_PAGES + 1))
+        if count > MOST_PAGES:
+            raise QgitError(f"{path} is past the limit for PDF, {MOST_PAGES:,} pages. Split it.")
+        pages = extract_pages(io.BytesIO(content), laparams=LAParams(all_texts=True))
+        for page in progress(pages, "Reading", count, "page"):
+            own = list(_page_lines(page, page))
+            lines += own
+            if len(own) < 3 and any(isinstance(part, LTFigure) for part in page):
+                pictures.append(str(page.pageid))
+    except QgitError:
+        raise
+    except PDFEncryptionError as error:
+        raise QgitError(f"{path} has a password. Save a copy without one.") from error
+    except Exception as error:  # on a damaged file, pdfminer raises errors of every kind
+        raise QgitError(f"{path} is damaged, or is not PDF. Save it again.") from error
+    if not lines:
+        raise QgitError(f"{path} has no text, so it is empty or a scan. Run OCR on a scan first.")
+    if pictures:
+        message = f"These pages of {path} are pictures or scans, which are not read: {', '.join(pictures)}."
+        warnings.warn(message, QgitWarning, stacklevel=2)
+    return lines
+
+
+def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
+    for box in part:
+        if isinstance(box, LTFigure):
+            yield from _page_lines(box, page)
+        elif isinstance(box, LTTextBox):
+            margin = min(box.y1, page.height - box.y0) / page.height if len(box) == 1 else 1
+            for at, line in enumerate(box):
+                letters = [letter for letter in line if isinstance(letter, LTChar)]
+                size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
+                usual = next(letter for letter in letters if round(letter.size) == size)
+                yield _Line(line.get_text().strip(), _marked_up(line, usual), size, at == 0, margin)
+
+
+def _marked_up(line: LTTextLine, usual: LTChar) -> str:
+    """Without its marks, 10⁸ would be read as 108."""
+    styled = []
+    tag = ""
+    for letter in line:
+        if isinstance(letter, LTChar):  # anything else is a space, which keeps the style before it
+            rise = (letter.matrix[5] - usual.matrix[5] or letter.y0 - usual.y0) / (usual.size or 1)
+            if letter.size < 0.9 * usual.size and abs(rise) > 0.08:
+                tag = "sup" if rise > 0 else "sub"
+            else:
+                tag = "b" if re.search("bold|cmbx|sfbx|-medi", letter.fontname.lower()) else ""
+        styled.append((tag, letter.get_text().replace("\n", "")))
+    marked = ""
+    for tag, run in groupby(styled, lambda pair: pair[0]):
+        text = html.escape("".join(letter for _, letter in run))
+        marked += f"<{tag}>{text}</{tag}>" if tag else text
+    return marked
+
+
+def _without_furniture(lines: list[_Line]) -> list[_Line]:
+    """A running head stands alone near the page's edge. It repeats, or is nearer than any text would be."""
+    body = _usual_size(lines)
+    heads = Counter(re.sub(r"\d+", "", line.text) for line in lines if line.margin < 0.15)
+
+    def is_furniture(line: _Line) -> bool:
+        repeats = heads[re.sub(r"\d+", "", line.text)] > 1
+        outermost = line.margin < 0.07 and line.size <= body and not line.text.endswith(".")
+        return line.margin < 0.15 and (repeats or outermost or bool(PAGE_NUMBER.fullmatch(line.text)))
+
+    return [line for line in lines if not is_furniture(line)]
+
+
+def _usual_size(lines: list[_Line]) -> int:
+    letters: Counter[int] = Counter()
+    for line in lines:
+        letters[line.size] += len(line.text)
+    return max(letters, key=letters.__getitem__, default=0)
