@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 Text = Annotated[str | None, typer.Argument(help="A sentence or a whole passage.", show_default=False)]
-Input = Annotated[Path | None, typer.Option("--input", help="Text, Markdown, HTML, CSV, TSV, Excel or JSON.")]
+Input = Annotated[Path | None, typer.Option("--input", help="A text, document, PDF, table or JSON file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 
 Preset = Annotated[

@@ -155,7 +155,7 @@ def it(
     device: Device = "auto",
 ) -> None:
     """Label each "it" as nominal, other, non-referential or error, with probabilities."""
-    rows = _input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"))
+    rows = _input_rows(text, file, "Labelling", ignored=("answer", "answer_start", "question"), whole=True)
 
     from qgit_lib.devices import find_device
     from qgit_lib.it.classifier import classify_all
@@ -179,13 +179,13 @@ def it(
 
 
 def _input_rows(
-    text: str | None, file: Path | None, label: str, ignored: Sequence[str] = ()
+    text: str | None, file: Path | None, label: str, ignored: Sequence[str] = (), whole: bool = False
 ) -> Iterable[Row]:
     """The rows to work on. An unusable call or header is refused here, before any model is loaded."""
     from qgit_lib.own_text.readers.files import named_format, read_rows
 
     if file is not None and text is None:
-        rows = read_rows(file, ignored=ignored)
+        rows = read_rows(file, ignored=ignored, whole=whole)
         first = next(rows)  # reads the header
         return progress(chain([first], rows), label, unit="row")
     if file is not None or text is None:

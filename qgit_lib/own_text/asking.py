@@ -112,6 +112,8 @@ def _requests(
 def _places(row: Row, passage: OwnPassage, max_answers: int) -> list[Place]:
     if row.answer is not None:
         return [locate(row.text, row.answer, row.answer_start)]
+    if row.heading:
+        return []
     if not any(map(str.isalnum, row.text)):
         raise QgitError("The text has no word to ask about.")
     return [(proposal.start, proposal.end) for proposal in propose(passage, max_answers)]
