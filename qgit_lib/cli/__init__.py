@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from qgit_lib import __version__
+from qgit_lib.cli.export import export
 from qgit_lib.cli.own_text import ask, it, relations
 from qgit_lib.cli.report import bench, reproduce
 from qgit_lib.cli.runs import pack, record, tagger, train
@@ -37,7 +38,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (reproduce, ask, it, relations, tagger, record, score, pack, train, bench):
+for command in (reproduce, ask, export, it, relations, tagger, record, score, pack, train, bench):
     app.command(cls=_Command)(command)
 
 

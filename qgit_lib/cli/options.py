@@ -8,6 +8,9 @@ import typer
 Text = Annotated[str | None, typer.Argument(help="A sentence or a whole passage.", show_default=False)]
 Input = Annotated[Path | None, typer.Option("--input", help="A text, document, PDF, table or JSON file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+Overwrite = Annotated[bool, typer.Option("--replace", help="Overwrite --output's file.")]
+NoLesson = Annotated[bool, typer.Option("--no-lesson", help="Leave the lesson's text out of a worksheet.")]
+Title = Annotated[str | None, typer.Option(help="The quiz's title, in place of the one from the file.")]
 
 Preset = Annotated[
     str,

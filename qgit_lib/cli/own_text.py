@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from qgit_lib.cli.options import AsJson, Device, Input, Text
+from qgit_lib.cli.options import AsJson, Device, Input, NoLesson, Overwrite, Text, Title
 from qgit_lib.cli.output import Output
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.own_text.readers.records import Row
@@ -67,9 +67,13 @@ def ask(
     as_json: AsJson = False,
     path: Annotated[
         Path | None,
-        typer.Option("--output", dir_okay=False, help="Also write a .csv table or an .html worksheet."),
+        typer.Option(
+            "--output", dir_okay=False, help="Also write .csv, .html, .gift (Moodle) or .tsv (Anki)."
+        ),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--replace", help="Overwrite --output's file.")] = False,
+    no_lesson: NoLesson = False,
+    title: Title = None,
+    overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Write a question about an answer in a text. With no answer, propose some and ask about each."""
@@ -79,9 +83,9 @@ def ask(
         raise QgitError("--relation goes with a text and --answer.")
     if answer is not None and not answer.strip():
         raise QgitError("--answer is empty. Leave it out to have answers proposed.")
-    if overwrite and not path:
-        raise QgitError("--replace goes with --output.")
-    from qgit_lib.own_text.export import check_output, write_questions
+    if (overwrite or no_lesson or title) and not path:
+        raise QgitError("--replace, --no-lesson and --title go with --output.")
+    from qgit_lib.own_text.export import Handout, check_output, title_of, write_questions
 
     if path:
         check_output(path, overwrite, source=file)
@@ -107,7 +111,10 @@ def ask(
     output = Output(as_json, optional=bool(path))
     asked = _print_questions(results, output, path)
     if path and asked:
-        write_questions(path, worksheet_rows, asked, overwrite)
+        lesson = list(worksheet_rows)
+        records = [(row, question.record) for row, question in asked]
+        handout = Handout(title or title_of(lesson, file), records, () if no_lesson else lesson)
+        write_questions(path, handout, overwrite)
         log.info("Wrote %s.", path)
     elif path:
         log.error("qgit: There is no question, so %s was not written.", path)

@@ -82,9 +82,23 @@ def test_after_a_bad_byte_the_user_hears_that_nothing_was_written(ask, tmp_path,
 
 
 @pytest.mark.filterwarnings("error::qgit_lib.errors.QgitWarning")
-def test_a_heading_is_printed_with_no_question_and_no_warning(command, tmp_path):
-    (tmp_path / "lesson.md").write_text("# The Bakery\n\nAna Kovač opened the bakery in 1998.\n")
-    call = "ask", "--input", tmp_path / "lesson.md", "--model", "to-the-point", "--top", 1
-    command(*call, "--output", path := tmp_path / "out.html")
+@pytest.mark.parametrize("options", [(), ("--no-lesson",)])
+def test_export_prints_the_worksheet_that_ask_did(command, tmp_path, options):
+    lesson = tmp_path / "lesson.md"
+    lesson.write_text("# The Bakery\n\n## Ana opened it in May.\n\nAna Kovač opened the bakery in 1998.\n")
+    call = "ask", "--input", lesson, "--model", "to-the-point", "--top", 1, "--output"
+    command(*call, path := tmp_path / "out.html", *options)
     page = BeautifulSoup(path.read_bytes(), "html.parser")
-    assert (page.select(".text")[0].text, len(page.select(".questions li"))) == ("The Bakery", 1)
+    assert (page.title.text, page.h1.text, len(page.select(".questions li"))) == (
+        "The Bakery",
+        "The Bakery",
+        1,
+    )
+    printed = [] if options else ["Ana opened it in May.", "Ana Kovač opened the bakery in 1998."]
+    assert [text.text for text in page.select("h2, .text")] == printed
+
+    command(*call, tmp_path / "quiz.csv")
+    command(
+        "export", tmp_path / "quiz.csv", "--lesson", lesson, "--output", tmp_path / "again.html", *options
+    )
+    assert (tmp_path / "again.html").read_text() == path.read_text()
