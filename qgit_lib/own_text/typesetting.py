@@ -56,10 +56,10 @@ def quoted_as(sentence: str, question: str) -> str:
 
 def with_symbols(sentence: str, question: str) -> str:
     """`question` with the "pH < 7" or "10⁶" of `sentence`, where T5 could only write "pH 7" or "106"."""
-    for written in re.findall(r"−?\w+(?: [<≤≥≈≠±×] \w+)?", sentence):
+    for written in re.findall(r"−?\w+[⁺⁻]?(?: [<≤≥≈≠±×] \w+)?", sentence):
         plain = re.sub(r" \W ", " ", unicodedata.normalize("NFKC", written)).replace("−", "-")
         if plain not in sentence:
-            question = re.sub(rf"(?<!\w){plain}\b", written, question)
+            question = re.sub(rf"(?<!\w){re.escape(plain)}(?!\w)", written, question)
     return question
 
 

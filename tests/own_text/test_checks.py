@@ -214,6 +214,7 @@ def test_a_given_answer_inside_a_myth_is_marked(own_run, monkeypatch):
     [
         ("Children aged < 12 travel free in Graz.", "aged 12", "aged < 12"),
         ("The dish held 10⁹ cells in Graz.", "109 cells", "10⁹ cells"),
+        ("The pump moved Na⁺ and Ca²⁺ in Graz.", "Na+ and Ca2+", "Na⁺ and Ca²⁺"),
         ("The lake froze at −5 °C in Graz.", "at -5 °C", "at −5 °C"),
     ],
 )
