@@ -84,7 +84,9 @@ def test_a_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
             "notes.txt": b"mine",
             "run.json": b"",
         }
-    assert list(tmp_path.iterdir()) == [folder]
+    (kept,) = tmp_path.glob("superseded/*")  # only the run that gave way to a different one
+    assert (store.Run.read(kept).record["data"], (kept / "a").read_text()) == ("biology", "biology")
+    assert sorted(tmp_path.iterdir()) == [folder, kept.parent]
 
 
 def test_of_two_different_runs_made_at_once_the_second_to_finish_is_refused(tmp_path):

@@ -14,7 +14,7 @@ from qgit_lib import __version__
 from qgit_lib.cli.export import export
 from qgit_lib.cli.own_text import ask, it, relations
 from qgit_lib.cli.report import bench, reproduce
-from qgit_lib.cli.runs import pack, record, tagger, train
+from qgit_lib.cli.runs import check, missing, pack, record, tagger, train
 from qgit_lib.cli.scores import score
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.run_writer import AlreadyRecorded
@@ -38,7 +38,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (reproduce, ask, export, it, relations, tagger, record, score, pack, train, bench):
+for command in (
+    reproduce,
+    ask,
+    export,
+    it,
+    relations,
+    tagger,
+    record,
+    score,
+    pack,
+    check,
+    train,
+    missing,
+    bench,
+):
     app.command(cls=_Command)(command)
 
 

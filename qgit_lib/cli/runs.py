@@ -1,6 +1,7 @@
-"""The commands that make runs: pack, train, record and tagger."""
+"""The commands that make runs: pack, train, check, missing, record and tagger."""
 
 import logging
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -155,19 +156,25 @@ def train(
     out: Runs = None,
     replace: Replace = False,
     sample: Sample = False,
+    notebook: Annotated[
+        bool,
+        typer.Option("--notebook", help="Train in train_run.ipynb, which is kept even if the run fails."),
+    ] = False,
 ) -> None:
     """Train a system and record the run, whose folder is printed. Run it again to resume."""
     if [split, data, pack].count(None) != 2:
         raise QgitError("Give exactly one of --split, --data and --pack.")
     if vectors and (pack or start_from):
         raise QgitError("--vectors cannot be used with a pack or a trained model, which have their own.")
+    if notebook and (not split or vectors or openie5 or base):
+        raise QgitError("--notebook goes with --split, and takes none of --vectors, --openie5 and --base.")
     from qgit_lib import devices
     from qgit_lib.experiments import recording
     from qgit_lib.experiments.pack import load_pack
     from qgit_lib.experiments.packing import split_pack
-    from qgit_lib.experiments.settings import plan_run, read_settings
+    from qgit_lib.experiments.settings import as_assignments, plan_run, read_settings
     from qgit_lib.pretrained.named import is_standard
-    from qgit_lib.questions import evaluation, runs
+    from qgit_lib.questions import evaluation, runs, splits
 
     settings = read_settings(assignments or [], settings_file)
     config, source = plan_run(system, preset, seed, settings, base)
@@ -200,16 +207,68 @@ def train(
 
     # Preparing a split takes minutes, so first see whether its run is recorded.
     standard_data = not (pack or vectors or openie5)
-    if split and standard_data and not replace:
-        recorded = evaluation.current_run(split, config, out or recording.recording_folder(config))
-        if recorded and config.preset != PARTIAL:
+    if split and standard_data:
+        out = out or recording.recording_folder(config)
+        origin, recorded = splits.origin(split), evaluation.recorded_run(split, config, out)
+        same = recorded and recorded.config == config and recorded.has_inputs(origin)
+        if recorded and same and config.plain_preset != PARTIAL and not replace:
             raise run_writer.AlreadyRecorded(recorded.folder)
+        if notebook:
+            from qgit_lib.experiments.gpus import train_in_notebook
+
+            given = {"system": system, "settings": shlex.join(as_assignments(settings))}
+            print(train_in_notebook((split, config), out, **given, device=device, replace=replace))
+            return
 
     prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
-    if standard_data:
-        folder = out or recording.recording_folder(config)
-    elif not is_standard(config):
-        folder = out or runs.OWN_RUNS
-    else:
-        folder = out or recording.pack_folder(prepared.split, prepared.run_origin)
-    print(recording.record_run(config, prepared, device, folder, replace=replace, source=source).folder)
+    if out is None:
+        standard = is_standard(config)
+        out = recording.pack_folder(prepared.split, prepared.run_origin) if standard else runs.OWN_RUNS
+    print(recording.record_run(config, prepared, device, out, replace=replace, source=source).folder)
+
+
+def check(
+    system: Annotated[
+        str, typer.Argument(help="Your own FILE.py:CLASS, or one of qgit's recurrent systems.")
+    ],
+) -> None:
+    """Check that a model does what every system must, on tiny data. Exits with 1 if it does not."""
+    from qgit_lib.experiments.model_checks import CHECKS, Subject, failure
+    from qgit_lib.experiments.settings import plan_run
+
+    config, source = plan_run(system, "smoke", 0, {})
+    if config.reads_text:
+        raise QgitError(f"The checks are for the recurrent systems, and {system} is none.")
+    logging.getLogger("qgit_lib.questions.training").disabled = True  # one check trains
+    subject, failed = Subject(config.system, source), 0
+    for one in CHECKS:
+        cause = failure(one, subject)
+        print(f"FAILED  {one.__doc__}\n        {cause}" if cause else f"ok      {one.__doc__}", flush=True)
+        failed += bool(cause)
+    print(f"{config.system} passes {len(CHECKS) - failed} of {len(CHECKS)} checks.")
+    raise typer.Exit(1 if failed else 0)
+
+
+def missing(
+    systems: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SYSTEM]...", help="As for train. Default: all that the report reads."),
+    ] = None,
+    split: Annotated[list[str] | None, typer.Option(help="Only du, or only zhou. Default: both.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="How many, of each SYSTEM. Default: 3.")] = None,
+    preset: Preset = "compact",
+    assignments: Assignments = None,
+    settings_file: SettingsFile = None,
+    device: Device = "auto",
+    out: Runs = None,
+    sample: Sample = False,
+) -> None:
+    """Print the command that trains each missing or stale run, one a line, for a cluster's jobs."""
+    from qgit_lib.experiments import jobs
+    from qgit_lib.experiments.settings import read_settings
+
+    corpora.use_sample(sample)
+    settings = read_settings(assignments or [], settings_file)
+    wanted = jobs.wanted_runs(systems or [], split or [], preset, seeds, settings)
+    for command in jobs.missing_commands(wanted, settings, device, out):
+        print(command)

@@ -28,8 +28,12 @@ class NotebookFailed(Exception):
     """A notebook could not be read, or did not run to its end."""
 
 
-def execute(path: Path, offered: Mapping[str, object], folder: Path) -> NotebookNode:
-    """Run a notebook in `folder`, with those of the `offered` parameters that it declares."""
+def execute(path: Path, offered: Mapping[str, object], folder: Path, log: Path | None = None) -> NotebookNode:
+    """Run a notebook in `folder`, with those of the `offered` parameters that it declares.
+
+    The file `log` holds the notebook as far as it has run, and any error.
+    """
+    output = str(log).replace("{", "{{").replace("}", "}}") if log else None  # papermill formats this path
     try:
         notebook = nbformat.read(path, as_version=4)
         notebook.cells = [cell for cell in notebook.cells if not tagged(cell, "injected-parameters")]
@@ -38,7 +42,7 @@ def execute(path: Path, offered: Mapping[str, object], folder: Path) -> Notebook
         given = {name: value for name, value in offered.items() if declared.get(name, value) != value}
         executed = papermill.execute_notebook(
             deepcopy(notebook),
-            None,
+            output,
             given,
             kernel_name="python3",
             language="python",

@@ -1,4 +1,4 @@
-"""Training on GPUs, where each run is one execution of `train_run.ipynb`."""
+"""Training on GPUs or a cluster, where each run is one execution of `train_run.ipynb`."""
 
 import logging
 import os
@@ -21,35 +21,40 @@ log = logging.getLogger(__name__)
 type Cell = tuple[str, AnyConfig]  # a split and a configuration
 
 
+def train_in_notebook(cell: Cell, folder: Path, **parameters: object) -> Path:
+    """Record a run under `folder`, and give its own. `parameters` are further ones of the notebook.
+
+    The executed notebook goes into the run's folder. If the run fails or is killed, it lies beside that.
+    """
+    split, config = cell
+    name = run_name(split, config)
+    usual = {"system": config.system, "preset": config.plain_preset, "seed": config.seed, "split": split}
+    usual |= {"sample": corpora.on_sample(), "out": os.path.relpath(folder)}
+    source, unfinished = execution.notebooks_folder() / "train_run.ipynb", folder / f"{name}.unfinished.ipynb"
+    folder.mkdir(parents=True, exist_ok=True)
+    log.info("Training %s on %s", name, parameters["device"])
+    try:
+        executed = execution.execute(source, usual | parameters, Path.cwd(), unfinished)
+    except execution.NotebookFailed as error:
+        raise QgitError(f"{name} failed, and its notebook is kept as {unfinished}: {error}") from error
+    disk.write(folder / name / LOG, nbformat.writes(executed).encode())
+    unfinished.unlink(missing_ok=True)
+    return folder / name
+
+
 def train_in_notebooks(cells: list[Cell], folder: Path, gpus: list[str]) -> None:
-    """Each GPU takes the next run when it is free. The executed notebook stays in the run's folder."""
+    """Each GPU takes the next run when it is free. One that fails stops no other."""
     for split, config in cells:
         split_pack(split, config)  # here, or each GPU's notebook would make the same one
-    source, failed = execution.notebooks_folder() / "train_run.ipynb", []
-
-    def train(split: str, config: AnyConfig, device: str) -> None:
-        name = run_name(split, config)
-        parameters = {key: getattr(config, key) for key in ("system", "preset", "seed")}
-        parameters |= {
-            "split": split,
-            "sample": corpora.on_sample(),
-            "device": device,
-            "out": os.path.relpath(folder),
-            "replace": True,
-        }
-        log.info("Training %s on %s", name, device)
-        try:
-            executed = execution.execute(source, parameters, Path.cwd())
-        except execution.NotebookFailed as error:
-            log.error("%s failed: %s", name, error)
-            failed.append(name)
-        else:
-            disk.write(folder / name / LOG, nbformat.writes(executed).encode())
+    failed = []
 
     def take(cell: Cell) -> None:
         device = free.get()
         try:
-            train(*cell, device)
+            train_in_notebook(cell, folder, device=device, replace=True)
+        except QgitError as error:
+            log.error("%s", error)
+            failed.append(run_name(*cell))
         finally:
             free.put(device)
 

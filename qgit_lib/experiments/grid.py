@@ -23,21 +23,32 @@ log = logging.getLogger(__name__)
 def record_grid(folder: Path, *, preset: str, device: str, retrain: bool) -> None:
     """Record a preset's runs. On the real corpora, the main preset brings the experiments and tools."""
     devices.find_device(device)  # refuses now, and not after an hour of other tools
-    cells = evaluation.grid(preset)
-    with_experiments = preset == "compact" and not corpora.on_sample()
+    with_experiments = _has_experiments(preset)
     if with_experiments:
         record_tools([*parsers.RECORDED, "it-seeds", "it-classifier", "openie", "sentences"], folder, device)
-        for experiment in evaluation.EXPERIMENTS:
-            if experiment != "compact-openie" or openie.find(folder):  # Open IE is optional
-                cells += evaluation.grid(experiment)
+    cells = report_cells(preset)
     # A file marks when a retraining began, so that one that was stopped skips the runs that it has made.
     began = cache.derived("retraining.txt", (str(folder), preset), Path.touch) if retrain else None
-    _train([cell for cell in cells if not _is_done(cell, folder, began)], folder, device)
+    _train([cell for cell in cells if not is_done(cell, folder, began)], folder, device)
     _add_variants(folder, preset, device)
     if began:
         began.unlink()
     if with_experiments:
         record_tools(["qa"], folder, device)
+
+
+def report_cells(preset: str) -> list[Cell]:
+    """The runs of the recurrent systems that a preset's report reads."""
+    cells = evaluation.grid(preset)
+    if _has_experiments(preset):
+        for experiment in evaluation.EXPERIMENTS:
+            if experiment != "compact-openie" or openie.find():  # Open IE is optional
+                cells += evaluation.grid(experiment)
+    return cells
+
+
+def _has_experiments(preset: str) -> bool:
+    return preset == "compact" and not corpora.on_sample()
 
 
 def record_tools(tools: Sequence[str], folder: Path, device: str) -> None:
@@ -50,8 +61,8 @@ def record_tools(tools: Sequence[str], folder: Path, device: str) -> None:
                 log.warning("%s", error)
 
 
-def _is_done(cell: Cell, folder: Path, began: Path | None) -> bool:
-    """A stale run gives way to its successor. A user's experiment under the same name is refused."""
+def is_done(cell: Cell, folder: Path, began: Path | None = None) -> bool:
+    """Whether a run is recorded and not stale. A user's experiment under the same name is refused."""
     run = evaluation.recorded_run(*cell, folder)
     if run is None:
         return False
@@ -60,7 +71,7 @@ def _is_done(cell: Cell, folder: Path, began: Path | None) -> bool:
     if other_data or substitutes(run.origin):
         raise QgitError(f"{run.folder} holds a run on other data, vectors or relations. Move it first.")
     recent = began is None or (run.folder / store.RECORD).stat().st_mtime_ns > began.stat().st_mtime_ns
-    return recent and run.is_current(origin)
+    return recent and run.config == cell[1] and run.has_inputs(origin)
 
 
 def _train(cells: list[Cell], folder: Path, device: str) -> None:

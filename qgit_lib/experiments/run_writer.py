@@ -1,16 +1,20 @@
 """Writing a run's folder.
 
 A recorded run is replaced only if the user asks, and a file that qgit did not write is never removed.
+A run that gives way to a different one, as a stale run does, is first copied to `superseded/`.
 """
 
 import csv
 import gzip
 import json
+import logging
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qgit_lib.cache import fingerprint
 from qgit_lib.disk import check_writable, scratch_folder, write
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.provenance import commit
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ARRIVING = "run.json.new"  # the record, while a run's files move into its folder
+SUPERSEDED = "superseded"  # beside the runs
+
+log = logging.getLogger(__name__)
 
 
 def add_table(run: Run, name: str, table: "pd.DataFrame") -> None:
@@ -80,6 +87,7 @@ class Recording:
             for name, content in {**contents, _ARRIVING: text.encode()}.items():
                 (scratch / name).write_bytes(content)
             self._check()  # another process may have recorded a run here in the meantime
+            self._keep_superseded()
             self.folder.mkdir(exist_ok=True)
             # The old record goes first and the new one comes last, so that half a run counts as none.
             shutil.move(scratch / _ARRIVING, self.folder / _ARRIVING)
@@ -102,12 +110,28 @@ class Recording:
             return
         if self.replace:
             return
-        with reading(self.folder / RECORD):
-            old, new = self.identity(recorded.record), self.identity(self.record)
-        differences = [name for name in new if old[name] != new[name]]
+        differences = self._differences(recorded)
         if differences:
             raise QgitError(
                 f"{self.folder} holds a different run (what differs: {', '.join(differences)}). To keep "
                 "both, name another folder with --out. To overwrite it, add --replace."
             )
         raise AlreadyRecorded(self.folder)
+
+    def _differences(self, recorded: Run) -> list[str]:
+        with reading(self.folder / RECORD):
+            old, new = self.identity(recorded.record), self.identity(self.record)
+        return [name for name in new if old[name] != new[name]]
+
+    def _keep_superseded(self) -> None:
+        recorded = Run.read(self.folder)
+        with suppress(QgitError):  # a record that cannot be compared is kept too
+            if recorded is None or not self._differences(recorded):
+                return
+        assert recorded
+        kept = self.folder.parent / SUPERSEDED / f"{recorded.name}-{fingerprint(recorded.record)[:8]}"
+        kept.mkdir(parents=True, exist_ok=True)
+        for name in (*self.files, RECORD):
+            if (self.folder / name).exists():
+                shutil.copy2(self.folder / name, kept)
+        log.info("The run that %s held before is kept in %s", self.folder, kept)

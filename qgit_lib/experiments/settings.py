@@ -19,7 +19,7 @@ OWN_OPTIONS = ("system", "preset", "seed", "base")  # fields that are arguments 
 OPTIMISERS = ("sgd", "adamw")
 # A number must be above 0, unless it is one of these.
 MAY_BE_ZERO = {"tuned_words", "dropout", "uniform_start", "weight_decay", "steady_epochs"}
-MAY_BE_ZERO |= {"earlier_sentences", "search.length_penalty", "search.no_repeat"}
+MAY_BE_ZERO |= {"earlier_sentences", "trial_items", "search.length_penalty", "search.no_repeat"}
 FEWEST_WORDS = 5  # the special words, and one more
 LONGEST_LABEL = 60  # characters of a run's name that may spell out its settings
 
@@ -55,6 +55,11 @@ def read_settings(assignments: Sequence[str], file: Path | str | None = None) ->
             raise QgitError(f"{file} is not TOML, with lines such as epochs = 8: {error}.") from error
 
 
+def as_assignments(settings: Settings) -> list[str]:
+    """The `assignments` from which `read_settings` gives these settings."""
+    return [f"{name}={_spelt(value)}" for name, value in settings.items()]
+
+
 def with_settings[C: AnyConfig](config: C, settings: Settings) -> C:
     """`config` with the `settings`, which join the name of its preset, as in compact+dropout=0.3+epochs=4.
 
@@ -64,7 +69,7 @@ def with_settings[C: AnyConfig](config: C, settings: Settings) -> C:
         return config
     choices = {name: value for name, value in _flat(asdict(config)).items() if name not in OWN_OPTIONS}
     values = {name: _checked(name, settings[name], choices) for name in sorted(settings)}
-    label = "+".join(f"{name}={_spelt(value)}" for name, value in values.items())
+    label = "+".join(as_assignments(values))
     if len(label) > LONGEST_LABEL:
         label = f"settings-{cache.fingerprint(label)[:8]}"
     search = {name.removeprefix("search."): value for name, value in values.items() if "." in name}
@@ -93,7 +98,7 @@ def _checked(name: str, given: object, choices: Settings) -> Any:
     if name in OWN_OPTIONS:
         raise QgitError(f"The {name} is not a setting, but an argument of its own. See: qgit train --help")
     if name not in choices:
-        known = ", ".join(f"{other}={_spelt(value)}" for other, value in choices.items())
+        known = ", ".join(as_assignments(choices))
         raise QgitError(f"Unknown setting {name!r}. The settings, with this preset's values, are: {known}.")
     text, kind = _spelt(given).lower(), type(choices[name])
     if kind is bool:

@@ -82,8 +82,12 @@ class QuestionRun(store.Run):
         config = self.config
         known = config.preset in presets(config.system)
         same_settings = known and config == configure(config.system, config.preset, config.seed)
+        return same_settings and self.has_inputs(origin)
+
+    def has_inputs(self, origin: dict[str, Any]) -> bool:
+        """Whether it was trained on this data and pipeline, with the standard vectors and relations."""
         same_data = all(self.origin[key] == origin[key] for key in ("data", "pipeline"))
-        return same_settings and same_data and not substitutes(self.origin)
+        return same_data and not substitutes(self.origin)
 
 
 def command(split: str, config: AnyConfig) -> str:

@@ -22,6 +22,9 @@ def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sa
         gpus.train_in_notebooks(
             [("du", replace(good[0][1], system="absent")), *good], tmp_path, ["cpu", "cpu"]
         )
+    (kept,) = tmp_path.glob("*.ipynb")
+    outputs = [output for cell in nbformat.read(kept, 4).cells for output in cell.get("outputs", ())]
+    assert kept.name == "du-absent-smoke-s0.unfinished.ipynb" and "Unknown system" in outputs[-1]["evalue"]
     for cell in good:
         run = evaluation.current_run(*cell, tmp_path)
         log = nbformat.writes(nbformat.read(run.folder / runs.LOG, 4))
@@ -31,7 +34,7 @@ def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sa
 def test_no_two_runs_share_a_gpu_at_once(on_sample, tmp_path, monkeypatch):
     both, seen = threading.Barrier(2, timeout=60), []
 
-    def execute(path, parameters, folder):
+    def execute(path, parameters, folder, log):
         seen.append((parameters["seed"], parameters["device"]))
         both.wait()
         return nbformat.v4.new_notebook()

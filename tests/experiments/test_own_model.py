@@ -109,3 +109,22 @@ def test_a_file_without_the_model_gets_one_line_and_status_2(call, file, system,
     status, printed, said = call(f"train {system} --split du")
     assert (status, printed) == (2, "") and message in said and said.count("\n") == 1
     assert not Path("runs").exists()
+
+
+def test_a_model_is_fine_tuned_from_its_own_run_with_the_users_settings(call, run, tmp_path):
+    rows = "".join(f"Mira sold {n} books.,Mira,Who sold books?\n" for n in range(12))
+    (tmp_path / "faq.csv").write_text(f"context,answer,question\n{rows}")
+    command = f"train my_gate.py:MyGate --data faq.csv --start-from my_gate.py:{run.name} --set"
+    status, _, said = call(f"{command} width=64")
+    assert status == 2 and "cannot set width" in said
+    tuned = load_run(call(f"{command} epochs=2 --set batch_size=11")[1].strip())
+    assert tuned.name == f"own-faq-tuned-{run.config.system}-smoke+batch_size=11+epochs=2-s0"
+    assert (len(tuned.curve), tuned.config.batch_size) == (2, 11)
+
+
+def test_the_command_checks_a_model_and_names_the_line_that_fails(call, file):
+    fault = "\n    def encode(self, batch):\n        return super().encode(batch.sentences)\n"
+    file.write_text(MODEL.replace("0.25)}\n", "0.25)}\n" + fault))
+    status, printed, _ = call("check my_gate.py:MyGate")
+    assert status == 1 and "no attribute 'sentences' (my_gate.py, line 16)" in printed
+    assert "passes 0 of 13" in printed
