@@ -33,8 +33,8 @@ def answer(name: str, evidence: Evidence, place: Place) -> str:
 
     blocks = [_paragraph(sentences, evidence) for sentences in entry["paragraphs"]]
     if rows:
-        header = ["| Question | Published | Ours | Answer |", "|:--|:--|:--|:--|"]
-        blocks.append("\n".join([*header, *(_row(row, evidence, place) for row in rows)]))
+        lines = [_row(row, _linked(row, name, place), evidence) for row in rows]
+        blocks.append("\n".join(["| Question | Published | Ours | Answer |", "|:--|:--|:--|:--|", *lines]))
     blocks.append(_paragraph(notes, evidence))
 
     parts = [*(sentence for sentences in entry["paragraphs"] for sentence in sentences), *rows, *notes]
@@ -77,16 +77,21 @@ def _paragraph(sentences: list[dict[str, Any]], evidence: Evidence) -> str:
     return " ".join(filter(None, (_with_figures(one["text"], evidence) for one in standing)))
 
 
-def _row(row: dict[str, Any], evidence: Evidence, place: Place) -> str:
+def _linked(row: dict[str, Any], shown_in: str, place: Place) -> str:
+    """A row's question, with a link to the section that decides it."""
+    question = row["question"]
     stem, _, section = row["link"].partition("#")
-    address = f"{stem}.ipynb#{quote(section.replace(' ', '-'))}"
-    if place == "notebook":  # JupyterLab opens another notebook at its top, so the link names its section
-        question = f"{row['question']} ([{stem[:2]}, {section}]({address}))"
-    elif place == "readme":
-        question = f"[{row['question']}](notebooks/{address})"
-    else:
-        question = f"[{row['question']}]({address})"
+    fragment = "#" + quote(section.replace(" ", "-"), safe="?:,'")
+    if place != "notebook":
+        folder = "notebooks/" if place == "readme" else ""
+        return f"[{question}]({folder}{stem}.ipynb{fragment})"
+    if stem == shown_in:
+        return f"[{question}]({fragment})"
+    # JupyterLab opens another notebook at its top, so this link names its section.
+    return f"{question}<br><small>[Notebook {stem[:2]}, “{section}”]({stem}.ipynb{fragment})</small>"
 
+
+def _row(row: dict[str, Any], question: str, evidence: Evidence) -> str:
     if evidence.changed(row["assumes"]):
         verdicts = dict.fromkeys(evidence[name].verdict for name in row["assumes"])
         reply = f"By our rule: *{'*; *'.join(verdicts)}*"

@@ -1,70 +1,139 @@
+import re
+from dataclasses import replace
+from math import nan
 from pathlib import Path
+from urllib.parse import unquote
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
 
-from qgit_lib.report import answers, claims
-from qgit_lib.report.claims import Claim, read_claims
-from qgit_lib.report.papers import PAPERS
+from qgit_lib.errors import QgitError
+from qgit_lib.report import answers
+from qgit_lib.report.claims import Claims
+from qgit_lib.report.evidence import Evidence
+from qgit_lib.report.papers import data_file
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMITTED = read_claims(ROOT / "reports/claims.csv")
+COMMITTED = Evidence.read(ROOT / "reports")
+WRITTEN = data_file("answers")
+PAGES = {p.stem: BeautifulSoup(p.read_text("utf-8"), "html.parser") for p in ROOT.glob("reports/*.html")}
 
 
-def relation(low, high):
-    figures = {"ours": (low + high) / 2, "low": low, "high": high, "claimed": 0.5}
-    return claims(
-        Claim("li2019", "4.1", "words", "positive", question="relation", answer="on <Du>", **figures)
-    )
+def rerun(text, **figures):
+    """The committed evidence, with other figures for one claim."""
+    listed = (replace(one, **figures) if one.claim == text else one for one in COMMITTED.claims.listed)
+    return Evidence(Claims(tuple(listed)), COMMITTED.results)
+
+
+def row_of(markdown, question):
+    (line,) = [line for line in markdown.splitlines() if f"[{question}]" in line]
+    return [cell.strip() for cell in line.split("|")[2:-1]]
+
+
+def test_the_committed_results_have_every_verdict_that_the_answers_were_written_for():
+    assert COMMITTED.changed(list(WRITTEN["evidence"])) == []
+    known = {one.claim for one in COMMITTED.claims.listed}
+    assert {text for entry in WRITTEN["evidence"].values() for text in entry.get("claims", ())} <= known
+    for name, entry in WRITTEN["answers"].items():
+        written = answers.answer(name, COMMITTED, "index")
+        assert "Not run" not in written and "|  |" not in written
+        for sentence in [*sum(entry["paragraphs"], []), *entry.get("notes", ())]:
+            assert max(re.split(r"\{.*?\}", sentence["text"]), key=len) in written
+
+
+def test_a_figure_follows_the_results():
+    evidence = rerun("The relation helps on Du", ours=-0.125, low=-0.3, high=0.2)
+    assert row_of(answers.answer("li2019", evidence, "index"), "Does the relation help?") == [
+        "Not tested alone",
+        "On Du it adds −0.12 BLEU-4 (−0.30 to 0.20).",
+        "**Little or not at all.** Any real gain is at most 0.20 BLEU-4.",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "reply"),
+    ("figures", "ours", "verdict"),
     [
-        (0.1, 1, "Yes"),
-        (-0.2, 0.4, "No effect found (at most 0.40)"),
-        (-0.2, 1, "Cannot tell"),
-        (-2, -1, "No"),
+        ((0.8, 0.6, 1), "On Du it adds 0.80 BLEU-4 (0.60 to 1).", "holds"),
+        ((0.3, -0.2, 0.9), "On Du it adds 0.30 BLEU-4 (−0.20 to 0.90).", "cannot tell"),
+        ((nan, nan, nan), "Not run", "not run"),
     ],
 )
-def test_an_answer_follows_its_verdict(low, high, reply, tmp_path):
+def test_a_changed_verdict_takes_its_sentences_out_keeps_the_row_and_says_why(figures, ours, verdict):
+    evidence = rerun("The relation helps on Du", **dict(zip(["ours", "low", "high"], figures, strict=True)))
+    written = answers.answer("li2019", evidence, "index")
+    assert "no gain from the relation" not in written and "just as well" not in written
+    assert "under the published score on Du" in written  # a sentence that does not assume it
+    assert row_of(written, "Does the relation help?")[1:] == [
+        ours,
+        f"By our rule: *{verdict}*; *no effect found*",
+    ]
+    assert f"The relation helps on Du. We wrote for *no effect found*, and it is now *{verdict}*." in written
+    assert "Li et al." not in answers.answer("in-short", evidence, "index")
+
+
+def test_the_papers_own_settings_decide_once_they_are_run():
+    evidence = rerun("With §3.3's own settings, the relation helps on Du", ours=0.25, low=-0.1, high=0.45)
+    written = answers.answer("li2019", evidence, "index")
+    assert "On Du it adds 0.25" in written and "much smaller" not in written
+
+
+def test_with_no_results_nothing_is_claimed():
+    nothing = Evidence(Claims(()), COMMITTED.results[:0])
+    for name in WRITTEN["answers"]:
+        written = answers.answer(name, nothing, "index")
+        assert not re.search(r"What we found|The answer:|\*\*(Yes|No|Nearly)|\bnan\b", written), name
+
+
+def test_only_what_stands_between_the_markers_is_rewritten(tmp_path):
     (readme := tmp_path / "README.md").write_text(
-        "Mine\n<!-- answers -->\nold\n<!-- end of answers -->\nMine too"
+        "A\n<!-- answer: lee2016 -->\nstale\n<!-- end of answer -->\nZ"
     )
-    answers.update_readme(readme, relation(low, high))
+    answers.update_readme(readme, COMMITTED)
     text = readme.read_text()
-    assert f"*Is the relation what helps?* **{reply}** on <Du>." in text
-    assert text.startswith("Mine\n") and text.endswith("\nMine too") and "old" not in text
-    assert f"<b>{reply}</b></a> on &lt;Du&gt;" in answers.Answers(relation(low, high))._repr_html_()
+    assert text.startswith("A\n") and text.endswith("\nZ") and "stale" not in text and "103,797" in text
+    with pytest.raises(QgitError, match="no answer 'lee'.*lee2016"):
+        answers.fill("<!-- answer: lee -->\n<!-- end of answer -->", COMMITTED, "readme")
 
 
-def test_the_readme_has_the_answers_of_the_committed_claims():
-    assert repr(answers.Answers(COMMITTED)) in (ROOT / "README.md").read_text("utf-8")
+def test_the_readme_and_the_notebooks_open_with_todays_answers():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [name for _, name, _ in answers.BLOCK.findall(readme)] == ["in-short", "li2019", "lee2016"]
+    assert answers.fill(readme, COMMITTED, "readme") == readme
+    for path in ROOT.glob("notebooks/[01]*.ipynb"):
+        opening = nbformat.read(path, 4).cells[0].source
+        assert answers.fill(opening, COMMITTED, "notebook") == opening
+        assert path.stem not in WRITTEN["answers"] or f"<!-- answer: {path.stem} -->" in opening
 
 
-def test_every_main_question_is_answered_and_every_claim_is_under_one():
-    asked = [question for paper in PAPERS for question in answers.questions(COMMITTED, paper)]
-    assert len(asked) == 9 and all(question.clauses() for question in asked)
-    assert sum(len(question.claims.listed) for question in asked) == len(COMMITTED.listed)
+def test_the_readmes_links_work_on_github():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    paths = [link.partition("#")[0] for link in re.findall(r"\]\((?!https:)(\S+?)\)", readme)]
+    assert len(paths) > 20 and all((ROOT / path).exists() and not path.endswith(".html") for path in paths)
 
 
-def test_every_testable_claim_links_to_a_table_with_a_caption():
-    pages = {
-        path.stem: BeautifulSoup(path.read_text("utf-8"), "html.parser")
-        for path in ROOT.glob("reports/*.html")
-    }
-    for one in (one for one in COMMITTED.listed if one.kind != "not testable"):
+def test_every_link_of_the_report_leads_to_its_place():
+    for stem, page in PAGES.items():
+        for link in page.select("a[href*='#']:not([href^=http], [download])"):
+            name, _, place = link["href"].partition("#")
+            assert PAGES[Path(name).stem or stem].find(id=unquote(place)), f"{stem}: {link}"
+
+
+def test_every_claim_is_under_a_main_question_and_links_to_a_table_with_a_title_and_a_caption():
+    grouped = COMMITTED.claims.by_question()
+    assert len(grouped) == 9 and sum(len(one.listed) for one in grouped.values()) == len(
+        COMMITTED.claims.listed
+    )
+    for one in (one for one in COMMITTED.claims.listed if one.kind != "not testable"):
         stem, _, anchor = one.link.partition("#")
-        assert pages[stem].select_one(f"#{anchor} table") and one.rests_on, one.claim
-        assert pages["index"].find("a", href=f"{stem}.html#{anchor}", string=one.claim)
-    for caption in (caption for page in pages.values() for caption in page.select(".caption")):
+        assert PAGES[stem].select_one(f"#{anchor} table") and one.rests_on, one.claim
+        assert PAGES["index"].find("a", href=f"{stem}.html#{anchor}", string=one.claim)
+    for caption in (caption for page in PAGES.values() for caption in page.select(".caption")):
         assert len(caption.text) > len(caption.b.text) + 20, f"tables.toml lacks {caption.text}"
+        assert not caption.text.startswith("Our table on"), f"tables.toml has no title for {caption.text}"
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "reply"),
-    [(99, 101, "Yes (1 under)"), (96, 98, "Nearly (4 under)"), (94, 96, "No (6 under)")],
-)
-def test_the_answer_on_a_level_gives_its_gap(low, high, reply):
-    level = Claim("li2019", "4.1", "", "at least", 100, low, low, high, question="level", answer="on Du")
-    assert answers.questions(claims(level), "li2019")[0].markdown().startswith(f"**{reply}")
+def test_a_page_has_no_text_for_a_live_notebook_and_no_departure_that_may_not_apply():
+    for stem, page in PAGES.items():
+        prose = " ".join(part.text for part in page.select(".prose, .comparison p"))
+        assert stem == "00_start_here" or not re.search(r"first (code )?cell|Otherwise they", prose), stem

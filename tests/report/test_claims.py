@@ -9,7 +9,8 @@ import pytest
 
 from qgit_lib.errors import QgitError
 from qgit_lib.report.claims import CLAIMS_MIME, Claim, read_claims, worst
-from qgit_lib.report.wording import claim, claims, wording
+from qgit_lib.report.papers import data_file
+from qgit_lib.report.wording import claim, claims
 from qgit_lib.stats import NOT_RUN, Estimate
 
 
@@ -168,19 +169,17 @@ def test_missing_claims_name_the_command(tmp_path):
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
     words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
-    words |= {"seeds": 1, "rival": "s2s", "size": "a narrow model", "weak": "", "doubt": ""}
+    words |= {"seeds": 1, "size": "a narrow model", "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28
     assert claim("beats-baseline", NOT_RUN, **words).verdict == "not run"
     assert found.link == "04_du_zhou_results#li2019-gains-over-the-baselines"
-    assert found.answer == "on Du over s2s, lead 1 (0.53 to 1.48)"
     comparisons = [("s2s", "Du"), ("NQG++", "Zhou"), ("NQG++", "Du"), ("Hybrid model", "Du"), ("Mine", "Du")]
     ours = [
         claim("beats-baseline", lead, **words | {"row": row, "split": on}).is_ours for row, on in comparisons
     ]
     assert ours == [False, False, True, True, True]  # Table 4 has no figure for the last three
-    assert claim("beats-baseline", lead, answers=False, **words).answer == ""
 
 
 def test_an_unknown_claim_or_a_missing_word_is_named():
@@ -192,7 +191,7 @@ def test_an_unknown_claim_or_a_missing_word_is_named():
 
 def test_every_claim_in_the_file_is_tested_by_a_notebook():
     root = Path(__file__).resolve().parents[2]
-    notebooks = [entries for stem, entries in wording().items() if stem != "questions"]
+    notebooks = [entries for stem, entries in data_file("claims").items() if stem != "questions"]
     keys = [key for entries in notebooks for key, entry in entries.items() if isinstance(entry, dict)]
     code = "".join(path.read_text("utf-8") for path in root.glob("notebooks/*.ipynb"))
     assert set(keys) - set(re.findall(r'\\"([\w-]+)\\"', code)) == set()
@@ -208,5 +207,4 @@ def test_a_figure_with_no_interval_decides_nothing_and_a_missing_one_prints_no_n
     words = {"seeds": 1, "parses": "spaCy"}
     found = claim("m4-level", Estimate(np.array([60, np.nan])), **words)
     assert found.verdict == "cannot tell" and "second seed" in found.reason
-    assert claim("m4-level", NOT_RUN, **words).answer == "for M4"
-    assert claim("relations-vary-questions", NOT_RUN, preset="compact", beam=NOT_RUN).answer == "on Du"
+    assert "nan" not in claim("relations-vary-questions", NOT_RUN, preset="compact", beam=NOT_RUN).remarks

@@ -1,6 +1,7 @@
 import io
 from math import nan
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,8 +28,8 @@ def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
     )
     comparison = compare("lee2016", "3", frame.assign(run="seed 1"))
     assert cells(comparison) == [
-        "70.00|(-4.68*)|66.00 to 74.00|paper 74.68",
-        "74.00|(-0.05)|70.00 to 78.00|paper 74.05",
+        "70.00|(-4.68*)|66.00 to 74.00|published 74.68",
+        "74.00|(-0.05)|70.00 to 78.00|published 74.05",
     ]
     assert comparison._repr_mimebundle_()[MIME].splitlines()[:2] == [
         "paper,table,row,column,variant,published,ours,low,high,run",
@@ -48,9 +49,9 @@ def test_counts_are_integers_beside_averages():
         ("Sentence avg. tokens", "Du Split", 33),
     )
     assert cells(compare("li2019", "3", frame))[:3] == [
-        "11,600|(-9)|paper 11,609",
+        "11,600|(-9)|published 11,609",
         "8,964|✓",
-        "33.00|(+0.44)|paper 32.56",
+        "33.00|(+0.44)|published 32.56",
     ]
 
 
@@ -58,7 +59,7 @@ def test_the_published_figure_never_stands_in_for_a_missing_run():
     comparison = compare(
         "li2019", "4", ours(("s2s", "Du B4", nan), ("mine", "Du B4", 9.5), ("x", "Du B4", nan))
     )
-    assert cells(comparison) == ["not run|paper 12.28", "9.50", "not run"]
+    assert cells(comparison) == ["not run|published 12.28", "9.50", "not run"]
     rows = pd.read_csv(io.StringIO(comparison._repr_mimebundle_()[MIME]))
     assert list(rows["ours"].isna()) == [True, False, True]
     assert list(rows["published"].isna()) == [False, True, True]
@@ -112,3 +113,30 @@ def test_rows_of_estimates_give_the_same_lines_as_a_long_frame():
     assert compare("li2019", "4", rows)._repr_mimebundle_() == wanted
     assert compare("li2019", "4", list(rows.items()))._repr_mimebundle_() == wanted
     assert compare("li2019", "4", pd.DataFrame(rows).T, run="a-run")._repr_mimebundle_() == wanted
+
+
+def test_latex_has_the_published_figures_over_ours_and_escapes_labels():
+    frame = ours(("Our model", "Du B4", 15.5), ("a_b & 50%", "Du B4", -1.5)).assign(
+        low=[15, nan], high=[16, nan]
+    )
+    lines = compare("li2019", "4", frame).to_latex().splitlines()
+    assert lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")] == [
+        r"Li et al.'s model & published & 16.27 \\",
+        r" & ours & 15.50 (15.00 to 16.00) \\",
+        r"a\_b \& 50\% & ours & $-$1.50 \\",
+    ]
+
+
+def test_a_plot_saves_as_pdf_and_svg_with_no_type_3_font(tmp_path):
+    with matplotlib.rc_context({"pdf.fonttype": 3}):
+        figure = compare("li2019", "4", ours(("s2s", "Du B4", 9.0))).plot()
+        for name in ("plot.pdf", "plot.svg"):
+            figure.savefig(tmp_path / name)
+    pdf = (tmp_path / "plot.pdf").read_bytes()
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf and "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize(("run", "departs"), [("it-nlp4j", False), ("", True)])
+def test_a_departure_is_stated_only_where_it_applies(run, departs):
+    html = compare("lee2016", "3", {"M1": {"evaluation ACC": 70.0}}, run=run)._repr_mimebundle_()["text/html"]
+    assert ("parses are spaCy" in html) == departs

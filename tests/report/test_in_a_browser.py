@@ -74,13 +74,25 @@ def test_a_phone_can_read_the_verdicts_plots_and_tables(opened, path):
     assert all(left >= 0 and right < 260 for left, right in labels)
 
 
-def test_the_first_screen_answers_every_main_question(opened):
+def test_the_index_opens_with_both_bottom_lines_and_leads_to_the_deciding_table(opened):
     page = opened(ROOT / "reports/index.html", 1280)
-    boxes = [one.bounding_box() for one in page.locator(".first-screen .answer, .first-screen img").all()]
-    assert len(boxes) == 10 and max(box["y"] + box["height"] for box in boxes) <= 800
-    page.get_by_text("Is the relation what helps?").first.locator("..").get_by_role("link").first.click()
+    lines = [one.bounding_box() for one in page.locator(".in-short p").all()]
+    assert len(lines) == 2 and max(box["y"] + box["height"] for box in lines) <= 800
+    page.locator(".main-claims").get_by_role("link", name="The relation helps on Du").click()
     assert "no-relation" in page.locator(":target").inner_text()
     assert 0 <= page.locator(":target").bounding_box()["y"] + 1 < 800
-    with page.expect_download() as saved:
-        page.locator(":target").locator("..").get_by_text("This table as CSV").click()
-    assert "li2019,gains over the ablations,over no-relation" in Path(saved.value.path()).read_text("utf-8")
+    for name, wanted in [("CSV", "li2019,gains over the ablations,over no-relation"), ("LaTeX", "\\toprule")]:
+        with page.expect_download() as saved:
+            page.locator(":target").locator("..").get_by_role("link", name=name).click()
+        assert wanted in Path(saved.value.path()).read_text("utf-8")
+
+
+def test_on_a_phone_table_4_shows_bleu_4_first_and_keeps_its_headings_in_view(opened):
+    table = opened(ROOT / "reports/04_du_zhou_results.html", 390).locator("#li2019-4 .scroll").first
+    table.scroll_into_view_if_needed()
+    table.evaluate("table => table.scrollTop = 1e4")
+    frame, b4, b1 = (
+        one.bounding_box() for one in (table, table.get_by_text("Du B4"), table.get_by_text("Du B1"))
+    )
+    assert b4["x"] + b4["width"] <= b1["x"] + 1 <= 390 and 0 <= b4["y"] - frame["y"] < 40
+    assert "more columns" in table.evaluate("table => getComputedStyle(table, '::before').content")

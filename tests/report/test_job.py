@@ -20,6 +20,7 @@ rows = "paper,table,row,column,variant,published,ours,low,high,run\\n"
 rows += "lee2016,3,{row},evaluation ACC,,,{ours},,,\\n"
 display({{"text/plain": "table", "text/vnd.qgit.results.v1+csv": rows}}, raw=True)
 """
+GENRE = r"Genre influences the kind of \"it\""
 CLAIM = """
 from qgit_lib.report import Claim, claims
 claims(Claim("lee2016", "6.4", "M1 beats M0", "positive", ours=1))
@@ -304,3 +305,17 @@ def test_an_edit_that_is_saved_while_a_notebook_runs_is_kept(root, write_noteboo
     reproduce(*["--out", root / out] if out else [])
     assert (root / (out or "") / "notebooks/01_a.ipynb").read_text() == saved.read_text()
     assert "edited while it ran" in caplog.text
+
+
+def test_a_notebooks_answer_is_written_from_its_results_and_is_no_edit_of_the_users(root, write_notebook):
+    source = write_notebook(
+        root / "notebooks/01_a.ipynb", "sample = False", CLAIM.replace("M1 beats M0", GENRE)
+    )
+    notebook = nbformat.read(source, 4)
+    opening = "# Mine\n<!-- answer: 08_genre_and_size -->\nstale\n<!-- end of answer -->"
+    notebook.cells.insert(0, nbformat.v4.new_markdown_cell(opening))
+    nbformat.write(notebook, source)
+    assert reproduce().exit_code == 0
+    written = nbformat.read(source, 4).cells[0].source
+    assert "**Yes.**" in written and "By our rule: *not run*" in written and "stale" not in written
+    assert "By our rule" in (root / "reports/01_a.html").read_text()

@@ -51,7 +51,7 @@ def test_an_answer_that_the_readers_sentence_lacks_is_named(tmp_path):
         execute(ROOT / "notebooks" / "03_model.ipynb", parameters, tmp_path)
 
 
-@pytest.mark.parametrize(("near", "published"), [(10, True), (5, False)])
+@pytest.mark.parametrize(("near", "published"), [(10.0, True), (5, False), (1000, False)])
 def test_bands_of_distance_meet_the_papers_figures_only_at_its_threshold(near, published, tmp_path):
     parameters = {"sample": True, "runs": str(tmp_path), "near": near}
     cells = execute(ROOT / "notebooks" / "05_distance.ipynb", parameters, tmp_path).cells
@@ -60,7 +60,10 @@ def test_bands_of_distance_meet_the_papers_figures_only_at_its_threshold(near, p
         pd.read_csv(io.StringIO(b[comparison.MIME]), dtype=str) for b in bundles if comparison.MIME in b
     )
     rows = rows[rows["table"].isin(["1", "5a", "5b"])]
-    assert set(rows["row"]) == {f"0~{near}", f">{near}"}
+    assert set(rows["row"]) == {f"0~{near:g}", f">{near:g}"}
+    assert near < 1000 or not any(
+        "not run" in bundle["text/plain"] for bundle in bundles if comparison.MIME in bundle
+    )
     assert rows["published"].notna().any() == any(CLAIMS_MIME in bundle for bundle in bundles) == published
 
 
@@ -134,6 +137,20 @@ def test_the_readers_system_gets_a_row_beside_table_4(tmp_path):
         output.get("data", {}).get("text/html", "") for cell in cells for output in cell.get("outputs", [])
     ]
     assert any(re.search(r"<th>yours</th>.*\d\.\d\d", html, re.DOTALL) and "16.27" in html for html in shown)
+
+
+def test_the_readers_own_features_come_first_and_are_named(tmp_path):
+    parameters = {
+        "sample": True,
+        "runs": str(tmp_path),
+        "seeds": 1,
+        "cv_seeds": 1,
+        "epochs": 1,
+        "add": "w+2.m",
+    }
+    cells = execute(ROOT / "notebooks" / "09_m0_m4.ipynb", parameters, tmp_path).cells
+    first = next(output for cell in cells for output in cell.get("outputs", []))
+    assert "\nM1 with w+2.m," in first.data["text/plain"] and "without" not in first.data["text/plain"]
 
 
 def test_a_notebook_links_to_its_neighbours_and_wherever_it_names_another():

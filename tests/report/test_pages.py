@@ -66,18 +66,15 @@ def test_the_index_leads_with_the_answers_and_counts_each_claim_once(tmp_path):
     index = written(tmp_path, showing(table._repr_mimebundle_(), listed._repr_mimebundle_()))["index"]
     tally = {row.th.text: row.td.text for row in index.select(".tally tbody tr") if row.td.text != "0"}
     assert tally == {"holds": "2", "not run": "1", "does not hold": "1"}
-    assert len(index.select(".first-screen .answer")) == 9 and len(index.select(".claims li")) == 4
-    assert index.select("section a")[-1]["href"] == "01_a.html"
+    assert len(index.select(".answer tbody tr")) == 10 and len(index.select("details .claims li")) == 4
+    assert [link["href"] for link in index.select(".tables a")] == ["01_a.html#lee2016-3"]
 
 
-def test_a_page_leads_with_its_findings_and_folds_its_code(tmp_path):
-    found = Claim(
-        "li2019", "1", "It helps", "positive", ours=1, question="relation", answer="on Du", link="01_a#x"
-    )
-    cells = new_markdown_cell("# Title\nProse"), showing(claims(found)._repr_mimebundle_())
-    page = written(tmp_path, *cells)["01_a"]
-    findings = page.h1.find_next_sibling()
-    assert "Is the relation what helps?Yes on Du." in findings.text and findings.a["href"] == "01_a.html#x"
+def test_a_page_links_to_its_table_from_the_top_folds_its_code_and_leaves_out_live_cells(tmp_path):
+    live = new_markdown_cell("Edit the cell", metadata={"tags": ["live"]})
+    table = compare("li2019", "4", {"s2s": {"Du B4": 9.0}})._repr_mimebundle_()
+    page = written(tmp_path, new_markdown_cell("# Title\nProse"), live, showing(table))["01_a"]
+    assert page.h1.find_next_sibling().a["href"] == "#li2019-4" and "Edit the cell" not in page.text
     assert page.select_one("details:not([open]) .input").text.strip() == "x < 1"
     assert [page.select_one(f"[rel={way}]")["href"] for way in ("prev", "next")] == [
         f"{s}.html" for s in STEMS[::2]
@@ -93,8 +90,9 @@ def test_a_table_can_be_read_alone(tmp_path):
         words in output.text for words in ("Li et al.'s model", "B4: BLEU-4", "OpenIE 5", "in percent")
     )
     assert "Our model" not in output.text and "METEOR" not in output.text
-    saved = unquote(output.select_one("a[download]")["href"].partition(",")[2])
-    assert saved == (tmp_path / "results.csv").read_text()
+    csv, tex = (unquote(link["href"].partition(",")[2]) for link in output.select("a[download]"))
+    assert csv == (tmp_path / "results.csv").read_text().replace("Our model", "Li et al.'s model")
+    assert tex == compare("li2019", "4", frame).to_latex()
     sizes = compare("lee2016", "2", pd.DataFrame({"row": ["0-20"], "column": "C1", "ours": 21}))
     assert "C1: non-referential" in sizes._repr_mimebundle_()["text/html"]
 
