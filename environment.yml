@@ -36,6 +36,7 @@ dependencies:
   - platformdirs
   - typer>=0.19
   - tqdm
+  - hatchling  # the tests build the wheel
   - pytest=9.1
   - nbval=0.11
   - ruff=0.16

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PACKAGE = Path(__file__).resolve().parent
+PACKAGED_RUNS = PACKAGE / "recorded"  # a wheel's copy of reports/runs, which is only ever read
 RUN_FORMAT = 1
 RECORD = "run.json"
 
@@ -74,9 +75,15 @@ def table_file(name: str) -> str:
     return f"{name}.tsv.gz"
 
 
+def run_folder(runs: Path | str | None, name: str | Path) -> Path:
+    """Where to read a run: in the folder `runs`, or by default in `default_runs` or else the wheel."""
+    own = Path(runs or default_runs()) / name
+    return PACKAGED_RUNS / name if not runs and not own.exists() else own
+
+
 def find_run(runs: Path | str | None, name: str, **wanted: object) -> Run | None:
     """The run `name` in the folder `runs`, unless it is missing, or its record lacks the `wanted` values."""
-    run = Run.read(Path(runs or default_runs()) / name)
+    run = Run.read(run_folder(runs, name))
     return run if run and all(run.record.get(key) == value for key, value in wanted.items()) else None
 
 

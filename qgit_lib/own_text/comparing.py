@@ -125,10 +125,13 @@ def _pooled_variance(scores: pd.DataFrame) -> pd.Series:
     return ((scores - by_system.transform("mean")) ** 2).sum() / (len(scores) - by_system.ngroups)
 
 
-def on_split(yours: Names, against: Sequence[Names], evaluation: Evaluation, name: str = "") -> Standings:
+def on_split(
+    yours: Names | Entry, against: Sequence[Names], evaluation: Evaluation, name: str = ""
+) -> Standings:
     """Your files or runs, one a seed, against each baseline on the test set of `evaluation`."""
     # All that can be refused is refused before the test set is parsed, which is slow the first time.
-    entries = [find_entry(yours, evaluation), *(find_entry(names, evaluation, "theirs") for names in against)]
+    entries = [yours if isinstance(yours, Entry) else find_entry(yours, evaluation)]
+    entries += [find_entry(names, evaluation, "theirs") for names in against]
     first, *baselines = _named_apart(entries, name)
     return Standings(evaluation.test, first, baselines, evaluation)
 

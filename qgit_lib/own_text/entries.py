@@ -68,12 +68,13 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
             raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
         found = filter(None, (evaluation.run(system, seed) for seed in evaluation.seeds(system)))
         return Entry(system, {run.name: _run_questions(run, evaluation) for run in found}, system)
-    return entry_of([(name, _questions(name, evaluation)) for name in names], unnamed)
+    return entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
 
 
 def systems(evaluation: Evaluation) -> list[str]:
-    """The systems that the report plans for, the T5s among them."""
-    return list(dict.fromkeys([*(config.system for _, config in grid(evaluation.preset)), *OWN_PRESETS]))
+    """The systems that the report plans for under the preset, the T5s among them."""
+    pretrained = [system for system, presets in OWN_PRESETS.items() if evaluation.preset in presets]
+    return list(dict.fromkeys([*(config.system for _, config in grid(evaluation.preset)), *pretrained]))
 
 
 def is_system(name: str, evaluation: Evaluation) -> bool:
@@ -82,9 +83,12 @@ def is_system(name: str, evaluation: Evaluation) -> bool:
 
 
 def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
-    """A run by its folder, or by its name among the user's runs and the report's."""
-    path = Path(name).expanduser()
-    for folder in (path, runs.OWN_RUNS / path, Path(evaluation.runs or store.default_runs()) / path):
+    """A run by its folder, or by its name among the user's runs and the report's.
+
+    Reading its questions runs no code, so the file in `my_gate.py:RUN` is not needed, and is passed over.
+    """
+    path = Path(str(name).rpartition(".py:")[2]).expanduser()
+    for folder in (path, runs.OWN_RUNS / path, store.run_folder(evaluation.runs, path)):
         if (folder / store.RECORD).is_file():
             return runs.load_run(folder)
     raise QgitError(
@@ -93,7 +97,8 @@ def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
     )
 
 
-def _questions(name: str, evaluation: Evaluation) -> list[str]:
+def questions_of(name: str | Path, evaluation: Evaluation) -> list[str]:
+    """A file's or a run's question for each test item."""
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
         return questions_in_order(path, evaluation.split)

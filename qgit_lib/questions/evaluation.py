@@ -69,7 +69,7 @@ def grid(preset: str) -> list[tuple[str, AnyConfig]]:
 
 def recorded_run(split: str, config: AnyConfig, folder: Path | str | None = None) -> QuestionRun | None:
     """The run that `folder` holds under the name of this one, current or not."""
-    path = Path(folder or store.default_runs()) / runs.run_name(split, config)
+    path = store.run_folder(folder, runs.run_name(split, config))
     return runs.load_run(path) if (path / store.RECORD).exists() else None
 
 

@@ -98,7 +98,7 @@ def command(split: str, config: AnyConfig) -> str:
 
 def load_run(name_or_path: str | Path) -> QuestionRun:
     """A run by its name in the default folder of runs or else in `OWN_RUNS`, or by its own folder."""
-    for folder in (Path(name_or_path), store.default_runs() / name_or_path, OWN_RUNS / name_or_path):
+    for folder in (Path(name_or_path), store.run_folder(None, name_or_path), OWN_RUNS / name_or_path):
         if run := QuestionRun.read(folder):
             with store.reading(folder / store.RECORD):
                 _ = run.config  # so that a damaged record fails here, and not at its use

@@ -64,6 +64,8 @@ def reproduce(
     # Record the runs. Those on other data than the papers' stay in the report's folder.
     own_runs = sample or (report.changed and (training or (report.folder / "runs").is_dir()))
     runs = report.folder / "runs" if own_runs else store.default_runs().resolve()
+    if not own_runs:
+        _copy_packaged_runs(runs)
     if sample or training:
         record_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
 
@@ -79,6 +81,17 @@ def reproduce(
     if root and in_place:
         answers.update_readme(root / "README.md", Evidence.read(report.folder))
     return report, failed
+
+
+def _copy_packaged_runs(folder: Path) -> None:
+    """Give `folder` the wheel's runs that it lacks, so that the notebooks and training have one folder."""
+    for record in store.PACKAGED_RUNS.glob(f"*/{store.RECORD}"):
+        target = folder / record.parent.name
+        if not target.exists():
+            with disk.scratch_folder(folder, target) as scratch:
+                for file in record.parent.iterdir():
+                    (scratch / file.name).write_bytes(file.read_bytes())
+                scratch.rename(target)
 
 
 def _absent(needed: set[str]) -> set[str]:
