@@ -1,8 +1,14 @@
+import json
+from dataclasses import asdict, replace
+
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.questions import runs, splits
+from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.report.explorer import Explorer, cards, side_by_side
 
@@ -47,7 +53,7 @@ def test_a_card_marks_the_answer_and_keeps_a_question_as_text(du, files):
 
 
 @pytest.mark.parametrize(
-    ("systems", "cause"), [(["hybrid"], "at least two"), (["hybrid", "hibrid"], "Unknown system")]
+    ("systems", "cause"), [(["hybrid"], "at least two"), (["hybrid", "hibrid"], "no file or run hibrid")]
 )
 def test_an_unusable_choice_is_named(du, systems, cause):
     with pytest.raises(QgitError, match=cause):
@@ -60,7 +66,8 @@ def test_the_controls_drive_the_table_and_show_a_fault(du, files):
     assert "at least two" in explorer.result.value
     explorer.file.value = str(files[1])
     assert f"{len(du.test)} items" in explorer.result.value and "not run" in explorer.result.value
-    explorer.page.value = 2
+    explorer.page.value = 99
+    assert "Page 4 of 4" in explorer.result.value
     explorer.text.value = "okapi"
     assert (
         explorer.page.value == 1 and "okapi" in explorer.result.value and "Zebra" not in explorer.result.value
@@ -68,3 +75,57 @@ def test_the_controls_drive_the_table_and_show_a_fault(du, files):
     pd.read_csv(files[0]).head(3).to_csv(files[0], index=False)
     explorer.file.value = str(files[0])
     assert "missing" in explorer.result.value
+
+
+def record(folder, split, config):
+    """A run that asks its own system's name of every item that it decodes."""
+    test = splits.load_split(split, "test")
+    decoded = splits.fixed_sample(test, config.recorded_items) if config.recorded_items else test
+    run = folder / runs.run_name(split, config)
+    run.mkdir(parents=True)
+    about = {"format": 1, "split": split, "config": asdict(config), "origin": splits.origin(split)}
+    (run / "run.json").write_text(json.dumps(about))
+    add_table(runs.load_run(run), "predictions", decoded[["id"]].assign(question=f"{config.system} ?"))
+    return run
+
+
+def test_a_system_that_decodes_a_sample_keeps_just_those_items(du, files):
+    record(du.runs, "du", configure("flan-t5", "smoke"))
+    table = side_by_side(du, ["flan-t5", files[0]])
+    assert len(table) == 8 and (table["flan-t5"] == "flan-t5 ?").all()
+    assert (table[str(files[0])] == table["reference"]).all()
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda table: table,
+        lambda table: table.reset_index(drop=True),
+        lambda table: table.drop(columns=["difference", "reference"]),
+        lambda table: table.filter(like="other.csv"),
+        lambda table: table.assign(long=True, words=3),
+    ],
+)
+def test_cards_show_the_right_item_however_the_table_is_cut_down(du, files, cut):
+    table = side_by_side(du, files).query("0 < difference < 1")
+    page = BeautifulSoup(cards(du, cut(table)).data, "html.parser")
+    marked = "".join(span.text for span in page.select("span[title*=answer]")[1:])
+    assert "okapi" in page.text and du.test["sentence"][5] in page.text and marked == du.test["answer"][5]
+
+
+def test_the_controls_offer_each_splits_systems_and_take_a_run_of_the_users_own_class(du):
+    for split, system in [
+        ("du", "hybrid"),
+        ("du", "t5"),
+        ("du", "flan-t5"),
+        ("zhou", "hybrid"),
+        ("zhou", "ass2s"),
+    ]:
+        record(du.runs, split, configure(system, "smoke"))
+    own = record(du.runs, "zhou", replace(configure(preset="smoke"), system="MyGate@1a2b3c4d"))
+    explorer = Explorer(du)
+    assert explorer.systems.options == ("hybrid", "t5", "flan-t5")
+    explorer.split.value = "zhou"
+    assert explorer.systems.options == ("hybrid", "ass2s") and "ass2s ?" in explorer.result.value
+    explorer.file.value = f"my_gate.py:{own.name}"
+    assert "MyGate@1a2b3c4d ?" in explorer.result.value

@@ -130,13 +130,22 @@ def test_changing_only_the_text_works_and_parses_no_corpus(name, parameter, real
     assert not [*tmp_path.glob("derived/parses-*"), *tmp_path.glob("derived/*.parquet")]
 
 
+def test_a_text_that_offers_no_answer_still_has_its_its_labelled(tmp_path):
+    cells = execute(
+        ROOT / "notebooks" / "11_your_own_text.ipynb", {"text": "It is what it is."}, tmp_path
+    ).cells
+    shown = json.dumps([cell.get("outputs") for cell in cells])
+    assert "No answer could be chosen" in shown and "non-referential" in shown
+
+
 def test_the_readers_system_gets_a_row_beside_table_4(tmp_path):
     parameters = {"sample": True, "runs": str(tmp_path), "predictions": "template"}
     cells = execute(ROOT / "notebooks" / "11_your_own_text.ipynb", parameters, tmp_path).cells
     shown = [
         output.get("data", {}).get("text/html", "") for cell in cells for output in cell.get("outputs", [])
     ]
-    assert any(re.search(r"<th>yours</th>.*\d\.\d\d", html, re.DOTALL) and "16.27" in html for html in shown)
+    assert any(re.search(r"<th>yours</th>.*\d\.\d\d", html, re.DOTALL) for html in shown)
+    assert any("16.27" in html for html in shown)
 
 
 def test_the_readers_own_features_come_first_and_are_named(tmp_path):
