@@ -14,7 +14,7 @@ from qgit_lib.report.papers import plain_label
 from qgit_lib.report.plots import COLOURS, PUBLISHED, STYLE
 
 FILES = {"li2019": "verdicts.png", "lee2016": "verdicts-lee2016.png"}
-GAINS = {"on Du": "du_gain", "on Du, with OpenIE": "openie_gain", "on Zhou": "zhou_gain"}
+GAINS = {"Du, our extractor": "du_gain", "Du, OpenIE": "openie_gain", "Zhou, our extractor": "zhou_gain"}
 STEPS = {
     "M1 over M0": "M1: adds positions",
     "M2 over M1": "M2: drops errors",

@@ -45,9 +45,9 @@ def test_the_committed_results_have_every_verdict_that_the_answers_were_written_
 def test_a_figure_follows_the_results():
     evidence = rerun("The relation helps on Du", ours=-0.125, low=-0.3, high=0.2)
     assert row_of(answers.answer("li2019", evidence, "index"), "Does the relation help?") == [
-        "Not tested alone",
+        "The paper never tries its model without the relation.",
         "On Du it adds −0.12 BLEU-4 (−0.30 to 0.20).",
-        "**Little or not at all.** Any real gain is at most 0.20 BLEU-4.",
+        "**Little or not at all.** In our copy, a gain above 0.2 BLEU-4 is unlikely.",
     ]
 
 
