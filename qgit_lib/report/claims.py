@@ -270,7 +270,7 @@ class Claims:
         for paper, name in PAPERS.items():
             headings = {key: f"{name}: {text}" for key, text in questions[paper].items()}
             other = f"{name}: other claims"
-            own = [one for one in self.listed if one.paper == paper]
+            own = sorted((one for one in self.listed if one.paper == paper), key=_weightiest_first)
             for heading in [*headings.values(), other]:
                 grouped[heading] = tuple(one for one in own if headings.get(one.question, other) == heading)
         return {heading: Claims(listed) for heading, listed in grouped.items() if listed}
@@ -291,6 +291,11 @@ class Claims:
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         rows = self.frame.to_csv(index=False, lineterminator="\n", float_format=_stored)
         return {"text/plain": repr(self), "text/html": self.html(), CLAIMS_MIME: rows}
+
+
+def _weightiest_first(claim: Claim) -> tuple[bool, ...]:
+    """A paper's scores and effects come before its counts, our own claims, and whatever is untested."""
+    return isnan(claim.ours), claim.is_ours, claim.kind in ("exactly", "about", "over")
 
 
 def number(value: float) -> str:
