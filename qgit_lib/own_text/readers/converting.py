@@ -23,7 +23,7 @@ SECONDS, MEMORY = 300, "4g"  # for pandoc, in which a LaTeX macro can expand for
 
 _READERS = {
     # Pandoc's own superscripts would raise the middle of "x^2 + y^2".
-    "Markdown": "commonmark_x+wikilinks_title_after_pipe-smart-emoji-superscript-subscript"
+    "Markdown": "commonmark_x-smart-emoji-superscript-subscript"
     "-yaml_metadata_block-gfm_auto_identifiers-implicit_header_references",
     "LaTeX": "latex",
     "Word": "docx",
@@ -39,6 +39,7 @@ _DIALECTS = (
     (r"\{: ?[.#\w][^{}\n]*\}", ""),
     (r"(?m)^ {0,3}(</div>|<\w[^<>\n]* markdown=[^<>\n]*>)[ \t]*$", r"\g<0>\n"),  # Markdown goes on below
     (r"(?<=[\w)])\^([-−+]?\d+|\d*[-−+]|[a-z]{1,2})\^", r"<sup>\1</sup>"),
+    (r"(?<![\w\]])\[\[(?:[^][|]+\|)?([^][|]+)\]\](?!\()", r"\1"),  # a wiki's link
     (r"(?<=[\w)])~(\d+|[a-z])~", r"<sub>\1</sub>"),
     (r"\\\((?=[^()\n]{0,80}[\\^_=]\W?\w) *(.{1,300}?) *\\\)", r"$\1$"),
 )

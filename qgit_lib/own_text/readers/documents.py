@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from copy import copy
 from itertools import groupby
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from qgit_lib.own_text.readers.formulas import UNREADABLE, write_formulas
 from qgit_lib.own_text.readers.prose import CITATION, marked_paragraph
 from qgit_lib.own_text.readers.records import COLUMNS, STRUCTURE, Record, column_name, fields_among
 
+DEEPEST = 200  # elements; the time to read a text grows with its depth
+
 _INLINE = re.compile(
-    "a|abbr|b|bdi|big|br|cite|code|data|dfn|em|font|i|img|ins|kbd|label|mark|math|nobr|q|samp|small|span|strong"
+    "a|abbr|b|bdi|big|br|cite|code|data|dfn|em|i|img|ins|kbd|label|mark|math|nobr|q|samp|small|span|strong"
     "|sub|sup|time|tt|u|var|wbr"
 )
 _UNSEEN = """title, script, style, template, noscript, svg, iframe, object, video, audio, pre, s, del, strike,
@@ -33,7 +36,7 @@ _NOT_TEXT = re.compile(
     rf"|(^|(?<=[.?!:]))(\s*{UNREADABLE})+(?=\s*([A-Z]|$))"  # a picture between sentences
 )
 # A formula that could not be read, a reference that was never filled in, or a letter that has no name.
-_GAP = re.compile(rf"{UNREADABLE}|\\[a-z]+\{{|\\[(\[]|\$\\[a-z]|\[link\]|\(cid:\d+\)|[\ue000-\uf8ff](?<!^.)")
+_GAP = re.compile(rf"{UNREADABLE}|\\[a-z]+\{{|\\[(\[]|\$\\[a-z]|\[link\]|\(cid:\d+\)|[\ue000-\uf8ff]")
 
 
 def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
@@ -41,14 +44,15 @@ def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
 
     Unless the `whole` text is wanted, only what teaches is kept.
     """
-    page, title = _main_text(to_html(path, kind))
+    page, title = _main_text(_parsed(path, kind))
     tables = {id(table): rows for table in page.find_all("table") if (rows := _table_records(table))}
     blocks = list(_blocks(page, tables))
     if tables and all(id(block.tag) in tables or block.level for block in blocks):  # rows under a title
         return [record for rows in tables.values() for record in rows]
     taught, terms = lessons.teaching(blocks)
-    if not title and blocks and blocks[0].level:
-        title = blocks[0].text
+    if not title and taught and taught[0] is blocks[0] and taught[0].level:  # unless it is one of many alike
+        alike = sum(block.level == taught[0].level for block in blocks)
+        title = taught[0].text if alike == 1 or taught[0].level == lessons.BY_ITS_LOOK else ""
     records = []
     for block in blocks if whole else taught:
         if id(block.tag) in tables:
@@ -66,25 +70,38 @@ def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
     return [record | dict.fromkeys(COLUMNS["id"]) for record in records]
 
 
-def _main_text(source: str) -> tuple[Tag, str]:
-    """The page without what is hidden or stands around its text, and its title."""
+def _parsed(path: Path, kind: str) -> BeautifulSoup:
+    source = re.sub(r"(?i)<br\b[^<>]*>\n?", "\n", to_html(path, kind))
     with warnings.catch_warnings(action="ignore"):  # that a short text looks like a file's name, or like XML
-        page = BeautifulSoup(re.sub(r"<br\b[^>]*>\n?", "\n", source), "lxml")
+        page = BeautifulSoup(re.sub(r"(?i)</?font\b[^<>]*>", "", source), "lxml")  # old pages never close it
+    depths = {id(page): 0}
+    for tag in page.find_all():
+        depths[id(tag)] = depths[id(tag.parent)] + 1
+    if max(depths.values()) > DEEPEST:
+        raise QgitError(f"{path} is past the limit of {DEEPEST} elements inside one another. Close its tags.")
+    return page
+
+
+def _main_text(page: BeautifulSoup) -> tuple[Tag, str]:
+    """The page without what is hidden or stands around its text, and its title."""
     write_formulas(page)
-    stated, named = page.select_one("#title-block"), page.select_one("head > title")
+    has_mathml = page.find("math") is not None
+    for picture in page.find_all("img"):
+        picture.string = "" if has_mathml and "math" in str(picture.get("class")) else UNREADABLE
+    stated, named = (_take_title(page.select_one(place)) for place in ("#title-block", "head > title"))
     for unseen in [*page.select(_UNSEEN), *page.find_all(style=_HIDING_STYLE)]:
         if not (unseen.name == "span" and unseen.find("math")):  # sites show a picture of the formula instead
-            unseen.extract()
-    for picture in page.find_all("img"):
-        picture.string = "" if "math" in str(picture.get("class")) and page.math else UNREADABLE
+            unseen.clear()
     main = page.select_one("main, [role=main]") or page
-    headings = [heading for heading in main.find_all("h1") if heading.parent is not stated]
-    titles = [tag.get_text() for tag in (stated, *headings[:1], named) if tag]
     for furniture in main.select(_FURNITURE):
-        if furniture is stated or not (furniture.name == "body" or furniture.find(["h1", "article"])):
-            furniture.extract()
-    titles = [" ".join(title.replace(UNREADABLE, "").split()) for title in titles]
-    return main, next(filter(None, titles), "")
+        if not (furniture.name == "body" or furniture.find(["h1", "article"])):
+            furniture.clear()
+    headings = [heading for heading in main.find_all("h1") if heading.contents]
+    return main, stated or (_take_title(copy(headings[0])) if len(headings) == 1 else "") or named
+
+
+def _take_title(tag: Tag | None) -> str:
+    return " ".join(tag.extract().get_text().replace(UNREADABLE, "").split()) if tag else ""
 
 
 def _blocks(page: Tag, tables: dict[int, list[Record]]) -> Iterator[lessons.Block]:
@@ -103,7 +120,7 @@ def _blocks(page: Tag, tables: dict[int, list[Record]]) -> Iterator[lessons.Bloc
             for text in marked_paragraph(_plain(strings)):
                 sentences = re.split(r"(?<=[.?!])\s+(?=[A-Z])", text)
                 text = " ".join(sentence for sentence in sentences if not _GAP.search(sentence))
-                if any(map(str.isalnum, text)):
+                if any(map(str.isalpha, text)):
                     yield lessons.Block(text, tag, strings)
 
 

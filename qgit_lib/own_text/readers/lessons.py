@@ -9,7 +9,7 @@ from itertools import groupby, takewhile
 from bs4 import NavigableString, Tag
 from spacy.lang.en.stop_words import STOP_WORDS
 
-type Term = tuple[str, ...]  # its words, each by `_stem`
+type Term = tuple[str, ...]  # its words, in lower case
 
 LONGEST_TERM = 6  # words
 BY_ITS_LOOK = 7  # the level of a heading that is only a bold line, a box's title or a well-known phrase
@@ -24,7 +24,7 @@ _OBJECTIVES = re.compile(
 )
 _EXERCISES = re.compile(
     r"(.* )?(chapter|practice|review|section|further) (exercises|problems|questions)|exercises|quiz|homework"
-    r"|(.* )?(study|discussion|comprehension|thinking|check|test|choice|answer|essay|connection) questions"
+    r"|(.*\W)?(study|discussion|comprehension|thinking|check|test|choice|answer|essay|connection) questions"
     r"|questions for \w+|multiple.choice|free response|true or false|critical thinking|self.(check|test)"
     r"|(check|test) (yourself|your \w+)|answer key|(answers|solutions) to (the )?(exercises|problems)"
     r"|references|bibliography|works cited|further reading|see also|external links|(table of )?contents"
@@ -73,22 +73,33 @@ class Block:
         return ["".join(run).strip() for marked, run in groupby(self.strings, _is_marked) if marked]
 
     @cached_property
+    def labels(self) -> set[str]:
+        """The names, classes, types and roles of its element, and of those around it."""
+        return {label for tag in (self.tag, *self.tag.parents) for label in _labels(tag)}
+
+    @property
+    def is_title(self) -> bool:
+        """Whether it is the title of a box, or the head of a definition."""
+        own = {label for tag in (self.tag, self.tag.parent) if tag for label in _labels(tag)}
+        return self.kind in ("dt", "summary") or bool(own & {"title", "admonition-title"})
+
+    @cached_property
     def level(self) -> int:
         """From 1 for a heading, and 0 for anything else."""
         if re.fullmatch("h[1-6]", self.kind):
             return int(self.kind[1])
-        labels = [label for tag in (self.tag, self.tag.parent) if tag for label in _labels(tag)]
-        titles = self.kind in ("dt", "summary") or "title" in labels or "admonition-title" in labels
         bold = self.marked == [self.text] and len(self.text.split()) <= 10 and not self.text.endswith(".")
         known = any(pattern.fullmatch(self.name) for pattern in (_GLOSSARY, _OBJECTIVES, _EXERCISES))
-        return BY_ITS_LOOK if titles or (self.kind in ("p", "div") and (bold or known)) else 0
+        return BY_ITS_LOOK if self.is_title or (self.kind in ("p", "div") and (bold or known)) else 0
 
     @property
     def is_prose(self) -> bool:
-        """Whether it is a paragraph of statements, which no list of questions or entries would have."""
+        """Whether it is a paragraph of statements, and no item, question or entry of a glossary."""
         numbered = re.match(r"\s*(\(?\w{1,2}[.)]|[-•])\s", "".join(self.strings[:3]))
-        listed = self.kind in ("li", "dd", "td") or numbered or _ENTRY.match(self.text[:40])
-        return not listed and "?" not in self.text and self.text.rstrip('"”)').endswith(".")
+        if numbered or self.kind in ("li", "dd", "td") or not self.text.rstrip('"”)').endswith((".", "!")):
+            return False
+        entry = _ENTRY.match(self.text)
+        return len(self.text.split()) > 50 or not ("?" in self.text or (entry and len(entry[1].split()) < 4))
 
 
 def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
@@ -98,55 +109,64 @@ def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
     at, after_exercises = 0, False
     while at < len(blocks):
         block = blocks[at]
-        labels = {label for tag in (block.tag, *block.tag.parents) for label in _labels(tag)}
-        section: list[Block] = []
-        if block.level and _GLOSSARY.fullmatch(block.name):
-            section = _section(blocks, at, block.level < BY_ITS_LOOK)
-            names += map(_head, section[1:])
-        elif block.level and _OBJECTIVES.fullmatch(block.name):
-            section = _section(blocks, at, with_prose=False)  # a lesson often starts right below them
-        elif block.level and _EXERCISES.fullmatch(block.name):
-            section = _section(blocks, at, block.level < BY_ITS_LOOK)
+        heading = block.name if block.level and block.kind != "dt" else ""
+        left_out = [block]
+        if _GLOSSARY.fullmatch(heading):
+            left_out = _section(blocks, at)
+            names += map(_head, left_out[1:])
+        elif _OBJECTIVES.fullmatch(heading):  # a lesson often starts below them, with no heading
+            left_out = [block, *takewhile(_is_aim, _section(blocks, at)[1:])]
+        elif _EXERCISES.fullmatch(heading) or (
+            _PERHAPS_EXERCISES.fullmatch(heading) and _are_exercises(_section(blocks, at), after_exercises)
+        ):
+            left_out = _section(blocks, at)
             after_exercises = True
-        elif block.level and _PERHAPS_EXERCISES.fullmatch(block.name):
-            section = _exercises(_section(blocks, at, block.level < BY_ITS_LOOK), after_exercises)
-            after_exercises = bool(section)
-        if not section and "glossary" in labels:
+        elif "glossary" in block.labels:
             names.append(_head(block))
-        elif not section and not any(map(_NOT_TEACHING.fullmatch, labels)) and not _only_points(block):
+        elif not any(map(_NOT_TEACHING.fullmatch, block.labels)) and not _only_points(block):
             kept.append(block)
             after_exercises = False
-            names += [block.text] if block.kind == "dt" else [] if block.level else block.marked
-        at += len(section) or 1
+            if block.kind == "dt":
+                names.append(block.text)
+            elif not block.level:
+                names += block.marked
+        at += len(left_out)
     while kept and kept[-1].level and kept[-1] is not blocks[-1]:  # nothing is left under these headings
         kept.pop()
     return kept, {term for name in names for term in _terms(name)}
 
 
-def _section(blocks: Sequence[Block], at: int, with_prose: bool) -> list[Block]:
-    """The heading at `at` and what stands under it, up to the next heading or the end of its box."""
+def _section(blocks: Sequence[Block], at: int) -> list[Block]:
+    """The heading at `at` and what stands under it, up to the next heading or the end of its box.
+
+    A line that only looks like a heading may have no next one, so its section also ends where prose starts.
+    """
     heading = blocks[at]
-    below = (blocks[i] for i in range(at + 1, len(blocks)))
     around_next = {id(tag) for block in blocks[at + 1 : at + 2] for tag in block.tag.parents}
     box = next((tag for tag in heading.tag.parents if id(tag) in around_next), None)
-    boxed = heading.level == BY_ITS_LOOK and heading.kind != "p" and box and box.name in ("details", "div")
+    has_an_end = heading.level < BY_ITS_LOOK or heading.is_title
 
     def belongs(block: Block) -> bool:
-        next_heading = 0 < block.level <= heading.level and block.kind != "dt"
-        inside = any(tag is box for tag in block.tag.parents)
-        return inside and not next_heading and bool(with_prose or boxed or not block.is_prose)
+        if (0 < block.level <= heading.level and block.kind != "dt") or "footnotes" in block.labels:
+            return False
+        return any(tag is box for tag in block.tag.parents) and (has_an_end or not block.is_prose)
 
-    return [heading, *takewhile(belongs, below)]
+    return [heading, *takewhile(belongs, (blocks[i] for i in range(at + 1, len(blocks))))]
 
 
-def _exercises(section: list[Block], after_exercises: bool) -> list[Block]:
-    """`section` if it is mostly questions and numbered items, or holds their answers; or else nothing."""
+def _is_aim(block: Block) -> bool:
+    """Whether a block below a heading of objectives is still one of them, or the line that leads to them."""
+    is_sentence = block.text.endswith((".", "?", "”")) and block.kind != "li"
+    return not is_sentence and (not block.level or bool(_OBJECTIVES.fullmatch(block.name)))
+
+
+def _are_exercises(section: list[Block], after_exercises: bool) -> bool:
+    """Whether a section is mostly questions and numbered items, or holds their answers."""
     heading, *below = section
+    if heading.name.startswith(("answer", "solution")):
+        return after_exercises or heading.kind == "summary"
     tasks = sum("?" in block.text or bool(block.tag.find_parent("ol")) for block in below)
-    answers = heading.name.startswith(("answer", "solution")) and (
-        after_exercises or heading.kind == "summary"
-    )
-    return section if answers or 2 * tasks > len(below) or re.match(r"Exercise \d", heading.text) else []
+    return 2 * tasks > len(below) or bool(re.match(r"Exercise \d", heading.text))
 
 
 def _only_points(block: Block) -> bool:
@@ -167,7 +187,8 @@ def _labels(tag: Tag) -> list[str]:
 
 
 def _is_marked(string: NavigableString) -> bool:
-    labels = (label for tag in string.parents for label in _labels(tag))
+    around = takewhile(lambda tag: tag.name not in ("p", "div", "li", "body"), string.parents)
+    labels = (label for tag in around for label in _labels(tag))
     return any(re.fullmatch(r"b|strong|dfn|(key-?|gloss(ary-)?|std-)?term", label) for label in labels)
 
 
@@ -188,22 +209,24 @@ def _terms(name: str) -> Iterator[Term]:
         words = _WORD.findall(re.sub(r"^\s*(the|an?)\s", "", part))
         says_something = set(words) - STOP_WORDS and len("".join(words)) > 1
         if says_something and len(words) <= LONGEST_TERM and not _LABEL.fullmatch(part):
-            yield tuple(map(_stem, words))
+            yield from ((*words[:-1], form) for form in _numbers(words[-1]))
 
 
 def terms_in(text: str, terms: set[Term]) -> tuple[str, ...]:
     """Those of `terms` that occur in `text`, in either number or letter case, and spelt as it has them."""
     words = list(_WORD.finditer(text)) if terms else []
-    stems = [_stem(word[0].lower()) for word in words]
+    lowered = [word[0].lower() for word in words]
     found = (
         text[words[start].start() : words[end - 1].end()]
         for start in range(len(words))
         for end in range(min(start + LONGEST_TERM, len(words)), start, -1)
-        if tuple(stems[start:end]) in terms
+        if tuple(lowered[start:end]) in terms
     )
     return tuple(dict.fromkeys(found))
 
 
-def _stem(word: str) -> str:
-    """One spelling for a noun and its regular plural."""
-    return re.sub(r"(?<=\w{3})(ies|y|(?<=[sxh])es?|(?<!s)s)$", "", word)
+def _numbers(noun: str) -> set[str]:
+    """A noun, and what its regular singular or plural may be."""
+    plurals = {f"{noun}s", f"{noun}es", re.sub("y$", "ies", noun)}
+    singulars = {noun.removesuffix("s"), re.sub("(?<=[sxh])es$", "", noun), re.sub("ies$", "y", noun)}
+    return {noun} | plurals | singulars - STOP_WORDS

@@ -17,9 +17,13 @@ from pdfminer.pdfdocument import PDFEncryptionError
 from pdfminer.pdfpage import PDFPage
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.own_text.readers.prose import PAGE_NUMBER, runs_on
+from qgit_lib.own_text.readers.formulas import UNREADABLE
+from qgit_lib.own_text.readers.prose import MARKER, PAGE_NUMBER, runs_on
 
 MOST_PAGES = 1000
+_BULLETS = str.maketrans("\uf0b7\uf0a7\uf0d8●", "••••")  # as symbol fonts write them
+# Small type with no letter beside it is half of a fraction. A gap before a comma held a drawn formula.
+_LOST_FORMULA = re.compile(r"(?<=\w)(\s|<br>)+(<su[bp]>[^<]*(\s</su[bp]>|</su[bp]>(?!\w))|(?=, ))")
 
 logging.getLogger("pdfminer").setLevel(logging.ERROR)  # it remarks on every flaw in a font
 
@@ -31,31 +35,47 @@ class _Line(NamedTuple):
     opens: bool  # it starts a box of lines
     margin: float  # the share of the page between it and the top or foot; 1 if its box has other lines
 
+    @property
+    def is_bold(self) -> bool:
+        return bool(re.fullmatch("<b>[^<]*</b>", self.html))
+
 
 def pdf_html(content: bytes, path: Path) -> str:
-    """The headings and paragraphs, without page numbers and running heads."""
+    """The headings, items and paragraphs, without page numbers and running heads."""
     lines = _without_furniture(_read_lines(content, path))
     body = _usual_size(lines)
     headings = sorted({line.size for line in lines if line.size > 1.1 * body}, reverse=True)
-    blocks: list[list[_Line]] = []
-    last: dict[int, list[_Line]] = {}  # the latest block in each size: a paragraph goes on past a footnote
-    for line in lines:
-        above = last.get(line.size)
-        bold = [bool(re.fullmatch(r"<b>[^<]*</b>\s*", one.html)) for one in (line, *(above or [])[-1:])]
-        if above and bold[0] == bold[1] and (not line.opens or runs_on(above[-1].text, line.text)):
-            above.append(line)
-        else:
-            blocks.append([line])
-            last = {size: block for size, block in last.items() if size > line.size and size not in headings}
-            last[line.size] = blocks[-1]
     page = ""
-    for block in blocks:
+    for block in _blocks(lines, headings):
+        name = "li" if MARKER.match(block[0].text) else "p"
+        text = "<br>".join(line.html for line in block).replace("</b><br><b>", " ")
         if block[0].size in headings and sum(len(line.text) for line in block) < 150:
-            level = min(headings.index(block[0].size) + 1, 6)
-            page += f"<h{level}>{' '.join(line.html for line in block)}</h{level}>"
-        else:
-            page += "<p>" + "<br>".join(line.html for line in block).replace("</b><br><b>", " ") + "</p>"
+            name, text = f"h{min(headings.index(block[0].size) + 1, 6)}", text.replace("<br>", " ")
+        page += f"<{name}>{_LOST_FORMULA.sub(f' {UNREADABLE} ', text)}</{name}>"
     return page
+
+
+def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
+    """The lines of each paragraph, which may go on in the next column or page, past a footnote."""
+    lengths = sorted(len(line.text) for line in lines)
+    blocks: list[list[_Line]] = []
+    unended: dict[int, list[_Line]] = {}  # the latest block in each size of type
+    for line in lines:
+        above = unended[line.size][-1] if line.size in unended else None
+        if above is None or above.is_bold != line.is_bold:
+            goes_on = False
+        elif len(above.text) > 0.75 * lengths[len(lengths) * 3 // 4]:  # the line above is full
+            goes_on = not (line.opens or MARKER.match(line.text)) or runs_on(above.text, line.text)
+        else:
+            goes_on = not line.opens and (line.text[:1].islower() or line.size in headings)
+        if not goes_on:
+            blocks.append([])
+            unended = {
+                size: own for size, own in unended.items() if size > line.size and size not in headings
+            }
+            unended[line.size] = blocks[-1]
+        unended[line.size].append(line)
+    return blocks
 
 
 def _read_lines(content: bytes, path: Path) -> list[_Line]:
@@ -95,7 +115,8 @@ def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
                 letters = [letter for letter in line if isinstance(letter, LTChar)]
                 size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
                 usual = next(letter for letter in letters if round(letter.size) == size)
-                yield _Line(line.get_text().strip(), _marked_up(line, usual), size, at == 0, margin)
+                text, marked = line.get_text().strip(), _marked_up(line, usual)
+                yield _Line(text.translate(_BULLETS), marked.translate(_BULLETS), size, at == 0, margin)
 
 
 def _marked_up(line: LTTextLine, usual: LTChar) -> str:

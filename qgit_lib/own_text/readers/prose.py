@@ -21,7 +21,7 @@ CITATION = re.compile(
     r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit|(see |-)?@\w[^\[\]]{0,200})\]"
 )
 PAGE_NUMBER = re.compile(r"[-–\s]*(page\s)?\d{1,4}(\s?(of|/)\s?\d+)?[-–\s]*", re.IGNORECASE)
-_MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
+MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
 _STOP = r"""[.?!…。？！]["'”’»)\]]{0,3}"""
 _ENDS_SENTENCE, _HAS_STOP = re.compile(rf"{_STOP}$"), re.compile(rf"{_STOP}(\s|$)")
 _INNER_STOP = re.compile(rf"[a-z\d)]{{3}}{_STOP} +[A-Z]")
@@ -58,7 +58,7 @@ def paragraphs(lines: Iterable[str]) -> Iterator[str]:
 
 def runs_on(above: str, below: str) -> bool:
     """Whether a sentence goes on over a gap, such as the end of a page."""
-    if _ENDS_SENTENCE.search(above[-4:]) or above.endswith(":") or _MARKER.match(below):
+    if _ENDS_SENTENCE.search(above[-4:]) or above.endswith(":") or MARKER.match(below):
         return False
     return bool(_UNFINISHED.search(above[-12:])) or (len(above.split()) > 5 and not _OPENER.match(below))
 
@@ -95,7 +95,7 @@ def _unwrapped(lines: list[str], one_paragraph: bool = False) -> Iterator[str]:
         else:
             if pieces:
                 yield "".join(pieces)
-            marker = _MARKER.match(line)
+            marker = MARKER.match(line)
             pieces = [line[marker.end() :] if marker else line.lstrip()]
     if pieces:
         yield "".join(pieces)
@@ -136,12 +136,12 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
     breaks = list(_breaks(lines, one_paragraph))
     sure = sum(found.full and found.mid_sentence for found in breaks)
     wrapped = sure > 0 and 3 * sure >= sum(found.full for found in breaks)
-    listed = sum(bool(_MARKER.match(line)) for line in lines) > 1
+    listed = sum(bool(MARKER.match(line)) for line in lines) > 1
     for i, (full, stopped, stop_ahead, mid_sentence) in enumerate(breaks):
         above, below = lines[i : i + 2]
         if above.lstrip().startswith("# "):
             yield False
-        elif _MARKER.match(below):  # unless it is a dash or a number that wrapping happened to put first
+        elif MARKER.match(below):  # unless it is a dash or a number that wrapping happened to put first
             yield wrapped and full and not (listed or stopped)
         elif mid_sentence:
             yield True
@@ -149,7 +149,7 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
             # A sentence that is under way goes on to its stop, even over a short line.
             yield (wrapped and full) or not _OPENER.match(below.lstrip())
         elif stopped:
-            indented = below[0].isspace() and not above[0].isspace() and not _MARKER.match(above)
+            indented = below[0].isspace() and not above[0].isspace() and not MARKER.match(above)
             abbreviated = _ABBREVIATION.search(above[-12:])
             yield (
                 one_paragraph

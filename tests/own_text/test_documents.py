@@ -1,0 +1,297 @@
+"""Documents of every format: their formulas, their structure, and files that cannot be read."""
+
+import gzip
+import http.server
+import subprocess
+import threading
+import zipfile
+
+import pypandoc
+import pytest
+from matplotlib import rc_context
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.readers import converting, pdf
+from qgit_lib.own_text.readers.files import read_rows
+
+LESSON = """---
+title: Lenses
+---
+
+## Learning Objectives
+
+- Name the parts of a telescope
+
+A **convex lens** bends light, which travels at 3 × 10^8^ metres a second. Why? The glass slows it.
+
+## Mirrors
+
+Mirrors have no chromatic aberration. Convex lenses are cast from SiO~2~.
+
+Figure 2: A mirror in its tube.
+
+## Review Questions
+
+1. Which lens bends light?
+2. Mirrors were first made in Peru. Say why.
+
+## Glossary
+
+**chromatic aberration**: a fringe of colour.
+"""
+TAUGHT = [
+    (
+        "A convex lens bends light, which travels at 3 × 10⁸ metres a second. Why? The glass slows it.",
+        ("convex lens",),
+    ),
+    (
+        "Mirrors have no chromatic aberration. Convex lenses are cast from SiO₂.",
+        ("chromatic aberration", "Convex lenses"),
+    ),
+]
+PROSE = "Glass is made from sand."
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def read(name, content=None, **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return [row for row in read_rows(tmp_path / name, **options) if not row.heading]
+
+    return read
+
+
+@pytest.fixture
+def texts(rows):
+    return lambda *arguments, **options: [row.text for row in rows(*arguments, **options)]
+
+
+@pytest.mark.parametrize("suffix", ["md", "html", "docx", "odt", "rtf", "epub", "tex", "ipynb"])
+def test_a_lesson_reads_the_same_in_every_format(rows, tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "md":
+        path.write_text(LESSON, "utf-8")
+    else:
+        command = [pypandoc.get_pandoc_path(), "--standalone", "--output", path]
+        subprocess.run(command, input=LESSON.encode(), check=True)
+    found = rows(path.name)
+    assert [(row.text, row.terms) for row in found] == TAUGHT
+    assert found[0].title == ("" if suffix == "ipynb" else "Lenses")
+
+
+def test_a_document_may_be_gzipped_or_misnamed(texts):
+    rich = rb"{\rtf1\ansi Glass is made from sand.\par}"
+    assert texts("a.txt", rich) == texts("a.RTF.gz", gzip.compress(rich)) == [PROSE]
+
+
+def test_the_whole_text_has_the_exercises_too(texts):
+    assert "Mirrors were first made in Peru. Say why." in texts("a.md", LESSON, whole=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "read"),
+    [
+        ("a.html", "<math><mi>π</mi><msup><mi>r</mi><mn>3</mn></msup></math>", "πr³"),
+        ("a.html", "2 <math><mo>×</mo></math> 10<sup>−7</sup>", "2 × 10⁻⁷"),
+        ("a.html", "CO<sub>3</sub><sup>2−</sup>", "CO₃²⁻"),
+        ("a.html", "3<sup>k+1</sup> or (x + 1)<sup>3</sup>", "3^(k+1) or (x + 1)³"),
+        ("a.html", "9 feet<sup>2</sup> on the 4<sup>th</sup>", "9 feet² on the 4th"),
+        ("a.html", 'glass<sup><a href="#n">2</a></sup> in Jena<sup>3</sup>', "glass in Jena"),
+        ("a.html", '<span style="display:none"><math><mi>z</mi></math></span><img class="mwe-math">', "z"),
+        ("a.md", r"$\frac{a+b}{2}h$", "((a + b)/2)h"),
+        ("a.md", r"$\sqrt{x+1}$ or \(y^2\)", "√(x + 1) or y²"),
+        ("a.md", "$a*b*c$, x^2 + y^2", "a*b*c, x^2 + y^2"),
+        ("a.md", "$5 or $6, or US$7 to US$8", "$5 or $6, or US$7 to US$8"),
+        ("a.md", "marks[2][1] of a Set<Integer>", "marks[2][1] of a Set<Integer>"),
+        ("a.md", "**flint**{: .term} *glass*{: #g} [@abbe, p. 3]", "flint glass"),
+        ("a.md", r"[[Lens|lenses]] ([\[link\]](#f))", "lenses"),
+        ("a.tex", r"$v_0^2$ \cite{abbe}", "v₀²"),
+    ],
+)
+def test_formulas_keep_their_meaning_and_markup_goes(texts, name, written, read):
+    assert texts(name, f"We take {written} here.") == [f"We take {read} here."]
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("a.md", r"$\begin{pmatrix}1&2\\3&4\end{pmatrix}$"),
+        ("a.md", r"$\sum_{i=1}^n \vec{x}$"),
+        ("a.md", r"$\mymacro x$"),
+        ("a.md", r"$\binom{n}{k}$"),
+        ("a.html", r"\(\frac{1}{2}\)"),
+        ("a.html", '<img src="formula.png">'),
+    ],
+)
+def test_a_sentence_goes_with_a_formula_that_cannot_be_read(texts, name, written):
+    assert texts(name, f"{PROSE} We take {written} here. It melts.") == [f"{PROSE} It melts."]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "<nav>Home is here.</nav>",
+        "<footer>We own this page.</footer>",
+        '<div class="cookie-notice">We use cookies.</div>',
+        "<p hidden>Glass is a metal.",
+        '<p style="DISPLAY: none">Glass is a metal.</p>',
+        "<figure><img src=a><figcaption>A kiln is hot.</figcaption></figure>",
+        '<div data-type="exercise"><div data-type="solution">Glass is a metal.</div></div>',
+        '<p>Watch <a href="v">this film</a> about a kiln in Murano.</p>',
+        '<ul><li><a href="b">The next chapter</a></ul>',
+        "<details><summary>Answer</summary><p>Glass is a metal.</p></details>",
+        "<p>By the end of this section, you will be able to:</p><ul><li>Melt sand.</ul>",
+        "<p><b>Exercises</b></p><p>1. Glass is a metal.</p>",
+        "<div><div><h2>3.1 Self-Check Questions</h2></div><p>Glass is a metal.</p></div>",
+        "<h2>Problems</h2><ol><li>Melt sand.</ol><h2>Solutions</h2><p>It is hot.</p><h2>Sand</h2>",
+    ],
+)
+def test_what_does_not_teach_is_left_out_and_takes_no_prose_with_it(texts, other):
+    assert texts("a.html", f"<p>It melts.</p>{other}<p>{PROSE}</p>") == ["It melts.", PROSE]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"# Solutions\n\n{PROSE}",
+        f"# Exercise\n\n{PROSE}",
+        f"## Problems\n\n- {PROSE}",
+        f"# Cookies\n\n{PROSE}",
+        f'!!! tip "Sand"\n\n    {PROSE}\n\n!!! question\n    Glass is a metal.\n',
+        '<div class="note" markdown="1">\n*Glass* is made from sand.\n</div>\n',
+        f"::: {{.callout-note}}\n{PROSE}\n:::",
+    ],
+)
+def test_prose_is_read_under_any_heading_and_in_any_note(texts, source):
+    assert texts("a.md", source) == [PROSE]
+
+
+@pytest.mark.parametrize(
+    "marking",
+    [
+        "<p>A <dfn>focal point</dfn> is <b>not</b> large. <b>Note:</b> it is hot.</p>",
+        '<p>A <span data-type="term">focal point</span> is small.</p>',
+        "<dl><dt>Focal point (F)<dd>Where rays meet.</dl>",
+        "<h2>Key Terms</h2><ul><li>focal point – where rays meet</ul>",
+        "<h2>Vocabulary</h2><table><tr><td>Focal point<td>rays</table>",
+        '<div class="glossary"><p>Focal point: where rays meet.</p></div>',
+    ],
+)
+def test_a_term_is_found_wherever_it_was_marked(rows, marking):
+    first, *_ = rows("a.html", f"<p>Note that rays do not miss the focal points.</p>{marking}")
+    assert first.terms == ("focal points",)
+
+
+def write_pdf(path, *pages):
+    """Each page is a list of (points from the left, points from the top, text, its style)."""
+    with rc_context({"pdf.fonttype": 42}), PdfPages(path) as file:
+        for page in pages:
+            figure = Figure(figsize=(500 / 72, 700 / 72))
+            for x, y, text, style in page:
+                figure.text(x / 500, 1 - y / 700, text, **style)
+            if not page:
+                figure.figimage([[0, 1], [1, 0]])
+            file.savefig(figure)
+
+
+def test_a_pdf_gives_whole_sentences_with_their_powers_and_terms(rows, tmp_path):
+    head = (50, 60, "A Book of Optics", {})
+    write_pdf(
+        tmp_path / "a.pdf",
+        [
+            head,
+            (50, 150, "Lenses", {"size": 18}),
+            (50, 200, "Light covers 10", {}),
+            (127, 196, "8", {"size": 7}),
+            (135, 200, "metres in a third of a second. A", {}),
+            (294, 200, "lens", {"weight": "bold"}),
+            (50, 212, "slows it. The first was ground by a maker of spec-", {}),
+            (50, 224, "tacles, who had come to the Netherlands from", {}),
+            (250, 660, "7", {}),
+        ],
+        [head, (50, 150, "Westphalia in 1594.", {}), (250, 660, "8", {})],
+    )
+    (row,) = rows("a.pdf")
+    assert (row.title, row.terms) == ("Lenses", ("lens",))
+    assert row.text == (
+        "Light covers 10⁸ metres in a third of a second. A lens slows it. The first was ground by a maker of "
+        "spectacles, who had come to the Netherlands from Westphalia in 1594."
+    )
+
+
+def test_a_scan_is_refused_and_a_scanned_page_is_named(texts, tmp_path, monkeypatch):
+    write_pdf(tmp_path / "scan.pdf", [])
+    with pytest.raises(QgitError, match="a scan"):
+        texts("scan.pdf")
+    write_pdf(tmp_path / "a.pdf", [(50, 200, PROSE, {})], [])
+    with pytest.warns(QgitWarning, match="not read: 2"):
+        assert texts("a.pdf") == [PROSE]
+    with pytest.raises(QgitError, match="is damaged"):
+        texts("cut.pdf", (tmp_path / "a.pdf").read_bytes()[:300])
+    monkeypatch.setattr(pdf, "MOST_PAGES", 1)
+    with pytest.raises(QgitError, match="past the limit"):
+        texts("a.pdf")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.DOCX", b"PK\x03\x04\xff", "is damaged, has a password, or is not Word"),
+        ("a.epub", b"PK\x05\x06" + bytes(18), "is damaged, or is not EPUB"),
+        ("a.pdf", PROSE, "is damaged, or is not PDF"),
+        ("a.ipynb", '{"cells": [', "is damaged"),
+        ("a.tex", r"\begin{itemize} \item {a", "is damaged, or is not LaTeX"),
+        ("a.tex", "Caf\xe9".encode("latin-1"), "not UTF-8"),
+        ("a.md", "## Exercises\n\n1. Why?", "no prose"),
+        ("a.html", "", "no prose"),
+        pytest.param("a.html", "<div>Glass. " * 300, "inside one another", id="deep"),
+        ("missing.odt", None, "cannot be read"),
+    ],
+)
+def test_an_unusable_document_names_the_cause(texts, name, content, message):
+    with pytest.raises(QgitError, match=message):
+        texts(name, content)
+
+
+def test_the_limit_counts_what_a_file_unpacks_to(texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(converting, "LARGEST_FILE", 1000)
+    with zipfile.ZipFile(tmp_path / "a.docx", "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("word/document.xml", " " * 2000)
+    with pytest.raises(QgitError, match="1,000 bytes unpacked"):
+        texts("a.docx")
+
+
+def test_no_included_file_and_no_address_is_read(texts, tmp_path):
+    requests = []
+
+    class Recorder(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    (other := tmp_path / "other.tex").write_text("This is private.")
+    with pytest.warns(QgitWarning, match="other.tex, which is not read"):
+        assert texts("a.tex", f"{PROSE}\n\n\\input{{{other}}}\n") == [PROSE]
+    with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/a"
+        page = f'<p>{PROSE}</p><iframe src="{address}"></iframe><img src="{address}">'
+        found = [texts(name, page) for name in ("a.html", "a.md")]
+        server.shutdown()
+    assert (found, requests) == ([[PROSE], [PROSE]], [])
+
+
+@pytest.mark.parametrize("between", ["31\n\nChapter 4: Glass", "\fOptics\n\n- 31 -", "Page 3 of 9"])
+def test_a_sentence_goes_on_over_a_page_break(texts, between):
+    found = texts(
+        "a.txt", f"It is old. The lens was sent by\nrail from\n\n{between}\n\nJena to Graz.\n\nThe end"
+    )
+    assert found == ["It is old. The lens was sent by rail from Jena to Graz.", "The end"]
+
+
+def test_a_number_between_paragraphs_joins_nothing(texts):
+    lines = ["The story of the lens and its makers", "1", "The lens is old.", "2", "Jena is far."]
+    assert texts("a.txt", "\n\n".join(lines)) == lines
