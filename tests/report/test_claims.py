@@ -73,7 +73,7 @@ def test_a_level_has_its_gap_beside_it_and_a_missing_effect_its_largest_size():
     levels = [
         Claim("li2019", "4.1", "words", "at least", 100, ours, ours - 1, ours + 1) for ours in (90, 96.5, 102)
     ]
-    html = claims(*levels, effect(-0.2, 0.4), effect(1, 2)).html(brief=True)
+    html = claims(*levels, effect(-0.2, 0.4), effect(1, 2)).html()
     assert re.findall(r">. ([^<]*)</b>", html) == [
         "not reached (10 under)",
         "nearly reached (3.50 under)",

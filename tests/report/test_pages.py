@@ -40,10 +40,10 @@ def test_equations_become_mathml_and_pages_need_no_network(tmp_path):
 
 
 def test_every_link_leads_somewhere(tmp_path):
-    prose = "## A b\n[v](12_verdicts.ipynb#A-b), [r](../reports/results.csv), [d](../docs/gone.md)"
+    prose = "## A: b\n[v](12_verdicts.ipynb#A:-b), [r](../reports/results.csv), [d](../docs/gone.md)"
     pages = written(tmp_path, new_markdown_cell(prose))
-    assert [a["href"] for a in pages["01_a"].select(".prose a")] == ["12_verdicts.html#A-b", "results.csv"]
-    assert pages["12_verdicts"].find(id="A-b")
+    assert [a["href"] for a in pages["01_a"].select(".prose a")] == ["12_verdicts.html#A:-b", "results.csv"]
+    assert pages["12_verdicts"].find(id="A:-b")
     for page in pages.values():
         assert all(
             (tmp_path / a["href"].partition("#")[0]).exists() for a in page.select("a:not([href^=https])")
