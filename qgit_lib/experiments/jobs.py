@@ -28,7 +28,7 @@ def wanted_runs(
             raise QgitError("The report's runs have their own settings and seeds. Name a SYSTEM too.")
         configure(preset=preset)  # refuses an unknown one
         return {(split, one): one.system for split, one in grid.report_cells(preset) if split in splits}
-    wanted = {}
+    wanted: dict[Cell, str] = {}
     for system in systems:
         for seed in range(seeds) if seeds else evaluation.SEEDS:
             config, _ = plan_run(system, preset, seed, settings)
@@ -41,7 +41,9 @@ def missing_commands(wanted: dict[Cell, str], settings: Settings, device: str, o
     commands = []
     for (split, config), system in wanted.items():
         folder = out or recording.recording_folder(config)
-        if grid.is_done((split, config), folder):
+        # Outside a checkout, the package's own copy of the report's runs counts too.
+        packaged = not (out or corpora.on_sample()) and evaluation.current_run(split, config)
+        if grid.is_done((split, config), folder) or packaged:
             continue
         words = [system, "--split", split, "--preset", config.plain_preset, "--seed", str(config.seed)]
         for assignment in as_assignments(settings):  # spelt out, so that editing their file changes no job

@@ -156,9 +156,9 @@ def recording_folder(config: AnyConfig | None = None) -> Path:
 
 def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
     """Where a run from a pack is recorded without `--out`: among the papers' runs only if on their data."""
-    recorded = {
-        load_run(path.parent).origin["data"] for path in store.default_runs().glob(f"{split}-*/run.json")
-    }
+    folders = store.default_runs(), store.PACKAGED_RUNS
+    records = (path for folder in folders for path in folder.glob(f"{split}-*/{store.RECORD}"))
+    recorded = {load_run(path.parent).origin["data"] for path in records}
     other_data = recorded and origin["data"] not in recorded
     return OWN_RUNS if other_data or substitutes(origin) else store.default_runs()
 

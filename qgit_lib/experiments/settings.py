@@ -84,7 +84,7 @@ def with_settings[C: AnyConfig](config: C, settings: Settings) -> C:
 
 
 def _flat(values: Mapping[str, Any]) -> Settings:
-    flat = {}
+    flat: Settings = {}
     for name, value in values.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{inner}": one for inner, one in value.items()}

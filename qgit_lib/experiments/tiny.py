@@ -55,7 +55,8 @@ def config(system: str = "to-the-point", **changes: Any) -> Config:
     """The preset `smoke`, made smaller still."""
     smoke, outputs = PRESETS["smoke"], len(SPECIAL) + len(GENERATED)
     sizes = {"output_words": outputs, "output_words_without_copying": outputs, "tuned_words": 12, "width": 16}
-    return replace(smoke, system=system, **sizes | {"search": replace(smoke.search, max_words=8)} | changes)
+    changes = sizes | {"search": replace(smoke.search, max_words=8)} | changes
+    return replace(smoke, system=system, **changes)
 
 
 def model(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qgit_lib import store
@@ -68,6 +68,14 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
             raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
         found = filter(None, (evaluation.run(system, seed) for seed in evaluation.seeds(system)))
         return Entry(system, {run.name: _run_questions(run, evaluation) for run in found}, system)
+    # A shell's pattern easily takes in the runs of an earlier version of a model, or of other settings.
+    given = [find_run(name, evaluation) for name in names if not _is_file(name)]
+    for run in given[1:]:
+        if replace(run.config, seed=0) != replace(given[0].config, seed=0):
+            raise QgitError(
+                f"{given[0].name} and {run.name} differ in their model or settings, so are not seeds of one "
+                "system. Give each system but the first with an --against of its own."
+            )
     return entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
 
 
@@ -99,10 +107,14 @@ def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
 
 def questions_of(name: str | Path, evaluation: Evaluation) -> list[str]:
     """A file's or a run's question for each test item."""
-    path = Path(name).expanduser()
-    if path.exists() and not path.is_dir():
-        return questions_in_order(path, evaluation.split)
+    if _is_file(name):
+        return questions_in_order(Path(name).expanduser(), evaluation.split)
     return _run_questions(find_run(name, evaluation), evaluation)
+
+
+def _is_file(name: str | Path) -> bool:
+    path = Path(name).expanduser()
+    return path.exists() and not path.is_dir()  # a pipe counts
 
 
 def _run_questions(run: QuestionRun, evaluation: Evaluation) -> list[str]:

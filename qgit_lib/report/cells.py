@@ -1,7 +1,6 @@
 """A notebook's cells as HTML that needs no script and no network."""
 
 import base64
-import html
 import io
 import re
 from collections.abc import Collection
@@ -68,8 +67,8 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[
     data = output.get("data", {"text/plain": output.get("text", "")})
     shown: dict[str, object] = {"text": strip_ansi(data.get("text/plain", ""))}
     if "text/html" in data:
-        unstyled = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
-        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), unstyled)
+        html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
+        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), html)
     elif "image/svg+xml" in data:
         shown["html"] = data["image/svg+xml"]
     elif "image/png" in data:
@@ -109,14 +108,12 @@ class _Renderer(IPythonRenderer):
 
     def link(self, text: str, url: str, title: str | None = None) -> str:
         parts = urlsplit(url)
-        if parts.scheme:
-            return super().link(text, url, title)
-        page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
-        if page and page not in self.pages:
-            return text  # a file of the checkout, which a report may be far from
-        # The default would take a colon in a heading's anchor for the end of an unknown scheme.
-        address = f"{page}#{parts.fragment}" if parts.fragment else page
-        return f'<a href="{html.escape(address)}">{text}</a>'
+        if parts.path and not parts.scheme:
+            page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
+            if page not in self.pages:
+                return text  # a file of the checkout, which a report may be far from
+            url = parts._replace(path=page).geturl()
+        return super().link(text, url, title)
 
     def inline_math(self, body: str) -> str:
         return mathml(body, "inline")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from qgit_lib import store
 from qgit_lib.questions import evaluation
 from qgit_lib.questions.runs import run_name
 
@@ -16,6 +17,14 @@ def test_in_an_empty_folder_the_reports_whole_grid_is_missing(call):
     names = [f"{words[4]}-{words[2]}-{words[6]}-s{words[8]}" for words in lines]
     assert status == 0 and names == [run_name(*cell) for cell in evaluation.grid("smoke")]
     assert not list(Path().iterdir())
+
+
+def test_outside_a_checkout_the_packaged_runs_are_not_missing(call, real_data, monkeypatch):
+    monkeypatch.setattr(store, "PACKAGED_RUNS", store.default_runs())
+    monkeypatch.setattr(store, "checkout", lambda: None)
+    (line,) = call("missing to-the-point --split du --seeds 4")[1].splitlines()
+    assert "--seed 3" in line and "--replace" not in line
+    assert len(call("missing to-the-point --split du --seeds 4 --out new")[1].splitlines()) == 4
 
 
 def test_a_stale_run_is_listed_and_its_successor_keeps_it(call):

@@ -159,6 +159,7 @@ def test_files_of_one_name_are_told_apart_by_their_folders(du, save, tmp_path):
         (["a.csv", "short.csv"], r"short.csv needs one row for each of the 37 test ids.\n  1 missing"),
         (["a.csv", "--against", "short.csv"], "short.csv needs one row"),
         (["a.csv", "copy.csv"], "a.csv and copy.csv have the very same questions"),
+        (["du-hybrid-smoke-s0", "du-to-the-point-smoke-s1"], "differ in their model or settings"),
         (["a.csv", "--against", "hibrid"], "no file or run hibrid.* hybrid"),
         (["a.csv", "--against", "s2s"], "s2s has no run on du here. Record one with: qgit train s2s"),
         (["a.csv", "--against", "hybrid", "--against", "hybrid"], "hybrid is given twice"),
