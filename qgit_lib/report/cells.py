@@ -1,6 +1,7 @@
 """A notebook's cells as HTML that needs no script and no network."""
 
 import base64
+import html
 import io
 import re
 from collections.abc import Collection
@@ -67,8 +68,8 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[
     data = output.get("data", {"text/plain": output.get("text", "")})
     shown: dict[str, object] = {"text": strip_ansi(data.get("text/plain", ""))}
     if "text/html" in data:
-        html = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
-        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), html)
+        unstyled = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
+        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), unstyled)
     elif "image/svg+xml" in data:
         shown["html"] = data["image/svg+xml"]
     elif "image/png" in data:
@@ -108,12 +109,14 @@ class _Renderer(IPythonRenderer):
 
     def link(self, text: str, url: str, title: str | None = None) -> str:
         parts = urlsplit(url)
-        if parts.path and not parts.scheme:
-            page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
-            if page not in self.pages:
-                return text  # a file of the checkout, which a report may be far from
-            url = parts._replace(path=page).geturl()
-        return super().link(text, url, title)
+        if parts.scheme:
+            return super().link(text, url, title)
+        page = parts.path.rpartition("/")[2].replace(".ipynb", ".html")
+        if page and page not in self.pages:
+            return text  # a file of the checkout, which a report may be far from
+        # The default would take a colon in a heading's anchor for the end of an unknown scheme.
+        address = f"{page}#{parts.fragment}" if parts.fragment else page
+        return f'<a href="{html.escape(address)}">{text}</a>'
 
     def inline_math(self, body: str) -> str:
         return mathml(body, "inline")
