@@ -104,7 +104,7 @@ def test_the_whole_text_has_the_exercises_too(texts):
         ("a.md", r"$\frac{a+b}{2}h$", "((a + b)/2)h"),
         ("a.md", r"$\sqrt{x+1}$ or \(y^2\)", "√(x + 1) or y²"),
         ("a.md", "$a*b*c$, x^2 + y^2", "a*b*c, x^2 + y^2"),
-        ("a.md", "$5 or $6, or US$7 to US$8", "$5 or $6, or US$7 to US$8"),
+        ("a.md", "$5 or $6-$7, or US$7 to US$8", "$5 or $6-$7, or US$7 to US$8"),
         ("a.md", "marks[2][1] of a Set<Integer>", "marks[2][1] of a Set<Integer>"),
         ("a.md", "**flint**{: .term} *glass*{: #g} [@abbe, p. 3]", "flint glass"),
         ("a.md", r"[[Lens|lenses]] ([\[link\]](#f))", "lenses"),
