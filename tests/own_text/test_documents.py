@@ -222,6 +222,18 @@ def test_a_pdf_gives_whole_sentences_with_their_powers_and_terms(rows, tmp_path)
     )
 
 
+def test_half_a_fraction_in_a_pdf_is_no_fact(texts, tmp_path):
+    pieces = [(50, 200, f"{PROSE} Its share of the whole is"), (310, 192, "3"), (310, 212, "4")]
+    pieces += [(330, 200, "by weight. It melts.")]
+    write_pdf(tmp_path / "a.pdf", [(*piece, {}) for piece in pieces])
+    assert " ".join(texts("a.pdf")) == f"{PROSE} It melts."
+
+
+def test_front_matter_gives_only_the_title(rows):
+    (row,) = rows("a.md", f"--- \r\ntitle: 'Sand: a <story>' \r\nlayout: page\r\n--- \r\n{PROSE}")
+    assert (row.title, row.text) == ("Sand: a <story>", PROSE)
+
+
 def test_a_scan_is_refused_and_a_scanned_page_is_named(texts, tmp_path, monkeypatch):
     write_pdf(tmp_path / "scan.pdf", [])
     with pytest.raises(QgitError, match="a scan"):

@@ -31,7 +31,7 @@ _READERS = {
     "EPUB": "epub",
     "RTF": "rtf",
 }
-_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n[\w-]+ ?[:=].*?\n\1\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n[\w-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*\n", re.DOTALL)
 # What other dialects of Markdown write, and how pandoc's says the same.
 _DIALECTS = (
     (r"(?m)^[ \t]*(\{:[^{}\n]*\}|\^)[ \t]*$", ""),  # kramdown's attributes of a block, and its end
@@ -92,7 +92,7 @@ def _pandoc(source: bytes, kind: str, path: Path) -> str:
 
 def _markdown_html(source: str, path: Path) -> str:
     front = _FRONT_MATTER.match(source)
-    title = front and re.search(r"""(?m)^title ?[:=] *(["']?)(.+)\1 *$""", front[0])
+    title = front and re.search(r"""(?m)^title ?[:=] *(["']?)(.+?)\1\s*$""", front[0])
     source = _ADMONITION.sub(_as_division, _FRONT_MATTER.sub("", source) + "\n")
     for written, meant in _DIALECTS:
         source = re.sub(written, meant, source)

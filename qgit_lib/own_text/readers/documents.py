@@ -33,7 +33,7 @@ _FURNITURE = """nav, header, footer, dialog, aside:not(main *, article *, sectio
 _NOT_TEXT = re.compile(
     r"^\[[ xX]\] |^[☐☒] | ?\((https?://|www\.)[^\s)]*\)| ?\b(https?://|www\.)\S*[\w/]"  # a tick, an address
     r"| ?\(([Ss]ee )?(\[link\]|(Figure|Fig\.|Table)\s[\d.]+[a-z]?)\)"  # a pointer in brackets
-    rf"|(^|(?<=[.?!:]))(\s*{UNREADABLE})+(?=\s*([A-Z]|$))"  # a picture between sentences
+    rf"|(^|(?<=[.?!:]))(\s*{UNREADABLE})+(?=\s*([A-Z“\"•]|\d+\. |$))"  # a picture between sentences
 )
 # A formula that could not be read, a reference that was never filled in, or a letter that has no name.
 _GAP = re.compile(rf"{UNREADABLE}|\\[a-z]+\{{|\\[(\[]|\$\\[a-z]|\[link\]|\(cid:\d+\)|[\ue000-\uf8ff]")

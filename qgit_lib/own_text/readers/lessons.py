@@ -157,7 +157,11 @@ def _section(blocks: Sequence[Block], at: int) -> list[Block]:
 def _is_aim(block: Block) -> bool:
     """Whether a block below a heading of objectives is still one of them, or the line that leads to them."""
     is_sentence = block.text.endswith((".", "?", "”")) and block.kind != "li"
-    return not is_sentence and (not block.level or bool(_OBJECTIVES.fullmatch(block.name)))
+    return (
+        not is_sentence
+        and len(block.text.split()) < 50
+        and (not block.level or bool(_OBJECTIVES.fullmatch(block.name)))
+    )
 
 
 def _are_exercises(section: list[Block], after_exercises: bool) -> bool:

@@ -39,6 +39,11 @@ class _Line(NamedTuple):
     def is_bold(self) -> bool:
         return bool(re.fullmatch("<b>[^<]*</b>", self.html))
 
+    @property
+    def is_scrap(self) -> bool:
+        """Whether it may be a piece of a formula, which has cut the sentence around it."""
+        return not re.search(r"[A-Za-z]{3}|[.?!]\W*$|^•", self.text)
+
 
 def pdf_html(content: bytes, path: Path) -> str:
     """The headings, items and paragraphs, without page numbers and running heads."""
@@ -46,25 +51,37 @@ def pdf_html(content: bytes, path: Path) -> str:
     body = _usual_size(lines)
     headings = sorted({line.size for line in lines if line.size > 1.1 * body}, reverse=True)
     page = ""
-    for block in _blocks(lines, headings):
+    blocks = _blocks(lines, headings)
+    for at, block in enumerate(blocks):
         name = "li" if MARKER.match(block[0].text) else "p"
         text = "<br>".join(line.html for line in block).replace("</b><br><b>", " ")
+        # A formula on several levels cuts a paragraph in pieces. Its sentence goes, on both sides of the cut.
+        if block[0].size == body and (_is_cut(block) or block[-1].is_scrap):
+            text = f"{' '.join(text.rsplit('<br>', 1))} {UNREADABLE}"
+        if at and (_is_cut(blocks[at - 1]) or blocks[at - 1][-1].is_scrap):
+            text = f"{UNREADABLE} {text}"
         if block[0].size in headings and sum(len(line.text) for line in block) < 150:
             name, text = f"h{min(headings.index(block[0].size) + 1, 6)}", text.replace("<br>", " ")
         page += f"<{name}>{_LOST_FORMULA.sub(f' {UNREADABLE} ', text)}</{name}>"
     return page
 
 
+def _is_cut(block: list[_Line]) -> bool:
+    """Whether a paragraph of sentences stops in the middle of one."""
+    text = " ".join(line.text for line in block)
+    return bool(re.search(r"[a-z]{3}\. +[A-Z]", text)) and not re.search(r"[.?!:]\W*\d*$", text)
+
+
 def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
     """The lines of each paragraph, which may go on in the next column or page, past a footnote."""
-    lengths = sorted(len(line.text) for line in lines)
     blocks: list[list[_Line]] = []
     unended: dict[int, list[_Line]] = {}  # the latest block in each size of type
-    for line in lines:
+    for at, line in enumerate(lines):
+        width = max(len(near.text) for near in lines[max(at - 4, 0) : at + 4] if near.size == line.size)
         above = unended[line.size][-1] if line.size in unended else None
         if above is None or above.is_bold != line.is_bold:
             goes_on = False
-        elif len(above.text) > 0.75 * lengths[len(lengths) * 3 // 4]:  # the line above is full
+        elif len(above.text) > 0.75 * width:  # the line above is full
             goes_on = not (line.opens or MARKER.match(line.text)) or runs_on(above.text, line.text)
         else:
             goes_on = not line.opens and (line.text[:1].islower() or line.size in headings)
@@ -85,7 +102,8 @@ def _read_lines(content: bytes, path: Path) -> list[_Line]:
         count = sum(1 for _ in islice(PDFPage.get_pages(io.BytesIO(content)), MOST_PAGES + 1))
         if count > MOST_PAGES:
             raise QgitError(f"{path} is past the limit for PDF, {MOST_PAGES:,} pages. Split it.")
-        pages = extract_pages(io.BytesIO(content), laparams=LAParams(all_texts=True))
+        # With the default margin, widely spaced lines are each a box, and two columns are shuffled together.
+        pages = extract_pages(io.BytesIO(content), laparams=LAParams(all_texts=True, line_margin=0.9))
         for page in progress(pages, "Reading", count, "page"):
             own = list(_page_lines(page, page))
             lines += own
