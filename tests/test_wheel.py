@@ -36,6 +36,12 @@ def test_a_baseline_comes_from_the_wheel(installed, qgit, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_run_in_the_wheel_is_not_missing(installed, qgit, real_data, tmp_path):
+    call = "missing", "s2s", "--split", "du", "--seeds", "1"
+    done = qgit(*call, env={"PYTHONPATH": str(installed)}, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "") and "0 of 1 runs" in done.stderr
+
+
 def test_reproduce_copies_the_runs_and_keeps_the_users_own(installed, qgit, real_data, tmp_path):
     own = tmp_path / "reports" / "runs" / "du-s2s-compact-s0" / "notes.txt"
     own.parent.mkdir(parents=True)

@@ -112,7 +112,8 @@ def _result(standings: "Standings") -> dict[str, Any]:
             found["items"][protocol] = len(own.statistics)
         return found
 
-    result = means(filtered=False) | {"signature": standings.signature, "files": list(standings.yours.seeds)}
+    result = means(filtered=False)
+    result.update(signature=standings.signature, files=list(standings.yours.seeds))
     if standings.evaluation:
         result["filtered"] = means(filtered=True)
     protocols = standings.protocols()

@@ -68,8 +68,11 @@ def read_aligned(
                 f"Line {number:,} of {lacking} is empty, but not that of every other file. Line n of each "
                 "file must be item n, and only a prediction may be empty."
             )
-        source = {"sentence": line[sources]} if sources else {}
-        items.append({"question": own_references, **source, **{path: line[path] for path in predictions}})
+        item: dict[object, object] = {path: line[path] for path in predictions}
+        item["question"] = own_references
+        if sources:
+            item["sentence"] = line[sources]
+        items.append(item)
     return pd.DataFrame(items)
 
 

@@ -110,7 +110,7 @@ class Explorer(ipywidgets.VBox):
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation, self.table = evaluation, pd.DataFrame()
         self.split = ipywidgets.Dropdown(options=squad.SPLITS, value=evaluation.split, description="Split")
-        self.systems = ipywidgets.SelectMultiple(description="Systems", rows=9)
+        self.systems = ipywidgets.SelectMultiple(description="Systems", rows=14)
         self.file = ipywidgets.Text(
             description="Yours", placeholder="a file or a run", continuous_update=False
         )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from qgit_lib import corpora, stats
 from qgit_lib.own_text.comparing import Standings
+from qgit_lib.own_text.highlights import aside, html_table
 from qgit_lib.questions.evaluation import check_metric
 from qgit_lib.report import latex
-from qgit_lib.report.markup import render
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,7 +26,11 @@ class ScoreTable:
         return "\n".join([self.frame.to_string(col_space=6), "", caption, self.signature])
 
     def _repr_html_(self) -> str:
-        return render("inline/scores.html", table=self)
+        heading, *rows = self._rows()
+        return html_table(heading, rows) + aside(f"{self.caption} Scorer: {self.signature}")
+
+    def _rows(self) -> list[list[str]]:
+        return [["System", *self.frame.columns], *map(list, self.frame.itertuples())]
 
     def to_latex(self) -> str:
         """A `table*`, which spans a paper's two columns. It needs the booktabs package."""
@@ -36,8 +40,7 @@ class ScoreTable:
 
     def to_markdown(self) -> str:
         """A table as GitHub reads it, with the caption below."""
-        cells = self.frame.reset_index(names="System")
-        heading, *rows = ([_markdown(cell) for cell in row] for row in [list(cells), *cells.to_numpy()])
+        heading, *rows = ([_markdown(cell) for cell in row] for row in self._rows())
         rule = ["---"] + ["--:"] * len(self.frame.columns)
         lines = [f"| {' | '.join(row)} |" for row in [heading, rule, *rows]]
         return "\n".join([*lines, "", f"{_markdown(self.caption)} Scorer: `{self.signature}`"])

@@ -144,7 +144,7 @@ def test_the_readers_system_gets_a_row_beside_table_4(tmp_path):
     shown = [
         output.get("data", {}).get("text/html", "") for cell in cells for output in cell.get("outputs", [])
     ]
-    assert any(re.search(r"<th>yours</th>.*\d\.\d\d", html, re.DOTALL) for html in shown)
+    assert any(re.search(r"<td>yours</td>.*\d\.\d\d", html, re.DOTALL) for html in shown)
     assert any("16.27" in html for html in shown)
 
 
