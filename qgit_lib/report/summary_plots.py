@@ -27,7 +27,8 @@ def summary_plot(paper: str, evidence: Evidence) -> Figure:
     """Our scores beside the published ones, over the gains that the paper argues from."""
     with mpl.rc_context(STYLE):
         figure = plt.figure(figsize=(5.4, 4.9))
-        upper, lower = figure.subfigures(2, height_ratios=[4, 3])
+        rows = figure.add_gridspec(2, height_ratios=[4, 3])
+        upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
         draw = _li if paper == "li2019" else _lee
         figure.set_label(draw(evidence, upper, lower))
         upper.legend(*upper.axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
