@@ -8,7 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from transformers import AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
 
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.hub import PINNED, from_pretrained
@@ -30,6 +30,15 @@ def test_a_folder_loads_and_a_damaged_one_is_named(folder):
         from_pretrained(AutoModel, folder)
     with pytest.raises(QgitError, match="There is no folder"):
         from_pretrained(AutoModel, str(folder / "absent"))
+
+
+def test_a_base_models_own_code_is_never_offered_to_the_user(tmp_path, monkeypatch):
+    offers = []
+    monkeypatch.setattr("builtins.input", lambda prompt: offers.append(prompt) or "n")
+    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
+    with pytest.raises(QgitError, match="custom code"):
+        from_pretrained(AutoConfig, tmp_path)
+    assert not offers
 
 
 NAME = "FacebookAI/roberta-base"
