@@ -25,7 +25,7 @@ def questions() -> Iterator[dict[str, object]]:
     for id, passage in zip(PASSAGES.index, parse_contexts(PASSAGES["context"].tolist()), strict=True):
         for model in MODELS:
             asked = {found.answer_start: found.question for found in qgit_lib.ask(passage.text, model=model)}
-            for start, end, kind in propose(passage, 5):
+            for start, end, kind, *_ in propose(passage, 5):
                 row = {"model": model, "id": id, "kind": kind, "answer": passage.text[start:end]}
                 yield row | {"question": asked.get(start, ""), "usable": ""}
 

@@ -55,12 +55,15 @@ def ask(
     stand_alone: bool = False,
     relation: str | None = None,
     top: int | None = None,
+    count: int | None = None,
+    terms: Sequence[str] = (),
     checks: bool = True,
     device: str = "auto",
 ) -> "Questions":
     """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
 
-    `answer_start` chooses among an answer's occurrences. `top` keeps the best few, spread over the text.
+    `answer_start` chooses among an answer's occurrences. `count` makes a quiz of that many questions, which
+    are clear without the text. `top` gives that many to be read beside it. `terms` are asked about first.
     `model` is "flan-t5" (the default, which downloads its base once), "t5", "to-the-point", a run's name, a
     run's folder or a weights file. `base` is a folder with a copy of a T5's base.
     `each_relation` gives one question for each relation that holds the answer, and `relation`, such as
@@ -75,12 +78,14 @@ def ask(
         raise QgitError("answer_start goes with an answer.")
     if relation is not None and (answer is None or not isinstance(relation, str)):
         raise QgitError("relation is a str, and goes with an answer.")
+    if isinstance(terms, str) or not all(isinstance(term, str) for term in terms):
+        raise QgitError('terms is a list of str, such as ["osmosis"].')
     from qgit_lib.own_text.asking import ask_rows
     from qgit_lib.own_text.readers.records import Row
     from qgit_lib.own_text.results import Questions
 
     results = ask_rows(
-        [Row("", text, answer, answer_start)],
+        [Row("", text, answer, answer_start, terms=tuple(terms))],
         model,
         each_relation=each_relation,
         max_answers=max_answers,
@@ -88,6 +93,7 @@ def ask(
         stand_alone=stand_alone,
         relation=relation,
         top=top,
+        count=count,
         checks=checks,
         device=device,
     )

@@ -43,8 +43,11 @@ def ask(
     max_answers: Annotated[
         int, typer.Option(min=1, help="With no answer, propose at most this many for each sentence.")
     ] = 5,
+    count: Annotated[
+        int | None, typer.Option(min=1, help="Make a quiz of this many questions on the whole text or file.")
+    ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, help="Keep the best few of each text, spread over it.")
+        int | None, typer.Option(min=1, help="Ask this many questions about each paragraph or row.")
     ] = None,
     relation: Annotated[
         str | None, typer.Option(help='With --answer: your own, as "subject; predicate; argument".')
@@ -105,6 +108,7 @@ def ask(
         stand_alone=stand_alone,
         relation=relation,
         top=top,
+        count=count,
         checks=checks,
         device=device,
     )

@@ -3,7 +3,6 @@
 import logging
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,16 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.tools.openie_output import align
-from qgit_lib.own_text.batches import BATCH_ROWS, Size, analysed, batches
-from qgit_lib.own_text.locating import Place, locate
+from qgit_lib.own_text import quiz
+from qgit_lib.own_text.batches import Size, analysed, batches
+from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.proposing import propose
+from qgit_lib.own_text.proposing import Proposal, propose
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.writer import Request, Writer
+from qgit_lib.own_text.writer import SLOW_BATCH, Request, Writer
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained.grounding import words
 from qgit_lib.questions.examples import MAX_SENTENCE, Example
@@ -30,7 +29,7 @@ type Result = tuple[Row, Question | None]  # None if the row has an `error`
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
 HELD_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
-FIRST_BATCH, LATER_BATCH = 4, 8  # answers for a T5 on a CPU: the first come soon, and more only take memory
+FIRST_BATCH = 4  # answers for a slow model, so that the first questions come soon
 CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
 
@@ -55,27 +54,36 @@ def ask_rows(
     stand_alone: bool = False,
     relation: str | None = None,
     top: int | None = None,
+    count: int | None = None,
     checks: bool = True,
     device: str = "auto",
 ) -> Iterator[Result]:
     """Each row's questions, lazily and in order. The options are those of `qgit_lib.ask`."""
-    for name, number in {"answers to propose": max_answers, "questions to keep": top}.items():
+    numbers = {"answers to propose": max_answers, "questions to keep": top, "questions in a quiz": count}
+    for name, number in numbers.items():
         if number is not None and (type(number) is not int or number < 1):
             raise QgitError(f"The number of {name} must be 1 or more, not {number!r}.")
     if relation is not None and each_relation:
         raise QgitError("Give a relation of your own or ask for each relation, not both.")
+    if count and (top or each_relation):
+        raise QgitError(
+            "A count is for a quiz on the whole text. It goes with neither top nor each relation."
+        )
     phrases = None if relation is None else _phrases(relation)
     by_relation = each_relation or relation is not None
     writer = Writer(model, base, device, by_relation, checks, stand_alone)
 
-    faster_model, fault = writer.model.faster, None
-    if faster_model:  # this one is slow, and a bar with the time left needs all the rows
+    fault = None
+    if writer.model.faster or count:  # a bar with the time left needs all the rows, and so does a quiz
         rows, fault = _read_ahead(rows)
     steps = _requests(rows, max_answers, each_relation, phrases, strict=checks)
-    steps = _written(steps, writer)
-    if faster_model:
-        steps = _with_progress(steps, rows, faster_model)
-    yield from _kept(steps, top, each_relation, checks)
+    if count:
+        yield from _quiz(list(steps), count, writer)
+    else:
+        steps = _top_of_each_row(steps, top, writer) if top else _written(steps, writer)
+        if writer.model.faster:
+            steps = _with_progress(steps, rows, writer.model.faster)
+        yield from _kept(steps, each_relation, checks)
     if fault:
         raise fault
 
@@ -99,7 +107,7 @@ def _requests(
             if passage:
                 passage.terms = row.terms
                 with naming(row):
-                    requests = [_request(row, passage, place) for place in _places(row, passage, max_answers)]
+                    requests = [_request(passage, answer) for answer in _answers(row, passage, max_answers)]
         except QgitError as error:
             row = replace(row, error=str(error))
         for request in requests:
@@ -109,20 +117,20 @@ def _requests(
         yield _Step(row)
 
 
-def _places(row: Row, passage: OwnPassage, max_answers: int) -> list[Place]:
+def _answers(row: Row, passage: OwnPassage, max_answers: int) -> Iterable[Proposal]:
     if row.answer is not None:
-        return [locate(row.text, row.answer, row.answer_start)]
+        return [Proposal(*locate(row.text, row.answer, row.answer_start), "given")]
     if row.heading:
         return []
     if not any(map(str.isalnum, row.text)):
         raise QgitError("The text has no word to ask about.")
-    return [(proposal.start, proposal.end) for proposal in propose(passage, max_answers)]
+    return propose(passage, max_answers)
 
 
-def _request(row: Row, passage: OwnPassage, place: Place) -> Request:
-    sentence = passage.sentence(passage.tokens(*place))
-    _, example = passage.example(*place)
-    return Request(passage, place, sentence, example, given=row.answer is not None)
+def _request(passage: OwnPassage, answer: Proposal) -> Request:
+    sentence = passage.sentence(passage.tokens(answer.start, answer.end))
+    _, example = passage.example(answer.start, answer.end)
+    return Request(passage, answer, sentence, example)
 
 
 def _relations(example: Example, each_relation: bool, phrases: list[str] | None) -> Sequence[Relation]:
@@ -144,62 +152,60 @@ def _written(steps: Iterable[_Step], writer: Writer) -> Iterator[_Step]:
         text_is_held = batch and batch[-1].row.text == step.row.text
         return answers, tokens, 0 if text_is_held else len(step.row.text)
 
-    slow = writer.model.faster and not gpus(writer.device)
-    first, later = (FIRST_BATCH, LATER_BATCH) if slow else (BATCH_ROWS, BATCH_ROWS)
+    first = FIRST_BATCH if writer.batch == SLOW_BATCH else writer.batch
     memory = BATCH_TOKENS, HELD_CHARACTERS
-    for batch in batches(steps, size, limit=(later, *memory), first_limit=(first, *memory)):
+    for batch in batches(steps, size, limit=(writer.batch, *memory), first_limit=(first, *memory)):
         questions = iter(writer.write([step.request for step in batch if step.request]))
         for row, request, _ in batch:
             yield _Step(row, request, next(questions) if request else None)
 
 
-def _kept(steps: Iterable[_Step], top: int | None, each_relation: bool, checks: bool) -> Iterator[Result]:
-    """The questions less their repeats, or each row's `top` few. A row with none fails, or gets a warning."""
+def _top_of_each_row(steps: Iterable[_Step], top: int, writer: Writer) -> Iterator[_Step]:
+    """`steps` with a quiz on each row. A given answer has several steps only if it has several relations."""
+    own: list[_Step] = []
+    for step in steps:
+        if step.request:
+            own.append(step)
+            continue
+        if step.row.answer is not None:
+            yield from _written(own[:top], writer)
+        else:
+            chosen = dict(quiz.choose([one.request for one in own if one.request], top, writer, alone=False))
+            yield from (one._replace(question=chosen.get(at)) for at, one in enumerate(own))
+        yield step
+        own = []
+
+
+def _quiz(steps: list[_Step], count: int, writer: Writer) -> Iterator[Result]:
+    """The rows that failed, and then one quiz on all the others."""
+    yield from ((step.row, None) for step in steps if step.row.error)
+    asked = [(row, request) for row, request, _ in steps if request]
+    choosing = quiz.choose([request for _, request in asked], count, writer, alone=True)
+    chosen = dict(progress(choosing, "Writing", total=count, unit="question"))
+    yield from ((asked[at][0], chosen[at]) for at in sorted(chosen))
+    if len(chosen) < count:
+        message = f"The text gave only {len(chosen)} of the {count} questions that were asked for."
+        warnings.warn(message, QgitWarning, stacklevel=2)
+
+
+def _kept(steps: Iterable[_Step], each_relation: bool, checks: bool) -> Iterator[Result]:
+    """The questions less their repeats. A row with none fails, or gets a warning."""
     seen: set[tuple[str, ...]] = set()
-    waiting: list[Question] = []
     tried = False
     for row, request, question in steps:
         if request is None:  # the row is at its end
-            if top:
-                yield from ((row, best) for best in spread(waiting, top, len(row.text)))
             if row.error or (row.answer is not None and not seen):
                 yield replace(row, error=row.error or "No question keeps to the text's names."), None
             elif not seen and (tried or not row.id):  # a file's headings pass in silence
                 with naming(row):
                     warnings.warn("Nothing in the text got a usable question.", QgitWarning, stacklevel=2)
-            seen, waiting = set(), []
+            seen = set()
         elif question:
             key = (*words(question.question), question.relation if each_relation else "")
             if request.given or not checks or key not in seen:
                 seen.add(key)
-                if top:
-                    waiting.append(question)
-                else:
-                    yield row, question
+                yield row, question
         tried = request is not None
-
-
-def spread(questions: list[Question], count: int, length: int) -> list[Question]:
-    """`count` questions in order: the best in each of as many equal parts of a text of `length` characters.
-
-    Where a part has none, the best of the rest stands in, from the sentences that are least asked about.
-    """
-    sentences = [question.sentence_start for question in questions]
-    ranked = sorted(
-        range(len(questions)), key=lambda i: (bool(questions[i].failed_check), -questions[i].score)
-    )
-    best_of_part: dict[int, int] = {}
-    for i in ranked:
-        best_of_part.setdefault(sentences[i] * count // length, i)
-
-    turns = dict.fromkeys(best_of_part.values(), 0)
-    times_asked = Counter(sentences[i] for i in turns)
-    for i in ranked:
-        if i not in turns:
-            times_asked[sentences[i]] += 1
-            turns[i] = times_asked[sentences[i]]
-    chosen = sorted(ranked, key=lambda i: turns[i])[:count]
-    return [questions[i] for i in sorted(chosen)]
 
 
 def _read_ahead(rows: Iterable[Row]) -> tuple[list[Row], QgitError | None]:
@@ -227,7 +233,7 @@ def _with_progress(steps: Iterable[_Step], rows: Iterable[Row], faster_model: st
     shown = in_rows_above = 0
     for step in steps:
         if step.request:
-            done = in_rows_above + characters(step.row, step.request.place[1])
+            done = in_rows_above + characters(step.row, step.request.proposal.end)
         else:
             in_rows_above += characters(step.row, len(step.row.text))
             done = in_rows_above

@@ -1,41 +1,27 @@
 """Proposing the answers that are worth a question."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, dropwhile, groupby, pairwise, takewhile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from spacy.tokens import Span, Token
+from spacy.tokens import Span
 
-from qgit_lib.questions.examples import Passage
+from qgit_lib import parsing
+from qgit_lib.own_text import keys, stated, statements
+from qgit_lib.own_text.passages import OwnPassage
+from qgit_lib.own_text.terms import NAMING, Term, equals, terms
+from qgit_lib.relations import tree
+from qgit_lib.relations.tree import Node
 
-type Offer = tuple[Span, str]  # a possible answer, and its kind
-
-LONGEST, LONGEST_REASON = 10, 14  # tokens; people seldom ask for a longer answer
+# The most tokens of each kind of answer. A longer one is dropped, and never cut.
+LONGEST = {"term": 10, "definition": 25, "mention": 10, "reason": 16, "name": 12, "number": 12, "phrase": 10}
 RECALLED = 120  # "the bridge" only points back if a bridge is among this many tokens before it
-_NOUNS = ("NOUN", "PROPN")
-_LEADING = ("ADP", "SCONJ", "CCONJ", "PART")  # the answer in "opened; in 1998" is "1998"
-_SIGNS = ("™", "®", "©")
-_STRAY = (*_SIGNS, *",.;:-–—!?")
-_NAMING = ("call", "name", "term", "dub", "know")
 _REASON = re.compile(r"because( of)?|so that|in order( that)?|since|due to|owing to|thanks to")
-_POINTER = re.compile(r"th(is|at|ese|ose|em)|such|same|(an)?other|latter|former|its?|him|both|either")
-_VAGUE = re.compile(r"people|person|thing|way|time|year|day|morning|evening|night|lot|kind|work|hand|help")
-_TITLE = re.compile(
-    r"(?i)(the )?(mr|mrs|ms|miss|dr|doctor|prof|professor|sir|lady|lord|mayor|president|king|queen|captain"
-    r"|general|governor|senator|judge|saint|st|pope|emperor|chancellor|director|chief|minister)\.?"
-)
-# A noun that is part of a set phrase is no answer.
+# A noun that is part of a set phrase is no answer. Most such nouns are `keys.EMPTY` anyway.
 _SET_PHRASE = re.compile(
-    r"""(?ix)
-      (takes?|taking|took|taken)\ (place|part|care|advantage|effect|hold|over|shape|time)
-    | (makes?|making|made)\ (sure|use|sense|way|room) | (gives?|giving|gave|given)\ (rise|way|birth)
-    | (plays?|playing|played)\ an?\ (\w+\ )?(role|part) | (pays?|paying|paid)\ attention
-    | as\ a\ (result|consequence|rule|whole) | for\ (example|instance|a\ while) | of\ course
-    | in\ (fact|addition|turn|order|contrast|general|particular|return|response|spite|front|common|practice
-           |comparison|conclusion|exchange|place|terms|time|part|other\ words|the\ (end|meantime|process))
-    | on\ (average|the\ (other\ hand|one\ hand|contrary|whole)) | at\ (times|the\ (same\ )?time)
-    | over\ time | by\ (contrast|comparison|means|chance|the\ time)"""
+    r"(take|make|give|pay) (care|advantage|hold|shape|sense|room|rise|birth|attention)|of course|on average"
+    r"|(in|by) (addition|turn|contrast|return|response|spite|front|practice|comparison|conclusion|exchange)"
 )
 
 _UNIT = r"""(?: [kMGTdcmμµn]?(?:[gmsLlMNJWVAKΩ]|mol|Pa|Hz|eV|Wh|cal) | °\ ?[CFNSEW]? | % | atm|h|min|mph
@@ -47,218 +33,171 @@ _QUANTITY = re.compile(
 )
 
 
+class Offer(NamedTuple):
+    """A possible answer in a sentence, with the term that it is about."""
+
+    words: Sequence[Node]
+    kind: str
+    term: Term | None = None
+
+
 class Proposal(NamedTuple):
-    """The answer is `text[start:end]`. Its kind is term, reason, name, number or phrase."""
+    """The answer is `text[start:end]`, and its `kind` is one of `LONGEST`.
+
+    A term is defined in its sentence, and a definition is what defines it. A mention is a marked term in any
+    other sentence. All three have the `term` itself, without its article. A user's own answer is "given".
+    """
 
     start: int
     end: int
     kind: str
+    term: str = ""
+    marked: bool = False  # by the document
+    meaning: str = ""  # of a term, if its sentence has that as one phrase
 
 
-def propose(passage: Passage, most: int) -> Iterator[Proposal]:
-    """Up to `most` answers a sentence, none overlapping, in the text's order. A heading gets none.
-
-    Terms are chosen first, then reasons, entities, numbers, and the arguments of the surest relations.
-    A text with none of these is asked about its longest noun, or word.
-    """
-    sentences = [passage.doc[first:end] for first, end in pairwise(passage.breaks)]
-    sentences = [sentence for sentence in sentences if not _is_heading(sentence)]
-    any_found = False
-    for sentence in sentences:
-        for span, kind in _chosen(passage, sentence, most):
-            any_found = True
-            end = passage.ends[span.end - 1]
-            if kind == "number" and span.end == sentence.end and re.fullmatch(r"[^.]+\.", span[-1].text):
-                end -= 1  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."
-            yield Proposal(passage.starts[span.start], end, kind)
-    if not any_found:
-        yield from _longest_word(passage, sentences)
+def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
+    """Up to `most` answers for each sentence that states something, none overlapping, in the text's order."""
+    marked = {parsing.words(parsing.straight_quotes(term).lower()) for term in passage.terms if term.strip()}
+    for first, end in pairwise(passage.breaks):
+        sentence = passage.doc[first:end]
+        if statements.states(sentence):
+            yield from (_placed(offer, passage, first) for offer in _chosen(sentence, marked, most))
 
 
-def _chosen(passage: Passage, sentence: Span, most: int) -> list[Offer]:
-    """The first `most` offers that are worth asking and overlap no earlier one, in the text's order."""
-    chosen: list[Offer] = []
+def _placed(offer: Offer, passage: OwnPassage, first: int) -> Proposal:
+    """`offer` in the characters of its passage, where its sentence starts at the token `first`."""
+
+    def text(words: Sequence[Node]) -> str:
+        return passage.text[passage.starts[first + words[0].i] : passage.ends[first + words[-1].i]]
+
+    start, answer, term = passage.starts[first + offer.words[0].i], text(offer.words), offer.term
+    if not offer.words[-1].beside(1) and re.fullmatch(r"[^.]+\.", offer.words[-1].text):
+        answer = answer[:-1]  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."
+    proposal = Proposal(start, start + len(answer), offer.kind)
+    if term is None:
+        return proposal
+    meaning = text(term.meaning) if term.meaning and offer.kind == "term" else ""
+    name = re.sub(r"(?i)^(an?|the) ", "", text(term.words))
+    return proposal._replace(term=name, marked=term.marked, meaning=meaning)
+
+
+def _chosen(sentence: Span, marked: Collection[Sequence[str]], most: int) -> list[Offer]:
+    """The first `most` offers that make a good key and overlap no earlier one, in the text's order."""
+    nodes = tree.read(sentence)
+    stated.mend(nodes)
     offers = chain(
-        _terms(sentence),
-        _reasons(sentence),
-        _entities(sentence),
-        _numbers(sentence),
-        _arguments(passage, sentence),
+        _terms(nodes, marked),
+        _reasons(nodes),
+        _entities(sentence, nodes),
+        _numbers(sentence, nodes),
+        _phrases(sentence, nodes),
     )
-    for span, kind in offers:
-        span = _trimmed(_listed(span) if kind in ("name", "phrase") else span)
-        free = all(span.end <= other.start or other.end <= span.start for other, _ in chosen)
-        longest = LONGEST_REASON if kind == "reason" else LONGEST
-        if free and 0 < len(span) <= longest and _worth_asking(span, kind):
-            chosen.append((span, kind))
+    chosen: list[Offer] = []
+    taken: set[Node] = set()
+    for offer in offers:
+        if 0 < len(offer.words) <= LONGEST[offer.kind] and taken.isdisjoint(offer.words) and _is_key(offer):
+            chosen.append(offer)
+            taken.update(offer.words)
             if len(chosen) == most:
                 break
-    return sorted(chosen, key=lambda offer: offer[0].start)
+    return sorted(chosen, key=lambda offer: offer.words[0].i)
 
 
-def _longest_word(passage: Passage, sentences: list[Span]) -> Iterator[Proposal]:
-    content = (word for word in chain(*sentences) if not word.is_stop)
-    words = [word for word in content if _worth_asking(passage.doc[word.i : word.i + 1], "phrase")]
-    if words:
-        word = max(words, key=lambda word: (word.pos_ in _NOUNS, len(word)))
-        yield Proposal(passage.starts[word.i], passage.ends[word.i], "phrase")
-
-
-def _is_heading(sentence: Span) -> bool:
-    """It states nothing: it is short, and has neither a verb nor a full stop."""
-    states = any(
-        word.tag_ in ("VBD", "VBZ", "VBP", "MD") or word.text in (".", "!", ":") for word in sentence
-    )
-    return not states and len(sentence) <= LONGEST
-
-
-def _listed(span: Span) -> Span:
-    """The whole list, if `span` is one noun of several: a question about one would fit the others too."""
-    nouns = [word for word in span.root.conjuncts if word.pos_ in _NOUNS]
-    start = min([span.start, *(word.left_edge.i for word in nouns)])
-    return span.doc[start : max([span.end, *(word.i + 1 for word in nouns)])]
-
-
-def _trimmed(span: Span) -> Span:
-    """`span` without punctuation, or a sign such as ™, at either end."""
-    start, end = span.start, span.end
-    while start < end and span.doc[start].text in _STRAY:
-        start += 1
-    while start < end and span.doc[end - 1].text in _STRAY:
-        end -= 1
-    return span.doc[start:end]
-
-
-def _worth_asking(span: Span, kind: str) -> bool:
-    if not any(map(_says_something, span)) or _TITLE.fullmatch(span.text):
+def _is_key(offer: Offer) -> bool:
+    first = offer.words[0]
+    if re.search(statements.FIGURE, f"{first.beside(-1).title()} {' '.join(n.text for n in offer.words)}"):
         return False
-    if kind in ("term", "reason"):
+    if offer.kind == "term" and offer.term and offer.term.marked:
         return True
-    doc, head = span.doc, span.root
-    before = doc[max(head.i - 4, 0) : head.i + 1].text
-    if any(_SET_PHRASE.fullmatch(before, word.start()) for word in re.finditer(r"\w+", before)):
+    if offer.kind in ("name", "phrase", "definition") and keys.points_back(offer.words):
         return False
-    if any(word.dep_ == "nummod" and word.i < span.start for word in head.lefts):
-        return False  # of "180 Bibles", the number is the answer
-    beside = doc[max(span.start - 1, 0) : span.start].text, doc[span.end : span.end + 1].text
-    if "respectively" in span.sent.text and ("and" in beside or beside[0] == ","):
-        return False  # part of a list, whose question would have to pick the right part of the other list
-    if kind != "phrase":
-        return True
-    if any(_POINTER.fullmatch(word.lower_) and word.tag_ not in ("WDT", "IN") for word in span):
-        return False
-    if _VAGUE.fullmatch(head.lemma_) and len(span) <= 2:
-        return False
-    above = head.head.head if head.dep_ == "pobj" and head.head.lower_ == "of" else head
-    if any(_gives_name(word) for word in (*head.rights, *above.rights) if word.i >= span.end):
-        return False  # of "a process called photosynthesis" and "his partner Fust", the name is the answer
-    # "The rush" as a subject, or "the bridge" after a bridge, only points back.
-    bare = len(span) == 2 and span[0].lower_ == "the"
-    recalled = any(word.lemma_ == head.lemma_ for word in doc[max(span.start - RECALLED, 0) : span.start])
-    return not ((bare and head.dep_.startswith("nsubj")) or (recalled and len(span) <= 2))
+    return bool(keys.content(offer.words)) and not keys.is_cut(offer.words)
 
 
-def _gives_name(word: Token) -> bool:
-    return word.lemma_ in _NAMING if word.dep_ == "acl" else (word.dep_, word.pos_) == ("appos", "PROPN")
+def _terms(nodes: list[Node], marked: Collection[Sequence[str]]) -> Iterator[Offer]:
+    """Each term, and then each definition. A name has a description, whose own facts are asked instead."""
+    found = terms(nodes, marked)
+    for term in found:
+        yield Offer(term.words, "term" if term.defined else "mention", term)
+    for term in found:
+        is_name = term.words[-1].pos == "PROPN" and term.words[-1].i > 0  # a first word always has a capital
+        if term.meaning and (term.marked or not is_name):
+            yield Offer(term.meaning, "definition", term)
 
 
-def _says_something(token: Token) -> bool:
-    if token.like_num:
-        return token.lower_ not in ("one", "first")
-    return not token.is_stop and any(map(str.isalnum, token.text))
-
-
-def _terms(sentence: Span) -> Iterator[Offer]:
-    """The noun phrase after "called", "named" or "known as"."""
-    doc = sentence.doc
-
-    def continues(word: Token) -> bool:
-        name_ahead = any(later.pos_ == "PROPN" for later in doc[word.i + 1 : word.i + 3])
-        in_name = word.lower_ in ("of", "the") and name_ahead and word.nbor(-1).is_title
-        nominal = word.pos_ in (*_NOUNS, "ADJ") or word.dep_ in ("compound", "amod", "oprd")
-        return word.dep_ != "npadvmod" and (nominal or word.ent_iob_ == "I" or in_name)
-
-    for verb in (word for word in sentence if word.tag_ == "VBN" and word.lemma_ in _NAMING):
-        helpers, rest = {child.dep_ for child in verb.children}, list(doc[verb.i + 1 : sentence.end])
-        if "aux" in helpers and "auxpass" not in helpers:  # "had called the police"
-            continue
-        if verb.lemma_ == "know" and not (rest and rest.pop(0).lower_ == "as"):
-            continue
-        rest = list(dropwhile(lambda word: word.is_quote, rest))
-        article = rest[:1] if rest and rest[0].pos_ == "DET" else []
-        term = article + list(takewhile(continues, rest[len(article) :]))
-        if term and term[-1].ent_type_ not in ("DATE", "TIME") and term[-1].head.dep_ != "npadvmod":
-            yield doc[term[0].i : term[-1].i + 1], "term"
-
-
-def _reasons(sentence: Span) -> Iterator[Offer]:
+def _reasons(nodes: list[Node]) -> Iterator[Offer]:
     """The clause or phrase that "because", "so that" or the like begins, with those words."""
-    doc = sentence.doc
-    for word in sentence:
-        sizes = (n for n in (3, 2, 1) if _REASON.fullmatch(doc[word.i : word.i + n].text.lower()))
-        size = next(sizes, 0)
-        if not size or word.i + size >= sentence.end:
+    for node in nodes:
+        if not any(_REASON.fullmatch(words) for words in (node.word, f"{node.word} {node.beside(1)}")):
             continue
-        if word.lower_ == "since" and not (word.dep_ == "mark" and word.i and word.nbor(-1).text == ","):
+        if node.word == "since" and not (node.dep == "mark" and node.beside(-1) == ","):
             continue  # it tells a time
-        top = word.head if word.dep_ in ("mark", "advmod") else word
-        end = top.right_edge.i + 1
-        if top.i >= word.i and end > word.i + size:
-            commas = (mark for mark in doc[top.i + 1 : end] if mark.text in (",", ";"))
-            stops = (mark.i for mark in commas if mark.nbor(-1).dep_ != "conj" and mark.head.i <= top.i)
-            yield doc[word.i : next(stops, end)], "reason"
+        words = keys.phrase(node.head if node.head and node.dep in ("mark", "advmod") else node)
+        if len(words) > 2 and words[0] is node:
+            yield Offer(words, "reason")
 
 
-def _entities(sentence: Span) -> Iterator[Offer]:
-    doc = sentence.doc
+def _entities(sentence: Span, nodes: list[Node]) -> Iterator[Offer]:
     # Not `sentence.ents`, which goes through the whole text's entities for each sentence.
-    for token in sentence:
-        if token.ent_iob_ != "B":
+    for start in (node.i for node in nodes if sentence[node.i].ent_iob_ == "B"):
+        inside = takewhile(lambda node: sentence[node.i].ent_iob_ == "I", nodes[start + 1 :])
+        words = [nodes[start], *takewhile(lambda node: node.word not in ("after", "before"), inside)]
+        if words[-1].tag == "POS":
+            words.pop()
+        if not keys.content(words) or nodes[start].entity in ("NORP", "ORDINAL"):
             continue
-        end = token.i + 1
-        while end < sentence.end and doc[end].ent_iob_ == "I" and doc[end].lower_ not in ("after", "before"):
-            end += 1
-        span = _whole(sentence, token.i, end)
-        if any((word.like_num and _says_something(word)) or word.text[0].isdigit() for word in span):
-            yield span, "number"
-        elif any(not word.is_lower and not word.is_stop for word in span):  # not "today" or "one evening"
-            noun = span.root.head
-            if span.root.dep_ in ("compound", "nmod") and noun.pos_ == "NOUN":  # "the Riverton council"
-                yield doc[noun.left_edge.i : noun.i + 1], "name"
-            elif span.root.dep_ != "amod":
-                yield span, "name"
+        if any(node.pos == "NUM" or node.text[0].isdigit() for node in words):
+            yield Offer(_quantity(sentence, words), "number")
+        elif any(not node.text.islower() for node in keys.content(words)):  # not "today" or "one evening"
+            head = keys.head(words)
+            if head.head and head.dep in ("compound", "nmod"):  # "the Riverton council"
+                head = head.head
+            outside = [node for node in head.children if node not in words]
+            is_part = head not in words or any(node.dep in ("conj", "compound", "amod") for node in outside)
+            yield Offer(keys.phrase(head) if is_part else words, "name")
 
 
-def _numbers(sentence: Span) -> Iterator[Offer]:
-    for is_number, group in groupby(sentence, lambda token: token.like_num or token.shape_.startswith("−d")):
-        if is_number:
-            tokens = list(group)
-            yield _whole(sentence, tokens[0].i, tokens[-1].i + 1), "number"
+def _numbers(sentence: Span, nodes: list[Node]) -> Iterator[Offer]:
+    for is_number, group in groupby(nodes, lambda node: node.pos == "NUM" or re.match(r"−\d", node.text)):
+        words = list(group)
+        if is_number and keys.content(words):
+            yield Offer(_quantity(sentence, words), "number")
 
 
-def _arguments(passage: Passage, span: Span) -> Iterator[Offer]:
-    sentence = passage.sentence(range(span.start, span.start + 1))
-    doc = passage.doc
-    for relation in sentence.relations:
-        for phrase in (*relation.arguments, relation.subject):
-            at = [sentence.first + piece for piece in phrase if isinstance(piece, int)]
-            if at and at == list(range(at[0], at[-1] + 1)):
-                start = next((i for i in at if doc[i].pos_ not in _LEADING), at[-1])
-                found = doc[start : at[-1] + 1]
-                is_noun = found.root.pos_ in _NOUNS and found.root.dep_ != "npadvmod"
-                if is_noun and found[0].text not in _SIGNS:
-                    yield found, "phrase"
-
-
-def _whole(sentence: Span, start: int, end: int) -> Span:
-    """The tokens with their currency, sign, era or unit, and without a possessive ending."""
-    doc = sentence.doc
-    if start > sentence.start and doc[start - 1].is_currency:
+def _quantity(sentence: Span, words: Sequence[Node]) -> Sequence[Node]:
+    """A number with its currency, its sign, its era or unit, and the noun that it counts."""
+    start, end = words[0].i, words[-1].i + 1
+    if start and sentence[start - 1].is_currency:
         start -= 1
+    counted = words[-1].head
+    if counted and words[-1].dep == "nummod" and counted.i >= end:
+        end = counted.i + 1
     for found in _QUANTITY.finditer(sentence.text):
-        quantity = sentence.char_span(*found.span(), alignment_mode="expand")
-        if quantity and quantity.start < end and start < quantity.end:
-            start, end = min(start, quantity.start), max(end, quantity.end)
-    if doc[end - 1].tag_ == "POS":
-        end -= 1
-    return doc[start:end]
+        span = sentence.char_span(*found.span(), alignment_mode="expand")
+        if span and span.start - sentence.start < end and start < span.end - sentence.start:
+            start, end = min(start, span.start - sentence.start), max(end, span.end - sentence.start)
+    return words[0].sentence[start:end]
+
+
+def _phrases(sentence: Span, nodes: list[Node]) -> Iterator[Offer]:
+    """The nouns that a verb has as its objects, complements and subject, each with its whole phrase."""
+    just_before = sentence.doc[max(sentence.start - RECALLED, 0) : sentence.start]
+    recalled = {word.lemma_.lower() for word in just_before}
+    for head in sorted(nodes, key=lambda node: node.dep in tree.SUBJECTS):
+        above = head.head.head if head.head and head.dep == "pobj" else head.head
+        is_argument = head.dep in ("dobj", "pobj", "attr", *tree.SUBJECTS) and head.pos in keys.NOUNS
+        of_a_verb = above and (above.pos in ("VERB", "AUX") or above.dep == "acomp")
+        if not (is_argument and of_a_verb) or keys.is_vague(head):
+            continue
+        if head.head and _SET_PHRASE.fullmatch(f"{head.head.lemma} {head.word}"):
+            continue
+        if head.head and head.dep == "pobj" and head.head.child("conj"):
+            continue  # half of "in soil and in water"
+        words = keys.phrase(head)
+        # Of "a process called mitosis" and "the chief irritant is chlorine", the name is the answer.
+        is_named = any(node.lemma in NAMING for node in words) or (head.dep == "nsubj" and any(equals(head)))
+        # "The rush" as a subject, or "the bridge" after a bridge, only points back.
+        is_bare = len(words) == 2 and words[0].pos in ("DET", "PRON")
+        if not is_named and not (is_bare and (head.dep in tree.SUBJECTS or head.lemma in recalled)):
+            yield Offer(words, "phrase")

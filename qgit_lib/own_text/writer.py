@@ -1,30 +1,38 @@
 """From an answer in its passage to the best question that passes the checks."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text import checks, leaning
+from qgit_lib.own_text.batches import BATCH_ROWS
 from qgit_lib.own_text.lexicon import Lexicon
-from qgit_lib.own_text.locating import Place
 from qgit_lib.own_text.passages import OwnPassage
+from qgit_lib.own_text.proposing import Proposal
 from qgit_lib.own_text.results import Question
 from qgit_lib.own_text.typesetting import quoted_as, typeset, with_symbols
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained import reader
+from qgit_lib.pretrained.grounding import holds
 from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions.batching import Input
+from qgit_lib.questions.config import Search
 from qgit_lib.questions.examples import Example, Sentence
 from qgit_lib.questions.search import Prediction
 
 type Beam = Iterator[Question]  # best first; a question is typeset only if it is read
+type Suits = Callable[[Request, str], bool]  # a caller's own test of a question
 
 DEFAULT, PAPERS = "flan-t5", "to-the-point"
 # How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
 EARLIER = 2, 4
+SLOW_BATCH = 8  # answers for a T5 on a CPU, where more only take memory
+WIDE_BEAM = 6
+TERM_ALLOWANCE = 0.1  # off the least score: a question for a term rewords more, and so scores less
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,25 @@ class Request:
     """An answer to ask about, which the user has `given` or else was proposed."""
 
     passage: OwnPassage
-    place: Place
+    proposal: Proposal
     sentence: Sentence
     example: Example
-    given: bool
+
+    @property
+    def given(self) -> bool:
+        return self.proposal.kind == "given"
+
+    @property
+    def answer(self) -> str:
+        return self.passage.text[self.proposal.start : self.proposal.end]
 
     @property
     def earlier(self) -> str:
         """The sentences that are read before the answer's."""
         usual, for_a_pronoun = EARLIER
         count = for_a_pronoun if any(tag.startswith("PRP") for tag in self.example.pos) else usual
-        return straight_quotes(self.passage.earlier(self.passage.tokens(*self.place), count))
+        tokens = self.passage.tokens(self.proposal.start, self.proposal.end)
+        return straight_quotes(self.passage.earlier(tokens, count))
 
 
 class Writer:
@@ -61,19 +77,23 @@ class Writer:
             name = PAPERS if by_relation else DEFAULT
         self.name, self.device, self.checked, self.stand_alone = str(name), device, checked, stand_alone
         self.model = load_generator(name, base, device)
+        self.batch = SLOW_BATCH if self.model.faster and not gpus(device) else BATCH_ROWS
         if by_relation and not self.model.reads_relation:
             raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
         if checked and self.model.qa_checked:
             reader.load_reader(device)  # so that a failure to download it comes before any work
 
-    def write(self, requests: Sequence[Request]) -> list[Question | None]:
+    def write(self, requests: Sequence[Request], suits: Suits | None = None) -> list[Question | None]:
         """For each request, the best question in the beam that passes.
 
         If none does, a given answer gets the best with the check that it failed, and a proposed one None.
         """
-        beams = self._beams(requests) if requests else []
+        # A quiz has other answers for a name or a phrase, but a term is worth a longer search.
+        wide = suits is not None and all(request.proposal.term for request in requests)
+        beams = self._beams(requests, wide) if requests else []
         if self.checked:
-            chosen = self._first_passing(requests, beams)
+            judged = [self._judged(one, beam, suits) for one, beam in zip(requests, beams, strict=True)]
+            chosen = self._first_passing(requests, judged)
         else:
             chosen = [self._unchecked(list(beam)) for beam in beams]
         flags = leaning.leans([found.question if found else "" for found in chosen])
@@ -87,7 +107,7 @@ class Writer:
     def _first_passing(self, requests: Sequence[Request], beams: Sequence[Beam]) -> list[Question | None]:
         """Each round takes the next question of each open beam, so that the QA model reads them together."""
         chosen: list[Question | None] = [None] * len(requests)
-        open_beams = {row: self._judged(requests[row], beam) for row, beam in enumerate(beams)}
+        open_beams = dict(enumerate(beams))
         while open_beams:
             heads = {row: next(beam, None) for row, beam in open_beams.items()}
             offered = {row: found for row, found in heads.items() if found}
@@ -100,11 +120,12 @@ class Writer:
             open_beams = {row: open_beams[row] for row, found in offered.items() if found.failed_check}
         return chosen
 
-    def _judged(self, request: Request, beam: Beam) -> Beam:
+    def _judged(self, request: Request, beam: Beam, suits: Suits | None) -> Beam:
         """`beam` with each question's fault. For a proposed answer, the model must also be sure."""
         sentence, answer = request.sentence.span, request.example.answer
+        least = self.model.least_score - (TERM_ALLOWANCE if request.proposal.term else 0)
         for found in beam:
-            if request.given or found.score >= self.model.least_score:
+            if (request.given or found.score >= least) and (not suits or suits(request, found.question)):
                 fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
                 yield replace(found, failed_check=fault)
 
@@ -116,20 +137,27 @@ class Writer:
         questions = [straight_quotes(found.question) for found in sound.values()]
         texts = [f"{requests[row].earlier} {straight_quotes(found.sentence)}" for row, found in sound.items()]
         replies = reader.replies(questions, texts, self.device)
-        return {
-            row: replace(found, failed_check="qa")
-            for (row, found), reply in zip(sound.items(), replies, strict=True)
-            if reader.overlap(reply, straight_quotes(found.answer)) < reader.LEAST_F1
-        }
+        failing = {}
+        for (row, found), reply in zip(sound.items(), replies, strict=True):
+            # Of a long definition, the QA model gives only the start.
+            in_definition = requests[row].proposal.kind == "definition" and holds(found.answer, reply)
+            if not in_definition and reader.overlap(reply, straight_quotes(found.answer)) < reader.LEAST_F1:
+                failing[row] = replace(found, failed_check="qa")
+        return failing
 
-    def _beams(self, requests: Sequence[Request]) -> list[Beam]:
-        beams = self._search(requests, whole_names=False)
+    def _beams(self, requests: Sequence[Request], wide: bool) -> list[Beam]:
+        search = self.model.config.search
+        if wide:
+            search = replace(search, beam=max(search.beam, WIDE_BEAM))
+        beams = self._search(requests, search, whole_names=False)
         for row, beam in enumerate(beams):
             if not beam:  # all were cut off inside a name
-                (beams[row],) = self._search([requests[row]], whole_names=True)
+                (beams[row],) = self._search([requests[row]], search, whole_names=True)
         return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
 
-    def _search(self, requests: Sequence[Request], whole_names: bool) -> list[list[Prediction]]:
+    def _search(
+        self, requests: Sequence[Request], search: Search, whole_names: bool
+    ) -> list[list[Prediction]]:
         data = self.model.read(
             [Input(one.example, straight_quotes(one.sentence.text), one.earlier) for one in requests]
         )
@@ -138,7 +166,7 @@ class Writer:
         def allowed(row: int, words: list[str], whole: bool) -> bool:
             return allows(requests[row].passage.lexicon, words, whole or whole_names)
 
-        return self.model.predict(data, allowed=allowed if self.checked else None)
+        return self.model.predict(data, search=search, allowed=allowed if self.checked else None)
 
     def _question(self, request: Request, found: Prediction) -> Question:
         passage, sentence, example = request.passage, request.sentence, request.example
@@ -149,10 +177,13 @@ class Writer:
             text = typeset(found.words, sentence.span, passage.names)
         if self.checked:
             text = with_symbols(sentence.text, text)
+            opening = sentence.span[0]
+            if opening.is_title and opening.pos_ in ("NOUN", "ADJ") and not opening.ent_type_:
+                text = text.replace(f" {opening.text} ", f" {opening.lower_} ")  # T5 copies its capital
         return Question(
             sentence=sentence.text,
-            answer=passage.text[slice(*request.place)],
-            answer_start=request.place[0],
+            answer=request.answer,
+            answer_start=request.proposal.start,
             relation=example.relation.render(example.words, sentence.text),
             question=quoted_as(sentence.text, text),
             score=min(math.exp(found.log_probability / found.length), 1.0),

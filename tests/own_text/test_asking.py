@@ -61,11 +61,14 @@ def test_the_score_is_the_mean_probability_that_training_would_give(own_run):
 def test_answers_are_proposed_in_order_and_without_overlap(own_run):
     ask = partial(qgit_lib.ask, model=own_run.folder, checks=False)
     asked = ask(TEXT)
-    assert {"Ana Kovač", "the bakery", "1998", "400", "Leeds"} <= {question.answer for question in asked}
+    assert {"Ana Kovač", "the bakery", "1998", "400 loaves", "Leeds"} <= {
+        question.answer for question in asked
+    }
     assert all(TEXT.startswith(question.answer, question.answer_start) for question in asked)
     assert all(a.answer_start + len(a.answer) <= b.answer_start for a, b in pairwise(asked))
     assert len(ask(TEXT, max_answers=1)) == 2
-    assert [question.answer for question in ask("Stop it now!")] == ["Stop"]
+    with pytest.warns(QgitWarning, match="Nothing in the text"):
+        assert ask("Stop it now!") == ()
 
 
 @pytest.mark.parametrize("answer", ["Leeds", "the baker's son", "1998"])

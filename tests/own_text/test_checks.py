@@ -1,7 +1,5 @@
 """The checks on questions about users' text, and which question is kept."""
 
-import random
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -9,7 +7,7 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitWarning
-from qgit_lib.own_text.asking import ask_rows, spread
+from qgit_lib.own_text.asking import ask_rows
 from qgit_lib.own_text.checks import fault
 from qgit_lib.own_text.lexicon import Lexicon
 from qgit_lib.own_text.readers.records import Row
@@ -239,18 +237,9 @@ def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monk
     assert ask([["who began ?"]], "1998")[0].failed_check == "qa"
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_top_questions_are_the_best_of_each_part_of_the_text(seed, ask):
-    (one,), draw = ask([["when ?"]], "1998"), random.Random(seed)
-    starts = sorted(draw.choices(range(0, 100, 10), k=draw.randint(1, 20)))
-    questions, count = (
-        [replace(one, sentence_start=s, score=draw.random()) for s in starts],
-        draw.randint(1, 8),
-    )
-    chosen = spread(questions, count, 100)
-    assert chosen == [found for found in questions if found in chosen]
-    assert len(chosen) == min(count, len(questions))
-    assert len({found.sentence_start for found in chosen}) == min(count, len(set(starts)))
-    for part in {start * count // 100 for start in starts}:
-        inside = [found for found in questions if found.sentence_start * count // 100 == part]
-        assert max(inside, key=lambda found: found.score) in chosen
+def test_a_capital_that_only_starts_the_sentence_is_not_copied(own_run, monkeypatch):
+    beam = [Prediction(["where", "does", "Stainless", "steel", "melt", "?"], -1.0, 5)]
+    monkeypatch.setattr(QuestionModel, "predict", lambda *_, **__: [beam])
+    monkeypatch.setattr(QuestionModel, "cased", True)
+    (found,) = qgit_lib.ask("Stainless steel melts in a kiln.", "a kiln", model=own_run.folder)
+    assert found.question == "Where does stainless steel melt?"

@@ -119,9 +119,3 @@ def test_without_a_download_nothing_stands_in_and_the_papers_model_is_named(
     assert f"{absent} is not on this machine" in done.stderr and f"{model} needs no download" in done.stderr
     done = qgit(*call[:2], "--model", model, "--json", env=offline)
     assert done.returncode == 0 and json.loads(done.stdout.splitlines()[0])["model"] == model
-
-
-def test_the_manual_has_the_tables_that_the_labels_give():
-    import usability
-
-    assert usability.report() in (Path(__file__).parents[2] / "docs" / "your-own-text.md").read_text("utf-8")

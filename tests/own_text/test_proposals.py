@@ -4,9 +4,10 @@ from qgit_lib.own_text.passages import parse_contexts
 from qgit_lib.own_text.proposing import propose
 
 
-def proposed(text):
+def proposed(text, *terms):
     (passage,) = parse_contexts([text])
-    return {text[start:end]: kind for start, end, kind in propose(passage, 5)}
+    passage.terms = terms
+    return {text[found.start : found.end]: found.kind for found in propose(passage, 5)}
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,7 @@ def proposed(text):
         ("Norvik sold the Planwright™ editor in 2019.", "Norvik", "name"),
         ("Caesar died in 44 BCE.", "44 BCE", "number"),
         ("Ur rose in 3800 B.C.", "3800 B.C.", "number"),
+        ("The tank holds 25 L of fuel.", "25 L", "number"),
         ("The tank holds 25 L of fuel at 300 K.", "300 K", "number"),
         ("Lead has a density of 11.3 g/cm³.", "11.3 g/cm³", "number"),
         ("Light travels at 3.0 × 10⁸ m/s in a vacuum.", "3.0 × 10⁸ m/s", "number"),
@@ -42,7 +44,7 @@ def test_terms_and_reasons_are_proposed(text, answer, kind):
         ("Digestion takes place in the stomach.", "place"),
         ("As a result, the lake froze in May.", "result"),
         ("The police were called yesterday morning to Leeds.", "yesterday"),
-        ("For example, owls hunt mice.", "example"),
+        ("For example, owls eat small mice.", "example"),
         ("Leaves have pores. Plants close these holes at dusk.", "holes"),
         ("Cells divide through a process called mitosis.", "process"),
         ("Norvik sold the Planwright™ editor to Halden Group in 2019.", "™"),
@@ -60,5 +62,88 @@ def test_part_of_a_list_under_respectively_is_no_answer():
 
 
 def test_a_bare_title_or_a_heading_is_no_answer():
-    assert set(proposed("The Mayor thanked Dr. Osei on Friday.")) == {"Osei", "Friday"}
+    assert set(proposed("The Mayor thanked Dr. Osei on Friday.")) == {"Dr. Osei", "Friday"}
     assert proposed("The Rivers of France") == {}
+
+
+@pytest.mark.parametrize(
+    "text, term, definition",
+    [
+        (
+            "Osmosis is the process by which water crosses a membrane.",
+            "Osmosis",
+            "the process by which water crosses a membrane",
+        ),
+        (
+            "A delta is a plain that forms at the mouth of a river.",
+            "A delta",
+            "a plain that forms at the mouth of a river",
+        ),
+        (
+            "Plates float on the asthenosphere, a hot layer of the upper mantle.",
+            "the asthenosphere",
+            "a hot layer of the upper mantle",
+        ),
+        ("Animals that eat only plants are called herbivores.", "herbivores", "Animals that eat only plants"),
+        (
+            "Liquidity refers to the ease with which an asset is sold.",
+            "Liquidity",
+            "the ease with which an asset is sold",
+        ),
+    ],
+)
+def test_a_definition_is_found_with_no_markup(text, term, definition):
+    assert proposed(text).items() >= {term: "term", definition: "definition"}.items()
+
+
+def test_a_marked_term_is_proposed_unless_it_is_part_of_a_longer_one():
+    assert (
+        proposed("Police radar relies on the Doppler effect.", "doppler effect")["the Doppler effect"]
+        == "mention"
+    )
+    assert proposed("Tariffs are taxes on imports.", "Tariffs") == {
+        "Tariffs": "term",
+        "taxes on imports": "definition",
+    }
+    assert "fermentation" not in proposed("Yeast performs alcohol fermentation.", "fermentation")
+
+
+@pytest.mark.parametrize(
+    "text, unwanted",
+    [
+        ("Liquid neon (boiling point, 27 K) is an important coolant.", "Liquid neon (boiling point"),
+        (
+            "Parliament invited William III (William of Orange) and his wife Mary to rule.",
+            "William III (William of Orange) and his wife",
+        ),
+        ("Plants, algae, and a group of bacteria perform photosynthesis.", "Plants, algae, and a group"),
+        ("Plants, algae, and a group of bacteria perform photosynthesis.", "Plants"),
+        ("Secretary of State Henry Clay backed the plan in 1825.", "State"),
+        ("Several factors affect the rate of erosion.", "Several factors"),
+        ("One key irritant is chlorine gas.", "One key irritant"),
+        ("Lava cools into basalt (see Figure 4).", "4"),
+    ],
+)
+def test_a_key_is_neither_cut_off_nor_empty(text, unwanted):
+    found = proposed(text)
+    assert found and unwanted not in found
+    assert all(key.count("(") == key.count(")") for key in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Which sea does the Rhine flow into?",
+        "True or false: the Rhine rises in Spain.",
+        "True or false? The Rhine rises in Spain.",
+        "Explain why the farmers of Holland built dykes.",
+        "Name two cities on the Rhine.",
+        "Using the map, draw the delta and label Rotterdam.",
+        "The Rhine rises in ______ and ends in Holland.",
+        "b) The Rhine rises in Spain.",
+        "Figure 3.2 shows the delta from space.",
+        "In this chapter, you will learn how rivers shape Europe.",
+    ],
+)
+def test_an_exercise_an_instruction_or_a_pointer_gets_no_answer(text):
+    assert proposed(text) == {}
