@@ -116,7 +116,7 @@ def _blocks(page: Tag, tables: dict[int, list[Record]]) -> Iterator[lessons.Bloc
         tag = holder(strings[0])
         if id(tag) in tables:
             yield lessons.Block("", tag, [])
-        elif any(re.search(r"\w", string) and string.parent.name != "math" for string in strings):
+        elif any(re.search(r"\w", string) and not string.find_parent("math") for string in strings):
             for text in marked_paragraph(_plain(strings)):
                 sentences = re.split(r"(?<=[.?!])\s+(?=[A-Z])", text)
                 text = " ".join(sentence for sentence in sentences if not _GAP.search(sentence))

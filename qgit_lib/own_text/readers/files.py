@@ -87,7 +87,7 @@ def read_records(path: Path, required: Collection[str], whole: bool = False) -> 
     if kind == "an Excel workbook":
         yield from workbooks.workbook_records(path, required)
         return
-    if kind in DOCUMENTS.values():
+    if kind and kind in DOCUMENTS.values():
         yield from _document_records(path, kind, whole)
         return
     with open_text(path) as file:
