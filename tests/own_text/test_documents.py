@@ -276,6 +276,13 @@ def test_the_limit_counts_what_a_file_unpacks_to(texts, tmp_path, monkeypatch):
         texts("a.docx")
 
 
+@pytest.mark.parametrize(("limit", "value"), [("SECONDS", 0), ("GIGABYTES", 0.005)])
+def test_pandoc_is_stopped_at_its_limits(texts, monkeypatch, limit, value):
+    monkeypatch.setattr(converting, limit, value)
+    with pytest.raises(QgitError, match=f"past the limit of {value} "):
+        texts("a.md", f"{PROSE}\n\n" * 20_000)
+
+
 def test_no_included_file_and_no_address_is_read(texts, tmp_path):
     requests = []
 

@@ -19,7 +19,7 @@ from qgit_lib.own_text.readers.pdf import pdf_html
 
 LONGEST_TEXT = 10_000_000  # characters of a document, which is parsed whole
 LARGEST_FILE = 100_000_000  # bytes, packed or unpacked, of a format that may hold pictures
-SECONDS, MEMORY = 300, "4g"  # for pandoc, in which a LaTeX macro can expand for ever
+SECONDS, GIGABYTES = 300, 4  # for pandoc, in which a LaTeX macro can expand for ever
 
 _READERS = {
     # Pandoc's own superscripts would raise the middle of "x^2 + y^2".
@@ -66,7 +66,7 @@ def to_html(path: Path, kind: str) -> str:
 
 def _pandoc(source: bytes, kind: str, path: Path) -> str:
     """In its sandbox, pandoc opens no file that the document includes, and no address."""
-    command = [pypandoc.get_pandoc_path(), "+RTS", f"-M{MEMORY}", "-RTS", "--sandbox", "--mathml"]
+    command = [pypandoc.get_pandoc_path(), "+RTS", f"-M{GIGABYTES}g", "-RTS", "--sandbox", "--mathml"]
     command += [
         "--from",
         _READERS[kind],
@@ -81,6 +81,8 @@ def _pandoc(source: bytes, kind: str, path: Path) -> str:
     except subprocess.TimeoutExpired as error:
         raise QgitError(f"{path} is past the limit of {SECONDS} seconds to convert. Split it.") from error
     messages = re.sub(r"\[WARNING\] Deprecated.*", "", done.stderr.decode(errors="replace"))
+    if "Heap exhausted" in messages:
+        raise QgitError(f"{path} is past the limit of {GIGABYTES} GB of memory to convert. Split it.")
     if done.returncode:
         raise QgitError(
             f"{path} is damaged, or is not {kind}. Pandoc says: {' '.join(messages.split())[:200]}"
