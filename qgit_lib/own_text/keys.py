@@ -70,6 +70,12 @@ def is_cut(key: Sequence[Node]) -> bool:
     return any((member in key) != (previous in key) for member, previous in links)
 
 
+def cuts_formula(text: str, start: int, end: int) -> bool:
+    """Whether the characters from `start` to `end` are a piece of a formula, as "mv²" is of "(1/2)mv²"."""
+    before, after = text[max(start - 3, 0) : start], text[end : end + 3]
+    return bool(re.search(r"([)*/^√]| [+−×] )$", before) or re.match(r"[(*/^]| [+−×] ", after))
+
+
 def _is_listed(node: Node) -> bool:
     """Whether `node` is a later member of a list of nouns. The parser often takes one for an apposition."""
     if node.dep == "appos" and not node.bracketed:

@@ -62,7 +62,8 @@ def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
     for first, end in pairwise(passage.breaks):
         sentence = passage.doc[first:end]
         if statements.states(sentence):
-            yield from (_placed(offer, passage, first) for offer in _chosen(sentence, marked, most))
+            placed = (_placed(offer, passage, first) for offer in _chosen(sentence, marked, most))
+            yield from (one for one in placed if not keys.cuts_formula(passage.text, one.start, one.end))
 
 
 def _placed(offer: Offer, passage: OwnPassage, first: int) -> Proposal:

@@ -49,6 +49,7 @@ def test_terms_and_reasons_are_proposed(text, answer, kind):
         ("Cells divide through a process called mitosis.", "process"),
         ("Norvik sold the Planwright™ editor to Halden Group in 2019.", "™"),
         ("Ada has lived in Leeds since she was ten.", "since"),
+        ("The energy of a ball is (1/2)mv², where m is the mass.", "mv²"),
     ],
 )
 def test_set_phrases_signs_and_phrases_that_point_back_are_not(text, unwanted):
