@@ -81,6 +81,8 @@ def record_run(
     began = time.monotonic()
     parameters = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     stored = model.round_to_stored()
+    if not all(weight.isfinite().all() for weight in stored.values()):
+        raise QgitError("Training diverged: some weights are too large to store. Try a lower rate.")
     with devices.tensor_cores(False):
         chosen = decodings.choose_length_penalty(model, pack.dev) if config.length_penalties else {}
         weights = model_file(model, stored)

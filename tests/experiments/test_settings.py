@@ -90,3 +90,9 @@ def test_a_run_with_settings_uses_them_and_is_never_the_reports(call, tiny_pack,
         run = load_run(printed.strip())
         assert run.folder == Path(f"runs/du-no-relation-compact+epochs={epochs}+tuned_words=0-s0")
         assert len(run.curve) == epochs and not run.is_current(real)
+
+
+def test_a_rate_that_overflows_the_stored_weights_is_reported(call, tiny_pack, tmp_path):
+    tiny_pack.save(tmp_path / "du.pack")
+    status, _, message = call("train no-relation --pack du.pack --preset smoke --set rate=1e6 --set epochs=1")
+    assert status == 2 and "Training diverged" in message
