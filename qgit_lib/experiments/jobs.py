@@ -10,7 +10,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.experiments import grid, recording
 from qgit_lib.experiments.gpus import Cell
 from qgit_lib.experiments.settings import Settings, as_assignments, plan_run
-from qgit_lib.questions import evaluation, squad
+from qgit_lib.questions import evaluation, runs, squad
 from qgit_lib.questions.config import configure
 
 log = logging.getLogger(__name__)
@@ -45,14 +45,11 @@ def missing_commands(wanted: dict[Cell, str], settings: Settings, device: str, o
         packaged = not (out or corpora.on_sample()) and evaluation.current_run(split, config)
         if grid.is_done((split, config), folder) or packaged:
             continue
-        words = [system, "--split", split, "--preset", config.plain_preset, "--seed", str(config.seed)]
+        words = ["--device", device, "--out", str(folder), "--notebook"]
         for assignment in as_assignments(settings):  # spelt out, so that editing their file changes no job
             words += ["--set", assignment]
-        words += ["--device", device, "--out", str(folder), "--notebook"]
-        if corpora.on_sample():
-            words.append("--sample")
         if evaluation.recorded_run(split, config, folder):  # a stale one, which `superseded/` will keep
             words.append("--replace")
-        commands.append(shlex.join(["qgit", "train", *words]))
+        commands.append(f"{runs.command(split, config, system)} {shlex.join(words)}")
     log.info("%d of %d runs are missing or stale.", len(commands), len(wanted))
     return commands

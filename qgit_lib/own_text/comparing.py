@@ -164,6 +164,8 @@ def _named_apart(entries: list[Entry], name: str) -> list[Entry]:
         replace(entry, name=",".join(entry.seeds)) if names.count(entry.name) > 1 else entry
         for entry in entries
     ]
+    if name:
+        apart[0] = entries[0]
     for number, entry in enumerate(apart):
         if entry.name in [earlier.name for earlier in apart[:number]]:
             raise QgitError(f"{names[number]} is given twice.")

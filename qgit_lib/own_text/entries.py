@@ -61,8 +61,14 @@ def _stem(path: Path) -> str:
 def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> Entry:
     """A recorded system with all its seeds, or some files and runs as the seeds of one system."""
     names = listed(names)
-    if len(names) == 1 and is_system(names[0], evaluation):
-        system = names[0]
+    recorded = [name for name in names if is_system(name, evaluation)]
+    if recorded:
+        system = recorded[0]
+        if len(names) > 1:
+            raise QgitError(
+                f"{system} stands for all its seeds, so cannot be one of the seeds {', '.join(names)}. "
+                "Give each baseline with an --against of its own."
+            )
         if not evaluation.run(system, evaluation.seeds(system)[0]):
             how = runs.command(evaluation.split, configure(system, evaluation.preset))
             raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
@@ -71,7 +77,7 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
     # A shell's pattern easily takes in the runs of an earlier version of a model, or of other settings.
     given = [find_run(name, evaluation) for name in names if not _is_file(name)]
     for run in given[1:]:
-        if replace(run.config, seed=0) != replace(given[0].config, seed=0):
+        if _method(run) != _method(given[0]):
             raise QgitError(
                 f"{given[0].name} and {run.name} differ in their model or settings, so are not seeds of one "
                 "system. Give each system but the first with an --against of its own."
@@ -79,9 +85,15 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
     return entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
 
 
+def _method(run: QuestionRun) -> object:
+    return replace(run.config, seed=0), runs.substitutes(run.origin)
+
+
 def systems(evaluation: Evaluation) -> list[str]:
     """The systems that the report plans for under the preset, the T5s among them."""
     pretrained = [system for system, presets in OWN_PRESETS.items() if evaluation.preset in presets]
+    if not pretrained:
+        configure(preset=evaluation.preset)  # refuses an unknown one
     return list(dict.fromkeys([*(config.system for _, config in grid(evaluation.preset)), *pretrained]))
 
 
@@ -91,17 +103,17 @@ def is_system(name: str, evaluation: Evaluation) -> bool:
 
 
 def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
-    """A run by its folder, or by its name among the user's runs and the report's.
+    """A run by its folder, or by its name among the report's runs or else the user's.
 
     Reading its questions runs no code, so the file in `my_gate.py:RUN` is not needed, and is passed over.
     """
     path = Path(str(name).rpartition(".py:")[2]).expanduser()
-    for folder in (path, runs.OWN_RUNS / path, store.run_folder(evaluation.runs, path)):
+    for folder in (path, store.run_folder(evaluation.runs, path), runs.OWN_RUNS / path):
         if (folder / store.RECORD).is_file():
             return runs.load_run(folder)
     raise QgitError(
-        f"There is no file or run {name}, starting from {Path.cwd()}. The recorded systems, each of which "
-        f"stands alone for all its seeds, are: {', '.join(systems(evaluation))}."
+        f"There is no file or run {name}, starting from {Path.cwd()}. "
+        f"The recorded systems are: {', '.join(systems(evaluation))}."
     )
 
 
@@ -124,6 +136,9 @@ def _run_questions(run: QuestionRun, evaluation: Evaluation) -> list[str]:
         raise QgitError(f"The run {run.name} has questions for only a sample of the test set.")
     table = run.predictions()
     ids = [item.id for item in squad.items(evaluation.split, "test")]
-    return match(
-        zip(table["id"].tolist(), table["question"].tolist(), strict=True), ids, f"The run {run.name}"
-    )
+    if len(table) != len(ids):
+        raise QgitError(
+            f"The run {run.name} has {len(table):,} questions, and this test set has {len(ids):,} items. "
+            "Score with --sample if the run was trained with it, and only then."
+        )
+    return match(zip(table["id"], table["question"], strict=True), ids, f"The run {run.name}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from qgit_lib import store
+from qgit_lib import corpora, store
 from qgit_lib.errors import QgitError
 from qgit_lib.questions.config import AnyConfig, configure, presets, stored_config
 from qgit_lib.questions.examples import EXAMPLES_VERSION
@@ -90,10 +90,15 @@ class QuestionRun(store.Run):
         return same_data and not substitutes(self.origin)
 
 
-def command(split: str, config: AnyConfig) -> str:
-    """The command that makes a run."""
-    base = f" --base {shlex.quote(config.other_base)}" if config.other_base else ""
-    return f"qgit train {config.system} --split {split} --preset {config.preset} --seed {config.seed}{base}"
+def command(split: str, config: AnyConfig, system: str = "") -> str:
+    """The command that makes a run, less any settings. `system` names a user's model, as FILE.py:CLASS."""
+    words = [system or config.system, "--split", split]
+    words += ["--preset", config.plain_preset, "--seed", str(config.seed)]
+    if config.other_base:
+        words += ["--base", config.other_base]
+    if corpora.on_sample():
+        words.append("--sample")
+    return shlex.join(["qgit", "train", *words])
 
 
 def load_run(name_or_path: str | Path) -> QuestionRun:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from dataclasses import asdict
 
 import pandas as pd
@@ -153,6 +154,33 @@ def test_files_of_one_name_are_told_apart_by_their_folders(du, save, tmp_path):
     assert found["name"] == "old/out.csv" and found["per_question"]["B4"]["difference"] > 0
 
 
+def test_your_name_is_kept_when_a_baseline_would_have_it_too(du, save):
+    table = score(save("a.csv", 0.1), "--split", "du", "--against", save("b.csv", 0.4), "--name", "b")
+    assert [line.split()[0] for line in table.splitlines()[1:3]] == ["b", "b.csv"]
+
+
+def test_a_name_is_the_reports_run_even_if_the_user_has_trained_it_again(du, test):
+    call = "to-the-point", "--split", "du", "--against", "du-hybrid-smoke-s0"
+    before = scored(*call)
+    again = runs.load_run(shutil.copytree(f"{RUNS}/du-hybrid-smoke-s0", "runs/du-hybrid-smoke-s0"))
+    add_table(again, "predictions", test[["id"]].assign(question="what ?"))
+    assert scored(*call) == before
+
+
+def test_a_run_on_another_test_set_is_refused_with_the_likely_cause(du):
+    run = du.run("hybrid")
+    add_table(run, "predictions", run.predictions()[:5])
+    with pytest.raises(QgitError, match="has 5 questions, and this test set has 37 .* --sample"):
+        score(run.name, "--split", "du")
+
+
+def test_a_run_with_other_vectors_is_no_further_seed(du):
+    run = du.run("hybrid")
+    (run.folder / "run.json").write_text(json.dumps(run.record | {"origin": run.origin | {"vectors": "own"}}))
+    with pytest.raises(QgitError, match="differ in their model or settings"):
+        score(run.name, "du-hybrid-smoke-s1", "--split", "du")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -161,7 +189,9 @@ def test_files_of_one_name_are_told_apart_by_their_folders(du, save, tmp_path):
         (["a.csv", "copy.csv"], "a.csv and copy.csv have the very same questions"),
         (["du-hybrid-smoke-s0", "du-to-the-point-smoke-s1"], "differ in their model or settings"),
         (["a.csv", "--against", "hibrid"], "no file or run hibrid.* hybrid"),
-        (["a.csv", "--against", "s2s"], "s2s has no run on du here. Record one with: qgit train s2s"),
+        (["a.csv", "--against", "s2s"], "s2s has no run on du here. .*: qgit train s2s .* --sample$"),
+        (["a.csv", "--against", "hybrid,to-the-point"], "hybrid stands for all its seeds"),
+        (["a.csv", "--against", "hybrid", "--preset", "smok"], "Unknown preset 'smok'"),
         (["a.csv", "--against", "hybrid", "--against", "hybrid"], "hybrid is given twice"),
         (["a.csv", "--against", ","], "name is empty"),
         (["a.csv", "--metric", "BLEU"], "Unknown metric"),
