@@ -9,7 +9,8 @@ import pandas as pd
 
 from qgit_lib.disk import end_lines_at_line_feeds, open_text
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.files import named_format, read_rows
+from qgit_lib.own_text.readers.files import named_format, read_records
+from qgit_lib.own_text.readers.records import to_row
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.scoring.scores import References, match, measure
 
@@ -23,18 +24,27 @@ _RECORD = re.compile(
     """,
     re.VERBOSE,
 )
+_PREDICTIONS = re.compile(r"(pred(iction|icted)?|generated|hyp(othes[ie]s)?|output)(_question|_text)?s?")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|\x00")  # a terminal's colours and NUL padding, which are no words
 
 
 def read_predictions(path: Path | str) -> list[tuple[str, str]]:
     """The (id, question) pairs of a row file. An empty question is a prediction, and scores nothing."""
     pairs = []
-    rows = read_rows(path, required=("id", "question"), ignored=("text", "answer", "answer_start"))
-    for number, row in enumerate(rows, 1):
+    required, ignored = ("id", "question"), ("text", "answer", "answer_start")
+    for number, record in enumerate(read_records(Path(path), required), 1):
+        for column in filter(_PREDICTIONS.fullmatch, record):
+            raise QgitError(
+                f"{path} has the column {column}, so its column question may hold the references. "
+                "Keep one of the two, with your system's questions, and name it question."
+            )
+        row = to_row(record, str(number), required, ignored)
         if row.error:
             raise QgitError(f"{path}, row {number:,}: {row.error}")
         # Zhou's ids are line numbers, which spreadsheets may save as 12.0.
         pairs.append((re.sub(r"^(\d+)[.,]0+$", r"\1", row.id), row.question or ""))
+    if not pairs:
+        raise QgitError(f"{path} has no rows.")
     return pairs
 
 
