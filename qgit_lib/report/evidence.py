@@ -49,6 +49,6 @@ class Evidence:
     def _above_zero(self, paper: str, table: str, row: str, column: str) -> Claim:
         lines = self.table(paper, table)
         lines = lines[(lines["row"] == row) & (lines["column"] == column)]
-        figures = lines.iloc[0][["ours", "low", "high"]].to_dict() if len(lines) else {}
+        figures = lines.iloc[0][FIGURES].to_dict() if len(lines) else {}
         text = f"{title(paper, table)}: {plain_label(row)}, {column}, is above zero"
         return Claim(paper, BEYOND, text, "positive", **figures)
