@@ -64,6 +64,7 @@ def ask(
 
     `answer_start` chooses among an answer's occurrences. `count` makes a quiz of that many questions, which
     are clear without the text. `top` gives that many to be read beside it. `terms` are asked about first.
+    With `count`, a question on a definition needs no model: its `model` is "written-out", with no `score`.
     `model` is "flan-t5" (the default, which downloads its base once), "t5", "to-the-point", a run's name, a
     run's folder or a weights file. `base` is a folder with a copy of a T5's base.
     `each_relation` gives one question for each relation that holds the answer, and `relation`, such as

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.tools.openie_output import align
-from qgit_lib.own_text import quiz
+from qgit_lib.own_text import defining, quiz
 from qgit_lib.own_text.batches import Size, analysed, batches
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
@@ -107,7 +107,7 @@ def _requests(
             if passage:
                 passage.terms = row.terms
                 with naming(row):
-                    requests = [_request(passage, answer) for answer in _answers(row, passage, max_answers)]
+                    requests = [Request.of(passage, one) for one in _answers(row, passage, max_answers)]
         except QgitError as error:
             row = replace(row, error=str(error))
         for request in requests:
@@ -125,12 +125,6 @@ def _answers(row: Row, passage: OwnPassage, max_answers: int) -> Iterable[Propos
     if not any(map(str.isalnum, row.text)):
         raise QgitError("The text has no word to ask about.")
     return propose(passage, max_answers)
-
-
-def _request(passage: OwnPassage, answer: Proposal) -> Request:
-    sentence = passage.sentence(passage.tokens(answer.start, answer.end))
-    _, example = passage.example(answer.start, answer.end)
-    return Request(passage, answer, sentence, example)
 
 
 def _relations(example: Example, each_relation: bool, phrases: list[str] | None) -> Sequence[Relation]:
@@ -179,13 +173,25 @@ def _top_of_each_row(steps: Iterable[_Step], top: int, writer: Writer) -> Iterat
 def _quiz(steps: list[_Step], count: int, writer: Writer) -> Iterator[Result]:
     """The rows that failed, and then one quiz on all the others."""
     yield from ((step.row, None) for step in steps if step.row.error)
-    asked = [(row, request) for row, request, _ in steps if request]
+    asked = list(_with_definitions(steps))
     choosing = quiz.choose([request for _, request in asked], count, writer, alone=True)
     chosen = dict(progress(choosing, "Writing", total=count, unit="question"))
     yield from ((asked[at][0], chosen[at]) for at in sorted(chosen))
     if len(chosen) < count:
         message = f"The text gave only {len(chosen)} of the {count} questions that were asked for."
         warnings.warn(message, QgitWarning, stacklevel=2)
+
+
+def _with_definitions(steps: list[_Step]) -> Iterator[tuple[Row, Request]]:
+    """Each request with its row, and the written-out questions on the prose's and the glossary's terms."""
+    for row, request, _ in steps:
+        if request:
+            yield from ((row, one) for one in (*defining.of_prose(request), request))
+        elif row.glossary and row.answer is None:
+            entries = [Row("glossary", f"{term}: {meaning}") for term, meaning in row.glossary]
+            passages = parse_contexts([entry.text for entry in entries])
+            for (term, _), entry, passage in zip(row.glossary, entries, passages, strict=True):
+                yield from ((entry, one) for one in defining.of_entry(passage, term))
 
 
 def _kept(steps: Iterable[_Step], each_relation: bool, checks: bool) -> Iterator[Result]:

@@ -14,8 +14,9 @@ from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.readers.files import DOCUMENTS, named_format, read_records
 from qgit_lib.own_text.readers.records import Record, Row, to_row
-from qgit_lib.own_text.results import FAULTS, FIELDS
+from qgit_lib.own_text.results import FAULTS, FIELDS, WRITTEN_OUT
 
+LONGEST_TYPED = 5  # words of a definition that a student could be expected to type as the lesson has it
 # A spreadsheet runs a cell that starts so. Where the locale has decimal commas, a semicolon starts a cell.
 _FORMULA = re.compile(r"^(?='*\s*[=+\-@])|(?<=[;\t\r\n])(?='*[=+\-@])")
 _GUARD = re.compile(r"^'(?='*\s*[=+\-@])|(?<=[;\t\r\n])'(?='*[=+\-@])")
@@ -122,7 +123,10 @@ def _worksheet(handout: Handout) -> str:
 
 
 def _gift(handout: Handout) -> str:
-    """Short-answer questions. Moodle marks them by their spelling, so the key also counts without "the"."""
+    """Short-answer questions. Moodle marks them by their spelling, so the key also counts without "the".
+
+    A definition cannot be marked so. Its question is an essay, with the key as the general feedback.
+    """
 
     def escaped(text: str) -> str:
         return re.sub(r"[\\~=#{}:]", r"\\\g<0>", _one_line(text))
@@ -138,6 +142,8 @@ def _gift(handout: Handout) -> str:
     for number, (_, record) in enumerate(handout.asked, 1):
         answers = dict.fromkeys([record["answer"], re.sub(r"^[Tt]he\s+", "", record["answer"])])
         name, keys = escaped(f"{handout.title} {number}"), " ".join(map(key, answers))
+        if record["model"] == WRITTEN_OUT and len(record["answer"].split()) > LONGEST_TYPED:
+            keys = f"####[plain]{escaped(record['answer'])}"
         questions.append(f"::{name}::[plain]{escaped(record['question'])} {{{keys}}}\n")
     return "\n".join(questions)
 

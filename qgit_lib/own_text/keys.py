@@ -52,7 +52,9 @@ def is_cut(key: Sequence[Node]) -> bool:
     text = " ".join(node.text for node in key)
     if text.count("(") != text.count(")") or text.count('"') % 2 or (first.bracketed and last.bracketed):
         return True
-    if first.text in ("™", "®", "©"):
+    if first.text in ("™", "®", "©") or re.search(
+        r"\d\W?\. [A-Z]", text
+    ):  # or it runs into the next sentence
         return True
     before, after = sentence[max(first.i - 1, 0)], sentence[min(last.i + 1, len(sentence) - 1)]
     if before not in key and before.dep in ("compound", "amod", "nummod") and before.head in key:

@@ -54,6 +54,12 @@ class Proposal(NamedTuple):
     term: str = ""
     marked: bool = False  # by the document
     meaning: str = ""  # of a term, if its sentence has that as one phrase
+    in_glossary: bool = False
+
+    @property
+    def label(self) -> str:
+        """The term without the abbreviation or synonym that follows it in brackets."""
+        return self.term.partition(" (")[0]
 
 
 def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
@@ -111,7 +117,7 @@ def _is_key(offer: Offer) -> bool:
         return False
     if offer.kind == "term" and offer.term and offer.term.marked:
         return True
-    if offer.kind in ("name", "phrase", "definition") and keys.points_back(offer.words):
+    if offer.kind in ("name", "number", "phrase", "definition") and keys.points_back(offer.words):
         return False
     return bool(keys.content(offer.words)) and not keys.is_cut(offer.words)
 

@@ -32,6 +32,7 @@ FAULTS = {
     "pronoun": "leans on a pronoun",
     "qa": "does not lead a QA model to its answer",
 }
+WRITTEN_OUT = "written-out"  # in place of a model's name, for a question that is made from a definition
 _PARTS = ("subject", "predicate", "argument")
 
 
@@ -40,6 +41,7 @@ class Question:
     """`answer` is as the text spells it at `answer_start`.
 
     `score` is the geometric mean of the probabilities of the question's tokens and of its end.
+    It is None if `model` is `WRITTEN_OUT`, which means that no model wrote the question.
     `leans_on_it` marks an "it" that only the text explains. `failed_check` is one of `FAULTS`, or None.
     """
 
@@ -48,7 +50,7 @@ class Question:
     answer_start: int
     relation: str
     question: str
-    score: float
+    score: float | None
     example: Example = field(repr=False)  # what the model read
     words: tuple[str, ...] = field(repr=False)  # what it wrote
     sentence_start: int = field(repr=False)
@@ -60,6 +62,8 @@ class Question:
     @property
     def remarks(self) -> str:
         """The model and the score, and what is wrong with the question."""
+        if self.score is None:
+            return "written out from a definition, by no model"
         remarks = [f"by {self.model}", f"score {self.score:.2f}"]
         if self.failed_check and not (self.failed_check == "pronoun" and self.leans_on_it):
             remarks.append(FAULTS[self.failed_check])
@@ -70,11 +74,12 @@ class Question:
     @property
     def record(self) -> dict[str, object]:
         """The fields that are written to a file."""
-        return {name: getattr(self, name) for name in FIELDS} | {"score": round(self.score, 4)}
+        return {name: getattr(self, name) for name in FIELDS} | {"score": self.score and round(self.score, 4)}
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         # The score's later digits differ from one processor to another, and notebooks store this text.
-        about = f"answer={self.answer!r}, score={self.score:.2f}, model={self.model!r}"
+        score = None if self.score is None else f"{self.score:.2f}"
+        about = f"answer={self.answer!r}, score={score}, model={self.model!r}"
         printer.text(f"Question({self.question!r}, {about})")
 
     def _repr_html_(self) -> str:

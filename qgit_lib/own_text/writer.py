@@ -43,6 +43,14 @@ class Request:
     proposal: Proposal
     sentence: Sentence
     example: Example
+    wording: str = ""  # of its question, if that needs no model
+
+    @classmethod
+    def of(cls, passage: OwnPassage, answer: Proposal) -> "Request":
+        """The request for `answer`, in its sentence."""
+        sentence = passage.sentence(passage.tokens(answer.start, answer.end))
+        _, example = passage.example(answer.start, answer.end)
+        return cls(passage, answer, sentence, example)
 
     @property
     def given(self) -> bool:
@@ -125,7 +133,8 @@ class Writer:
         sentence, answer = request.sentence.span, request.example.answer
         least = self.model.least_score - (TERM_ALLOWANCE if request.proposal.term else 0)
         for found in beam:
-            if (request.given or found.score >= least) and (not suits or suits(request, found.question)):
+            is_sure = request.given or (found.score or 0) >= least
+            if is_sure and (not suits or suits(request, found.question)):
                 fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
                 yield replace(found, failed_check=fault)
 

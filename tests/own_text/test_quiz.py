@@ -3,6 +3,7 @@ import re
 from itertools import permutations
 
 import pytest
+from pygiftparser import parser as gift
 
 import qgit_lib
 from qgit_lib.errors import QgitWarning
@@ -67,7 +68,7 @@ def test_the_count_is_for_the_whole_file_and_top_for_each_paragraph(written, own
     (path := tmp_path / "lesson.md").write_text("\n\n".join(["# Works", *FACTS, term]))
     call = "ask", "--input", path, "--model", own_run.folder, "--json"
     status, records, _ = command(*call, "--count", 2)
-    assert (status, len(records), records[-1]["answer"], written[0]) == (0, 2, "A levee", "A levee")
+    assert (status, len(records), records[-1]["answer"], len(written)) == (0, 2, "A levee", 1)
     assert [record["sentence"] for record in command(*call, "--top", 1)[1]] == [*FACTS, term.replace("*", "")]
 
 
@@ -89,15 +90,22 @@ def test_a_failed_row_is_reported_beside_a_quiz_on_given_answers(written, own_ru
 
 GEYSER = "A geyser is a hot spring that throws water into the air."
 RADAR = "Police radar relies on echoes to measure the speed of cars."
+RELY = "What does police radar rely on to measure the speed of cars?"
 
 
 @pytest.mark.parametrize(
     "text, key, good, bad",
     [
-        (RADAR, "echoes", "What does police radar rely on?", "What does police radar relies on?"),
-        (RADAR, "echoes", "Police radar relies on what?", "Police radar relies on something?"),
-        (RADAR, "echoes", "What does police radar rely on?", "Why does police radar measure speed?"),
-        (RADAR, "echoes", "What does police radar rely on?", "What does the first police radar rely on?"),
+        (RADAR, "echoes", RELY, RELY.replace("rely", "relies")),
+        (
+            RADAR,
+            "echoes",
+            "Police radar relies on what to measure speed?",
+            "Police radar relies on something?",
+        ),
+        (RADAR, "echoes", RELY, "Why does police radar measure the speed of cars?"),
+        (RADAR, "echoes", RELY, RELY.replace("police", "the first police")),
+        (RADAR, "echoes", RELY, "What does police radar rely on?"),
         (
             RADAR,
             "Police radar",
@@ -113,8 +121,8 @@ RADAR = "Police radar relies on echoes to measure the speed of cars."
         (
             "In 1830, the Kelso Railway carried passengers with a steam engine.",
             "the Kelso Railway",
-            "What carried passengers with a steam engine?",
-            "What was the steam engine that carried passengers?",
+            "What carried passengers with a steam engine in 1830?",
+            "What was the steam engine that carried passengers in 1830?",
         ),
         (
             "Glaciers carve deep valleys, and rivers deposit fine silt.",
@@ -143,6 +151,128 @@ def test_a_question_for_a_quiz_is_sound_true_and_clear_alone(text, key, good, ba
     proposal = next(
         (found for found in propose(passage, 5) if found[:2] == place), Proposal(*place, "phrase")
     )
-    request = Request(passage, proposal, passage.sentence(passage.tokens(*place)), passage.example(*place)[1])
+    request = Request.of(passage, proposal)
     assert standards.are_met(good, request, alone=True)
     assert not standards.are_met(bad, request, alone=True)
+
+
+@pytest.mark.parametrize(
+    "text, key, question",
+    [
+        ("Workers pour the mixture into large settling vats.", "the mixture", None),
+        ("Wages that a firm pays its employees are costs.", "its employees", None),
+        ("Fred earns $10,000 a year from legal advice.", r"\$10,000", None),
+        ("Economists use two definitions of cost.", "two definitions", None),
+        (
+            "Sulfur exhibits metallic lustre in binary sulfides.",
+            "metallic lustre",
+            "What does sulfur exhibit?",
+        ),
+        (
+            "Nitric acid oxidizes sulfur, with a release of brown gas.",
+            "a release of brown gas",
+            "What happens when nitric acid oxidizes sulfur?",
+        ),
+        (
+            "The chemistry of sulfur with an oxidation state of 2 resembles that of oxygen.",
+            "2",
+            "What is the oxidation state of sulfur?",
+        ),
+        (
+            "Arteries carry blood away from the heart.",
+            "Arteries",
+            "What does blood carry away from the heart?",
+        ),
+    ],
+)
+def test_what_cannot_stand_alone_is_not_tried_or_not_kept(text, key, question):
+    (passage,) = parse_contexts([text])
+    request = Request.of(passage, Proposal(*re.search(key, text).span(), "phrase"))
+    assert not (
+        standards.are_met(question, request, alone=True) if question else standards.can_stand(request)
+    )
+
+
+def test_the_head_words_of_a_key_stand_in_no_other_question_and_a_sentence_gives_one(written, own_run):
+    text = (
+        "Concentrated nitric acid oxidizes yellow sulfur in glass flasks. "
+        "Pure gold resists nitric acid at high temperatures."
+    )
+    with pytest.warns(QgitWarning, match="only"):
+        quiz = qgit_lib.ask(text, count=6, model=own_run.folder)
+    assert quiz and len({asked.sentence for asked in quiz}) == len(quiz)
+    assert not any(
+        "nitric" in one.answer and "nitric" in other.question for one, other in permutations(quiz, 2)
+    )
+
+
+@pytest.mark.parametrize(
+    "text, term, question, key",
+    [
+        (GEYSER, "geyser", "What is the term for a hot spring that throws water into the air?", "A geyser"),
+        ("Tariffs are taxes on imports.", "tariffs", "What is meant by “tariffs”?", "taxes on imports"),
+        (
+            "Net pay is a cash concept. It means pay less the taxes of the U.S. Treasury.",
+            "net pay",
+            "Which term is defined as “pay less the taxes of the U.S. Treasury”?",
+            "Net pay",
+        ),
+        (
+            "The period in which the heart contracts is known as systole.",
+            "systole",
+            "What is meant by “systole”?",
+            "The period in which the heart contracts",
+        ),
+    ],
+)
+def test_a_definition_in_the_prose_needs_no_model(text, term, question, key, written, own_run):
+    (asked,) = qgit_lib.ask(text, count=1, terms=[term], model=own_run.folder)
+    assert (asked.question, asked.answer, asked.model, asked.score) == (question, key, "written-out", None)
+    assert text[asked.answer_start :].startswith(key) and not written
+    assert "no model" in asked._repr_html_()
+
+
+def test_an_example_is_not_taken_for_a_definition(written, own_run):
+    text = "Wages that a firm pays its workers are explicit costs. " + FACTS[0]
+    (asked,) = qgit_lib.ask(text, count=1, terms=["explicit costs"], model=own_run.folder)
+    assert asked.model != "written-out"
+
+
+GLOSSARY = {
+    "delta": "a fan of silt at the mouth of a river",
+    "levee": "an earthen wall that holds back floods",
+    "river": "a large natural stream of water that flows to the sea",
+    "weir": "a low dam that raises the level of a stream",
+    "aquifer": "porous rock that stores water underground",
+    "oxbow": "a curved lake left by an old meander",
+}
+
+
+@pytest.mark.parametrize("entry", ["{}\n: {}", "- **{}**: {}.", "{} – {}", "**{}**\n\n{}"])
+def test_a_glossary_is_asked_about_and_leaves_room_for_a_fact(entry, written, own_run, command, tmp_path):
+    entries = [entry.format(*pair) for pair in GLOSSARY.items()]
+    (path := tmp_path / "lesson.md").write_text("\n\n".join([*FACTS, "## Glossary", *entries]))
+    call = "ask", "--input", path, "--model", own_run.folder, "--json"
+    fact, *terms = command(*call, "--count", 5)[1]
+    assert fact["sentence"] in FACTS and fact["score"] and len(written) == 1
+    assert {(one["id"], one["model"], one["score"]) for one in terms} == {("glossary", "written-out", None)}
+    # "River" stands in the definition of "delta", so it is no key.
+    assert [one["answer"] for one in terms] == ["delta", "levee", "weir", "aquifer"]
+    asked = {one["question"]: one["answer"] for one in command(*call, "--count", 12)[1]}
+    assert asked["What is meant by “river”?"] == GLOSSARY["river"]
+    assert "glossary" not in {one["id"] for one in command(*call, "--top", 1)[1]}
+
+
+def test_every_format_carries_a_written_out_question(written, own_run, command, tmp_path):
+    meaning = "the costs that a firm pays out in cash"
+    (path := tmp_path / "lesson.md").write_text(f"{FACTS[0]}\n\n## Glossary\n\ncash costs\n: {meaning}")
+    table = tmp_path / "quiz.csv"
+    command("ask", "--input", path, "--model", own_run.folder, "--count", 1, "--output", table)
+    for suffix in ("html", "gift", "tsv"):
+        command("export", table, "--output", table.with_suffix(f".{suffix}"))
+    saved = {path.suffix: path.read_text("utf-8") for path in tmp_path.glob("quiz.*")}
+    assert len(saved) == 4
+    assert all("What is meant by “cash costs”?" in text and meaning in text for text in saved.values())
+    assert "by no model" in saved[".html"] and "The model" not in saved[".html"]
+    (essay,) = gift.parse(saved[".gift"]).questions
+    assert repr(essay.answer) == "Essay()"

@@ -49,7 +49,7 @@ def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
     blocks = list(_blocks(page, tables))
     if tables and all(id(block.tag) in tables or block.level for block in blocks):  # rows under a title
         return [record for rows in tables.values() for record in rows]
-    taught, terms = lessons.teaching(blocks)
+    taught, terms, glossary = lessons.teaching(blocks)
     if not title and taught and taught[0] is blocks[0] and taught[0].level:  # unless it is one of many alike
         alike = sum(block.level == taught[0].level for block in blocks)
         title = taught[0].text if alike == 1 or taught[0].level == lessons.BY_ITS_LOOK else ""
@@ -66,6 +66,7 @@ def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
             records.append({"context": block.text, STRUCTURE: known})
     if not records:
         raise QgitError(f"{path} has no prose to read. Code, menus, exercises and glossaries are left out.")
+    records[-1][STRUCTURE] = records[-1].get(STRUCTURE, {}) | {"glossary": glossary}
     # Among numbered paragraphs, a table's own ids would be mistaken for theirs.
     return [record | dict.fromkeys(COLUMNS["id"]) for record in records]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, takewhile, zip_longest
 
 from bs4 import NavigableString, Tag
 from spacy.lang.en.stop_words import STOP_WORDS
@@ -102,10 +102,11 @@ class Block:
         return len(self.text.split()) > 50 or not ("?" in self.text or (entry and len(entry[1].split()) < 4))
 
 
-def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
-    """The blocks that teach, and the terms that they or a glossary mark."""
+def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term], tuple[tuple[str, str], ...]]:
+    """The blocks that teach, the terms that they or a glossary mark, and the glossary's entries."""
     kept: list[Block] = []
     names: list[str] = []
+    glossary: list[Block] = []
     at, after_exercises = 0, False
     while at < len(blocks):
         block = blocks[at]
@@ -113,7 +114,7 @@ def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
         left_out = [block]
         if _GLOSSARY.fullmatch(heading):
             left_out = _section(blocks, at)
-            names += map(_head, left_out[1:])
+            glossary += left_out[1:]
         elif _OBJECTIVES.fullmatch(heading):  # a lesson often starts below them, with no heading
             left_out = [block, *takewhile(_is_aim, _section(blocks, at)[1:])]
         elif _EXERCISES.fullmatch(heading) or (
@@ -122,7 +123,7 @@ def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
             left_out = _section(blocks, at)
             after_exercises = True
         elif "glossary" in block.labels:
-            names.append(_head(block))
+            glossary.append(block)
         elif not any(map(_NOT_TEACHING.fullmatch, block.labels)) and not _only_points(block):
             kept.append(block)
             after_exercises = False
@@ -133,7 +134,8 @@ def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term]]:
         at += len(left_out)
     while kept and kept[-1].level and kept[-1] is not blocks[-1]:  # nothing is left under these headings
         kept.pop()
-    return kept, {term for name in names for term in _terms(name)}
+    names += map(_head, glossary)
+    return kept, {term for name in names for term in _terms(name)}, tuple(_entries(glossary))
 
 
 def _section(blocks: Sequence[Block], at: int) -> list[Block]:
@@ -205,6 +207,18 @@ def _head(entry: Block) -> str:
         return entry.marked[0]
     head = _ENTRY.match(entry.text)
     return head[1] if head else entry.text
+
+
+def _entries(glossary: list[Block]) -> Iterator[tuple[str, str]]:
+    """Each term with its definition, which is the rest of its block or else the next block."""
+    for entry, after in zip_longest(glossary, glossary[1:]):
+        term = _head(entry)
+        meaning = re.sub(r"^[\s:.–—-]*((is|are|means) )?", "", entry.text.removeprefix(term))
+        if not meaning and after:
+            stands_out = entry.marked and not after.marked
+            meaning = after.text if stands_out or not _head(after) else ""
+        if any(_terms(term)) and meaning and not re.match(r"(?i)see\b|\(.*\)$", meaning):
+            yield term.strip(" :.–—-"), meaning
 
 
 def _terms(name: str) -> Iterator[Term]:

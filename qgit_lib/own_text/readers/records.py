@@ -39,7 +39,8 @@ class Row:
     """`id` is the file's, or else the row's number from 1. If `error` is set, the row cannot be used.
 
     `terms` are those that the document marks as taught, anywhere in it, and that occur in `text`. Each is
-    spelt as `text` has it, so `text.index(term)` finds it. `title` is the document's.
+    spelt as `text` has it, so `text.index(term)` finds it. `title` is the document's. The document's
+    last row has its `glossary`, as pairs of a term and a definition.
     """
 
     id: str
@@ -51,6 +52,7 @@ class Row:
     terms: tuple[str, ...] = ()
     heading: bool = False
     title: str = ""
+    glossary: tuple[tuple[str, str], ...] = ()
 
 
 def column_name(heading: str) -> str:
