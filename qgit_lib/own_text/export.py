@@ -125,7 +125,7 @@ def _worksheet(handout: Handout) -> str:
 def _gift(handout: Handout) -> str:
     """Short-answer questions. Moodle marks them by their spelling, so the key also counts without "the".
 
-    A definition cannot be marked so. Its question is an essay, with the key as the general feedback.
+    A definition cannot be marked so. Its question is an essay, with the key in a comment above it.
     """
 
     def escaped(text: str) -> str:
@@ -142,9 +142,10 @@ def _gift(handout: Handout) -> str:
     for number, (_, record) in enumerate(handout.asked, 1):
         answers = dict.fromkeys([record["answer"], re.sub(r"^[Tt]he\s+", "", record["answer"])])
         name, keys = escaped(f"{handout.title} {number}"), " ".join(map(key, answers))
+        comment = ""
         if record["model"] == WRITTEN_OUT and len(record["answer"].split()) > LONGEST_TYPED:
-            keys = f"####[plain]{escaped(record['answer'])}"
-        questions.append(f"::{name}::[plain]{escaped(record['question'])} {{{keys}}}\n")
+            comment, keys = f"// Key: {escaped(record['answer'])}\n", ""
+        questions.append(f"{comment}::{name}::[plain]{escaped(record['question'])} {{{keys}}}\n")
     return "\n".join(questions)
 
 
