@@ -239,10 +239,12 @@ def check(
     config, source = plan_run(system, "smoke", 0, {})
     if config.reads_text:
         raise QgitError(f"The checks are for the recurrent systems, and {system} is none.")
-    logging.getLogger("qgit_lib.questions.training").disabled = True  # one check trains
+    training_log = logging.getLogger("qgit_lib.questions.training")
     subject, failed = Subject(config.system, source), 0
     for one in CHECKS:
+        training_log.disabled = True  # one check trains, and its epochs are no news
         cause = failure(one, subject)
+        training_log.disabled = False
         print(f"FAILED  {one.__doc__}\n        {cause}" if cause else f"ok      {one.__doc__}", flush=True)
         failed += bool(cause)
     print(f"{config.system} passes {len(CHECKS) - failed} of {len(CHECKS)} checks.")

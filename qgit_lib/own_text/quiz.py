@@ -184,7 +184,9 @@ def _clash(one: _Candidate, question: str, other: _Candidate, other_question: st
         return True
     if one.key in other_question or other.key in question:
         return True
-    if all(each.request.wording and each.request.proposal.marked for each in (one, other)):
+    both_terms = all(each.request.wording and each.request.proposal.marked for each in (one, other))
+    nested = one.topic in other.topic or other.topic in one.topic  # "closure" and "principle of closure"
+    if both_terms and not nested:
         return False  # two terms differ, however alike their definitions are
     own = set(f"{question}{_stems(one.request.answer)}".split())
     others = set(f"{other_question}{_stems(other.request.answer)}".split())

@@ -263,6 +263,20 @@ def test_a_glossary_is_asked_about_and_leaves_room_for_a_fact(entry, written, ow
     assert "glossary" not in {one["id"] for one in command(*call, "--top", 1)[1]}
 
 
+def test_an_idea_that_a_glossary_defines_twice_is_asked_once(written, own_run, command, tmp_path):
+    entries = {
+        "buoyancy": "pushing a floating body upwards by the weight of the fluid that it displaces",
+        "law of buoyancy": "push a floating body upwards by the weight of the fluid that it displaces",
+        "pressure": "the force on each unit of a surface",
+        "vapour pressure": "how strongly a liquid tends to evaporate",
+    }
+    glossary = [f"{term}\n: {meaning}" for term, meaning in entries.items()]
+    (path := tmp_path / "lesson.md").write_text("\n\n".join([*FACTS, "## Glossary", *glossary]))
+    quiz = command("ask", "--input", path, "--model", own_run.folder, "--json", "--count", 6)[1]
+    asked = [one["question"] + one["answer"] for one in quiz]
+    assert [sum(word in one for one in asked) for word in ("floating", "surface", "evaporate")] == [1, 1, 1]
+
+
 def test_every_format_carries_a_written_out_question(written, own_run, command, tmp_path):
     meaning = "the costs that a firm pays out in cash"
     (path := tmp_path / "lesson.md").write_text(f"{FACTS[0]}\n\n## Glossary\n\ncash costs\n: {meaning}")
