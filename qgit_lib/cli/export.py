@@ -22,7 +22,7 @@ def export(
     ],
     source: Annotated[
         Path | None,
-        typer.Option("--lesson", help="The lesson's file, to print in place of each question's sentence."),
+        typer.Option("--lesson", help="The lesson's file, to print on a worksheet with the questions."),
     ] = None,
     no_lesson: NoLesson = False,
     title: Title = None,
@@ -42,7 +42,7 @@ def export(
     for given in (file, source):
         check_output(path, overwrite, source=given)
     asked = read_questions(file)
-    lesson = [row for row, _ in asked]
+    lesson = []  # the table has only each question's own sentence, which would show its answer
     if source:
         lesson = list(read_rows(source, ignored=("answer", "answer_start", "question")))
         asked = placed(asked, lesson)

@@ -44,7 +44,7 @@ def awkward(alphabet, count=100):
 def test_the_worksheet_has_the_corrections_and_the_files_name(export):
     page = export(ROWS, "a.html")
     assert texts(page, "h1") == ["Old mill", "Answer key: Old mill"]
-    assert texts(page, ".text") == [ROWS[0][1], ROWS[1][1]]
+    assert texts(page, ".text") == []  # a sentence would show its answer
     assert texts(page, ".questions li") == [row[3] for row in ROWS]
     assert texts(page, "#key strong") == ["Zoë", "-5 °C", "the Danube"]
     bare = export(ROWS, "a.html", "--no-lesson", "--title", "<b>Mills</b>")

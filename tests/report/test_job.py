@@ -317,5 +317,5 @@ def test_a_notebooks_answer_is_written_from_its_results_and_is_no_edit_of_the_us
     nbformat.write(notebook, source)
     assert reproduce().exit_code == 0
     written = nbformat.read(source, 4).cells[0].source
-    assert "**Yes.**" in written and "By our rule: *not run*" in written and "stale" not in written
+    assert "**Yes**" in written and "By our rule: *not run*" in written and "stale" not in written
     assert "By our rule" in (root / "reports/01_a.html").read_text()
