@@ -82,6 +82,13 @@ def results_csv(results: pd.DataFrame) -> str:
     return results.assign(**marked).to_csv(index=False, lineterminator="\n")
 
 
+def table_csv(text: str) -> str:
+    """Any other table's CSV, marked in the same way wherever a cell is no number."""
+    cells = pd.read_csv(io.StringIO(text), header=None, dtype=str, keep_default_na=False)
+    marked = cells.replace(r"^(?![+-]?[\d.e+-]+$)([=+@-])", r"'\1", regex=True)
+    return marked.to_csv(index=False, header=False, lineterminator="\n")
+
+
 def csv_files(carried: Sequence[Carried]) -> dict[str, bytes]:
     """results.csv and claims.csv, by name."""
     return {

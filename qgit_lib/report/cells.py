@@ -18,7 +18,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from qgit_lib.experiments.execution import tagged
-from qgit_lib.report.carried import LIVE, MIME_PREFIX, read_rows, results_csv
+from qgit_lib.report.carried import LIVE, MIME_PREFIX, read_rows, results_csv, table_csv
 from qgit_lib.report.comparison import MIME, with_plain_labels
 from qgit_lib.report.markup import render
 from qgit_lib.report.papers import anchor
@@ -79,11 +79,13 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[
         shown["html"] = markdown.render(text)
 
     # A table links to its own figures, as CSV and as LaTeX.
-    name, csv = "table", data.get("text/csv")
+    name, csv = "table", ""
     if MIME in data:
         rows = read_rows(data[MIME])
         name = anchor(rows["paper"][0], rows["table"][0]) if len(rows) else name
         csv = results_csv(with_plain_labels(rows))
+    elif "text/csv" in data:
+        csv = table_csv(data["text/csv"])
     if csv:
         shown |= {"name": name, "csv": quote(csv, safe=","), "latex": quote(data.get("text/latex", ""))}
     mime = next((mime for mime in data if mime.startswith(MIME_PREFIX)), None)

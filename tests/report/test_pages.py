@@ -60,6 +60,12 @@ def test_text_stays_text_in_a_page_and_a_spreadsheet(tmp_path):
     assert pd.read_csv(tmp_path / "results.csv")[["row", "ours"]].values.tolist() == [["'=1+1\"><u>", -1.5]]
 
 
+def test_a_plain_tables_csv_keeps_its_numbers_and_holds_no_formula(tmp_path):
+    bundle = {"text/html": "<table></table>", "text/csv": ",text,gain\n@a,=1+1,-0.5\nb,-x,1e-05\n"}
+    link = written(tmp_path, showing(bundle))["01_a"].select_one("a[download]")["href"]
+    assert unquote(link.partition(",")[2]) == ",text,gain\n'@a,'=1+1,-0.5\nb,'-x,1e-05\n"
+
+
 def test_the_index_leads_with_the_answers_and_counts_each_claim_once(tmp_path):
     listed = claims(*(Claim("li2019", "1", f"effect {x}", "positive", ours=x) for x in (1, 2, -1, nan)))
     table = compare("lee2016", "3", pd.DataFrame({"row": ["M1"], "column": "evaluation ACC", "ours": 70}))
