@@ -41,6 +41,8 @@ class Config(_Named):
         "wrong-relation",
         "empty-relation",
         "length-normalised",
+        "wrong-relation-length-normalised",
+        "empty-relation-length-normalised",
         "each-relation",
         "allennlp",
     )
@@ -75,7 +77,13 @@ class Config(_Named):
     @property
     def experiment(self) -> str | None:
         """How the preset changes the data, if it does: "openie", "oracle" or "tenth"."""
-        return self.plain_preset.removeprefix("compact-") if self.preset.startswith("compact-") else None
+        change = self.plain_preset.partition("-")[2]
+        return change if change in ("openie", "oracle", "tenth") else None
+
+    @property
+    def full_size(self) -> bool:
+        """Whether the preset has the settings of §3.3."""
+        return self.plain_preset.partition("-")[0] == "paper"
 
     @property
     def pack_origin(self) -> dict[str, object]:
@@ -118,6 +126,7 @@ PRESETS = {
     "compact-oracle": replace(_COMPACT, preset="compact-oracle"),
     "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=12),  # past its lowest dev perplexity
     "paper": Config(),
+    "paper-openie": Config(preset="paper-openie"),
     PARTIAL: Config(preset=PARTIAL),
     "smoke": replace(
         _COMPACT,
@@ -144,6 +153,7 @@ class T5Config(_Named):
     recorded_items = 0
     variants: ClassVar = ("beams", "dev", "dev-beams")
     experiment: ClassVar = None
+    full_size: ClassVar = False
     epochs: ClassVar = 1
     steady_epochs: ClassVar = 1
     optimiser: ClassVar = "adamw"
