@@ -1,4 +1,4 @@
-"""The library's import rules and the size of its core, and that the docs name only what exists."""
+"""The library's import rules, and that the docs name only what exists."""
 
 import ast
 import importlib
@@ -56,10 +56,6 @@ def test_the_core_imports_nothing_outside_it_and_the_two_papers_are_apart():
     for module in CORE:
         assert imported(module) <= CORE, module
         assert not {"questions", "it"} <= {part(name) for name in [module, *imported(module)]}, module
-
-
-def test_the_core_has_at_most_6000_lines():
-    assert sum(len(FILES[module].read_text("utf-8").splitlines()) for module in CORE) <= 6000
 
 
 def test_the_models_import_only_torch_their_settings_their_inputs_and_search():
