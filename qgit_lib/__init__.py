@@ -6,7 +6,7 @@ torch and the models load only then.
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex
 
 from qgit_lib.errors import QgitError, QgitWarning
 
@@ -56,7 +56,7 @@ def ask(
     relation: str | None = None,
     top: int | None = None,
     count: int | None = None,
-    terms: Sequence[str] = (),
+    terms: Iterable[str] = (),
     checks: bool = True,
     device: str = "auto",
 ) -> "Questions":
@@ -77,16 +77,19 @@ def ask(
         raise QgitError(f"The answer must be a str, not {type(answer).__name__}.")
     if answer is None and answer_start is not None:
         raise QgitError("answer_start goes with an answer.")
+    if not isinstance(answer_start, SupportsIndex | None):
+        raise QgitError(f"answer_start must be an int, not {answer_start!r}.")
     if relation is not None and (answer is None or not isinstance(relation, str)):
         raise QgitError("relation is a str, and goes with an answer.")
-    if isinstance(terms, str) or not all(isinstance(term, str) for term in terms):
+    marked = tuple(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else None
+    if marked is None or not all(isinstance(term, str) for term in marked):
         raise QgitError('terms is a list of str, such as ["osmosis"].')
     from qgit_lib.own_text.asking import ask_rows
     from qgit_lib.own_text.readers.records import Row
     from qgit_lib.own_text.results import Questions
 
     results = ask_rows(
-        [Row("", text, answer, answer_start, terms=tuple(terms))],
+        [Row("", text, answer, answer_start, terms=marked)],
         model,
         each_relation=each_relation,
         max_answers=max_answers,

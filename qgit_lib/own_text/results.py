@@ -33,6 +33,10 @@ FAULTS = {
     "qa": "does not lead a QA model to its answer",
 }
 WRITTEN_OUT = "written-out"  # in place of a model's name, for a question that is made from a definition
+NO_QUESTION = "The text gave no question."
+NO_IT = 'There is no "it" in the text.'
+NO_RELATION = "No relation was found in the text."
+BY_RULES = "by qgit's rules"
 _PARTS = ("subject", "predicate", "argument")
 
 
@@ -95,7 +99,15 @@ class Question:
 class Questions(tuple[Question, ...]):
     """A text's questions, in the order of their answers."""
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        if self:
+            printer.pretty(tuple(self))
+        else:
+            printer.text(NO_QUESTION)
+
     def _repr_html_(self) -> str:
+        if not self:
+            return card(aside(NO_QUESTION))
         parts = _PARTS if any(question.read_relation for question in self) else ()
         return legend(*parts, "answer") + "".join(question._repr_html_() for question in self)
 
@@ -106,11 +118,15 @@ class Occurrences(tuple["Occurrence", ...]):
     text: str
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.pretty([(it.start, it.label, round(it.probabilities[it.label], 2)) for it in self])
+        if self:
+            printer.pretty([(it.start, it.label, round(it.probabilities[it.label], 2)) for it in self])
+            printer.text(f" by {self[0].model}")
+        else:
+            printer.text(NO_IT)
 
     def _repr_html_(self) -> str:
         marks = (Mark(o.start, o.end, o.label, f" {o.label} {o.probabilities[o.label]:.2f}") for o in self)
-        return card(marked(self.text, marks), *(aside(f"by {it.model}") for it in self[:1]))
+        return card(marked(self.text, marks), aside(f"by {self[0].model}" if self else NO_IT))
 
 
 @dataclass(frozen=True)
@@ -135,8 +151,17 @@ class Extraction:
 class Extractions(tuple[Extraction, ...]):
     """A text's relations, by sentence and then most confident first."""
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        if self:
+            printer.pretty(tuple(self))
+            printer.text(f" {BY_RULES}")
+        else:
+            printer.text(NO_RELATION)
+
     def _repr_html_(self) -> str:
-        return legend(*_PARTS) + "".join(extraction._repr_html_() for extraction in self)
+        if not self:
+            return card(aside(NO_RELATION))
+        return legend(*_PARTS) + "".join(extraction._repr_html_() for extraction in self) + aside(BY_RULES)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from bs4 import BeautifulSoup
+from IPython.lib.pretty import pretty
 
 import qgit_lib
 
@@ -31,6 +32,27 @@ def test_markup_in_a_text_shows_as_text(own_run):
         assert len(result) and {tag.name for tag in page.find_all()} <= {"div", "span", "strong", "sub"}
         assert '<b onclick="x">Bo</b>' in page.get_text()
         assert all(part.count("$") < 2 for part in page.strings)
+
+
+def test_a_result_names_what_made_it(own_run):
+    text = "Ana sold it in 1998."
+    makers = {
+        own_run.folder.name: qgit_lib.ask(text, "1998", model=own_run.folder),
+        "by features": qgit_lib.classify_it(text, model="features"),
+        "rules": qgit_lib.extract_relations(text),
+    }
+    for maker, result in makers.items():
+        assert maker in pretty(result) and maker in result._repr_html_()
+
+
+def test_an_empty_result_says_so():
+    results = {
+        "no question": qgit_lib.Questions(),
+        "There is no": qgit_lib.classify_it("Ana left.", model="features"),
+        "No relation": qgit_lib.extract_relations("Hello!"),
+    }
+    for message, result in results.items():
+        assert message in pretty(result) and message in result._repr_html_()
 
 
 def test_the_relation_and_the_answer_are_highlighted(own_run):
@@ -65,6 +87,8 @@ def test_score_gives_both_protocols(monkeypatch):
         lambda model: qgit_lib.ask("Ana left.", "Bo", model=model),
         lambda model: qgit_lib.ask("Ana left in 1998.", 1998, model=model),
         lambda model: qgit_lib.ask("Ana left.", answer_start=0, model=model),
+        lambda model: qgit_lib.ask("Ana left.", "Ana", answer_start="25", model=model),
+        lambda model: qgit_lib.ask("Ana left.", terms=None, model=model),
         lambda model: qgit_lib.ask("Ana left.", max_answers=0, model=model),
         lambda model: qgit_lib.ask("Ana left.", count=0, model=model),
         lambda model: qgit_lib.ask("Ana left.", count=2, top=2, model=model),
