@@ -2,8 +2,9 @@
 
 import dataclasses
 import logging
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
@@ -18,12 +19,13 @@ from qgit_lib.experiments import checkpoints, decodings, kernels, provenance, ru
 from qgit_lib.experiments.pack import Pack
 from qgit_lib.pretrained.generators import load_model, model_file, new_model
 from qgit_lib.pretrained.named import is_standard
-from qgit_lib.pretrained.sources import COPY, Source, is_own
+from qgit_lib.pretrained.sources import Source
 from qgit_lib.questions.config import PARTIAL, AnyConfig
 from qgit_lib.questions.models import System
 from qgit_lib.questions.runs import (
     LOG,
     OWN_RUNS,
+    OWN_SPLIT,
     WEIGHTS,
     QuestionRun,
     load_run,
@@ -50,6 +52,27 @@ def record_run(
     A recorded run of the same name is overwritten only with `replace`. `source` is the user's file with the
     model's class, if that is none of qgit's.
     """
+    try:
+        return _record_run(config, pack, device, folder, start, replace, source)
+    except (QgitError, OSError):
+        raise
+    except Exception as error:  # the user's code may raise anything
+        if re.search("can't allocate memory|out of memory", str(error)):
+            raise QgitError("The run needs more memory than there is. Lower width or batch_size.") from error
+        if source:
+            raise QgitError(f"{config.system} failed. {source.describe(error)}") from error
+        raise
+
+
+def _record_run(
+    config: AnyConfig,
+    pack: Pack,
+    device: str,
+    folder: Path,
+    start: Path | None,
+    replace: bool,
+    source: Source | None,
+) -> QuestionRun:
     where = devices.find_device(device)
     pack.check_for(config)
     model = new_model(config, pack.vocabulary, source)
@@ -63,12 +86,12 @@ def record_run(
     origin = pack.run_origin | model.starting_point(disk.checksum(start) if start else None)
     sizes = {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)}
     planned = {"split": pack.split, "config": asdict(config), "origin": origin, "pairs": sizes}
-    checkpoint = _checkpoint(config, pack, origin)
+    checkpoint, copies = _checkpoint(config, pack, origin), source.copies if source else {}
     if config.plain_preset == PARTIAL:
         history = _best_so_far(model.to(where), pairs, checkpoint)
-        recording = begin(folder, planned | {"curve": _rounded(history)}, replace)
+        recording = begin(folder, planned | {"curve": _rounded(history)}, replace, copies)
     else:
-        recording = begin(folder, planned, replace)
+        recording = begin(folder, planned, replace, copies)
         disk.check_writable(checkpoint.parent)
         curve = folder / f"{recording.folder.name}.curve.csv"
         log.info("Training %s on %s", recording.folder.name, provenance.hardware(where))
@@ -103,10 +126,7 @@ def record_run(
         "dev": decodings.bleu_and_length(dev, model.references(pack.dev)),
         "weights_sha256": digest,
     }
-    files = {WEIGHTS: weights}
-    if source:
-        files[COPY] = source.content
-    run = recording.finish(results, tables, files)
+    run = recording.finish(results, tables, {WEIGHTS: weights} | copies)
     if config.plain_preset != PARTIAL:
         checkpoint.unlink(missing_ok=True)
         curve.unlink(missing_ok=True)
@@ -165,19 +185,24 @@ def pack_folder(split: str, origin: Mapping[str, Any]) -> Path:
     return OWN_RUNS if other_data or substitutes(origin) else store.default_runs()
 
 
-def begin(folder: Path, record: store.Record, replace: bool) -> run_writer.Recording:
+def begin(folder: Path, record: store.Record, replace: bool, copies: Iterable[str]) -> run_writer.Recording:
     """Claim a place under `folder` for the run whose split, config, origin and pairs are in `record`."""
     planned = QuestionRun(folder, record)
     tables = map(table_name, ("", *planned.config.variants))
     name = run_name(planned.split, planned.config, planned.origin)
-    files = [WEIGHTS, LOG, COPY] if is_own(planned.config.system) else [WEIGHTS, LOG]
+    files = [WEIGHTS, LOG, *copies]
     return run_writer.Recording(folder / name, record, tables, replace, files=files, identity=_identity)
 
 
 def _identity(record: store.Record) -> dict[str, object]:
     config, origin = QuestionRun(Path(), record).config, record["origin"]
+    # A user's file is fingerprinted as it was parsed, and a later release may parse it otherwise.
+    own = record["split"].startswith(OWN_SPLIT)
     return {
-        "data": (origin["data"], record["pairs"]["test"]),
+        "the file's rows, or how this release parses them" if own else "data": (
+            origin["data"],
+            record["pairs"]["test"],
+        ),
         "settings": config,
         "parsing": origin["pipeline"],
         "word vectors": origin.get("vectors"),

@@ -41,6 +41,11 @@ def _table_content(table: "pd.DataFrame") -> bytes:
     return gzip.compress(text.encode(), mtime=0)  # with no date, the same table is no change for git
 
 
+def _with_folder(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 class AlreadyRecorded(QgitError):
     """The very run that was asked for is in `folder`, so there is nothing to do."""
 
@@ -85,7 +90,7 @@ class Recording:
         text = json.dumps(self.record | results, indent=1) + "\n"
         with scratch_folder(self.folder.parent, self.folder) as scratch:
             for name, content in {**contents, _ARRIVING: text.encode()}.items():
-                (scratch / name).write_bytes(content)
+                _with_folder(scratch / name).write_bytes(content)
             self._check()  # another process may have recorded a run here in the meantime
             self._keep_superseded()
             self.folder.mkdir(exist_ok=True)
@@ -94,7 +99,7 @@ class Recording:
             for name in (RECORD, *self.files):
                 (self.folder / name).unlink(missing_ok=True)
             for name in contents:
-                shutil.move(scratch / name, self.folder / name)
+                shutil.move(scratch / name, _with_folder(self.folder / name))
             (self.folder / _ARRIVING).replace(self.folder / RECORD)
         return Run(self.folder, json.loads(text))
 
@@ -130,8 +135,7 @@ class Recording:
                 return
         assert recorded
         kept = self.folder.parent / SUPERSEDED / f"{recorded.name}-{fingerprint(recorded.record)[:8]}"
-        kept.mkdir(parents=True, exist_ok=True)
         for name in (*self.files, RECORD):
             if (self.folder / name).exists():
-                shutil.copy2(self.folder / name, kept)
+                shutil.copy2(self.folder / name, _with_folder(kept / name))
         log.info("The run that %s held before is kept in %s", self.folder, kept)

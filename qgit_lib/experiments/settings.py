@@ -1,6 +1,7 @@
 """The run that a user asks for: a system, perhaps from their own file, and a preset with their settings."""
 
 import math
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -10,17 +11,21 @@ from typing import Any
 from qgit_lib import cache, disk
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.sources import Source, split_source
-from qgit_lib.questions.config import AnyConfig, configure
+from qgit_lib.questions.config import AnyConfig, OwnConfig, configure
 from qgit_lib.questions.systems import check_name
 
 type Settings = dict[str, Any]  # by a field's name. Those of the search are named as in "search.beam"
 
 OWN_OPTIONS = ("system", "preset", "seed", "base")  # fields that are arguments of their own
+OWN_KINDS = (bool, int, float, str)  # of the settings that a user's model declares
 OPTIMISERS = ("sgd", "adamw")
 # A number must be above 0, unless it is one of these.
 MAY_BE_ZERO = {"tuned_words", "dropout", "uniform_start", "weight_decay", "steady_epochs"}
 MAY_BE_ZERO |= {"earlier_sentences", "trial_items", "search.length_penalty", "search.no_repeat"}
 FEWEST_WORDS = 5  # the special words, and one more
+# Past these, a model or its search would fill any memory before it failed.
+LARGEST = {"width": 8192, "feature_width": 8192, "rank": 8192, "encoder_layers": 64, "decoder_layers": 64}
+LARGEST |= {"search.beam": 1000}
 LONGEST_LABEL = 60  # characters of a run's name that may spell out its settings
 
 
@@ -33,7 +38,16 @@ def plan_run(
         system = source.system(name)
     else:
         check_name(system)
-    return with_settings(configure(system, preset, seed, base), settings), source
+    config = configure(system, preset, seed, base)
+    if source and (declared := source.model_class(system).own_settings):
+        for setting, value in declared.items():
+            if hasattr(config, setting) or not setting.isidentifier() or type(value) not in OWN_KINDS:
+                raise QgitError(
+                    f"{name} cannot declare {setting} = {value!r}. A setting of your own needs a new name, "
+                    "and a number, True, False or a word as its default."
+                )
+        config = OwnConfig(**vars(config), own_settings=declared)
+    return with_settings(config, settings), source
 
 
 def read_settings(assignments: Sequence[str], file: Path | str | None = None) -> Settings:
@@ -67,13 +81,17 @@ def with_settings[C: AnyConfig](config: C, settings: Settings) -> C:
     """
     if not settings:
         return config
-    choices = {name: value for name, value in _flat(asdict(config)).items() if name not in OWN_OPTIONS}
-    values = {name: _checked(name, settings[name], choices) for name in sorted(settings)}
+    stored = asdict(config)
+    own = stored.pop("own_settings", {})
+    choices = {name: value for name, value in _flat(stored).items() if name not in OWN_OPTIONS} | own
+    values = {name: _checked(name, settings[name], choices, name in own) for name in sorted(settings)}
     label = "+".join(as_assignments(values))
     if len(label) > LONGEST_LABEL:
         label = f"settings-{cache.fingerprint(label)[:8]}"
     search = {name.removeprefix("search."): value for name, value in values.items() if "." in name}
-    fields = {name: value for name, value in values.items() if "." not in name}
+    fields = {name: value for name, value in values.items() if name in stored}
+    if own:
+        fields["own_settings"] = {name: values.get(name, default) for name, default in own.items()}
     fields |= {"preset": f"{config.plain_preset}+{label}", "search": replace(config.search, **search)}
     changed = replace(config, **fields)
     if changed.length_penalties and "search.length_penalty" in values:
@@ -93,7 +111,7 @@ def _flat(values: Mapping[str, Any]) -> Settings:
     return flat
 
 
-def _checked(name: str, given: object, choices: Settings) -> Any:
+def _checked(name: str, given: object, choices: Settings, own: bool) -> Any:
     """The value of one setting, in its field's type. `given` may be that value, or text that spells it."""
     if name in OWN_OPTIONS:
         raise QgitError(f"The {name} is not a setting, but an argument of its own. See: qgit train --help")
@@ -105,9 +123,13 @@ def _checked(name: str, given: object, choices: Settings) -> Any:
         return _one_of(name, text, ("true", "false")) == "true"
     if name == "optimiser":
         return _one_of(name, text, OPTIMISERS)
+    if kind is str:
+        if not re.fullmatch(r"[\w.-]+", text):  # it becomes part of a folder's name
+            raise QgitError(f"The setting {name} must be one word, not {text!r}.")
+        return _spelt(given)
     if kind is tuple:
         return tuple(_number(name, part, float) for part in text.strip("[]").split(",") if part)
-    return _number(name, text, kind)
+    return _number(name, text, kind, own)
 
 
 def _one_of(name: str, text: str, choices: Sequence[str]) -> str:
@@ -116,13 +138,15 @@ def _one_of(name: str, text: str, choices: Sequence[str]) -> str:
     return text
 
 
-def _number(name: str, text: str, kind: type) -> float:
+def _number(name: str, text: str, kind: type, own: bool = False) -> float:
     try:
         value = kind(text)
     except ValueError:
         value = math.nan  # which fails every comparison below
     noun = "a whole number" if kind is int else "a number"
-    if name == "dropout":
+    if own:
+        fits, wanted = value > -math.inf, noun
+    elif name == "dropout":
         fits, wanted = 0 <= value < 1, "a number from 0 to below 1"
     elif name == "width":  # an encoder's two directions have half each
         fits, wanted = value > 0 and value % 2 == 0, "an even number above 0"
@@ -134,6 +158,8 @@ def _number(name: str, text: str, kind: type) -> float:
         fits, wanted = value > 0, f"{noun} above 0"
     if not fits or value == math.inf:
         raise QgitError(f"The setting {name} must be {wanted}, not {text!r}.")
+    if value > LARGEST.get(name, math.inf):
+        raise QgitError(f"The setting {name} must be at most {LARGEST[name]}, not {text}.")
     return value
 
 

@@ -148,7 +148,8 @@ def _held_out(groups: list[list[Example]], data: Path) -> tuple[list[Example], l
 
 
 def _tuning(start: Config, asked: Config, settings: Settings) -> Config:
-    if start.system != asked.system:
+    # Loading has checked a user's file. The fingerprint may still differ: 0.3.0's left out its modules.
+    if start.system.partition("@")[0] != asked.system.partition("@")[0]:
         raise QgitError(
             f"The model to start from is a {start.system}, so it cannot be tuned as {asked.system}."
         )
@@ -159,7 +160,12 @@ def _tuning(start: Config, asked: Config, settings: Settings) -> Config:
     usual = preset if start.optimiser == preset.optimiser else start  # a rate suits one optimiser
     rate = round(TUNING_RATE * usual.rate, 10)
     tuning = dataclasses.replace(
-        start, seed=asked.seed, rate=rate, epochs=TUNING_EPOCHS, batch_size=preset.batch_size
+        start,
+        system=asked.system,
+        seed=asked.seed,
+        rate=rate,
+        epochs=TUNING_EPOCHS,
+        batch_size=preset.batch_size,
     )
     return with_settings(tuning, settings)
 

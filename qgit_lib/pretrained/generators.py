@@ -1,6 +1,7 @@
 """A question generator of either kind, recurrent or T5: building, saving and loading one."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from qgit_lib import disk, store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.pretrained import hub, weights_files
 from qgit_lib.pretrained.sources import Source, is_own
 from qgit_lib.pretrained.t5 import TunedT5
@@ -21,6 +22,7 @@ from qgit_lib.questions.systems import build
 from qgit_lib.questions.vocabulary import SPACY_VECTORS, Vocabulary, spacy_vectors
 
 FORMAT = 1
+OWN_FORMAT = 2  # of a user's model: its fingerprint covers its modules, and it may have settings of its own
 RECURRENT, ADAPTER = "question_model", "t5_adapter"  # the key of a file's header says what it holds
 
 
@@ -46,7 +48,7 @@ def check_tunable(path: Path) -> None:
 def model_file(model: System, stored: Mapping[str, Tensor]) -> bytes:
     """The content of the file that `load_model` reads. `stored` comes from the model's `round_to_stored`."""
     arrays = {name: tensor.cpu().numpy() for name, tensor in stored.items()}
-    header = {"format": FORMAT, "config": asdict(model.config)}
+    header = {"format": OWN_FORMAT if is_own(model.config.system) else FORMAT, "config": asdict(model.config)}
     if isinstance(model, TunedT5):
         return weights_files.weights_file(arrays, **{ADAPTER: header | {"base_sha256": model.base_checksum}})
     assert isinstance(model, QuestionModel)
@@ -64,10 +66,16 @@ def load_model(path: Path, base: str | Path | None = None, source: Source | None
     """
     with weights_files.open_weights(path, "question model") as (headers, arrays):
         header = json.loads(headers[ADAPTER if ADAPTER in headers else RECURRENT])
-        disk.check_version(path, header["format"], FORMAT)
         system = str(header["config"]["system"])
+        disk.check_version(path, header["format"], OWN_FORMAT if is_own(system) else FORMAT)
     if source:
+        unchecked = source.modules if header["format"] == 1 else ()
+        source = replace(source, modules=()) if unchecked else source
         source.model_class(system)  # refuses any file but the model's own
+        if unchecked:
+            files = ", ".join(one.file for one in unchecked)
+            message = f"{path} is from qgit 0.3.0, so a change to {files} since training would go unnoticed."
+            warnings.warn(message, QgitWarning, stacklevel=2)
     elif is_own(system):
         raise QgitError(
             f"{path} holds a {system}, whose class is not qgit's. A weights file never makes qgit run code, "

@@ -93,7 +93,15 @@ class Config(_Named):
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Config":
-        return replace(cls(**values), search=Search(**values["search"]))
+        kind = OwnConfig if "own_settings" in values else cls
+        return replace(kind(**values), search=Search(**values["search"]))
+
+
+@dataclass(frozen=True)
+class OwnConfig(Config):
+    """That of a user's model which declares settings. They are no field of `Config`, whose runs lack them."""
+
+    own_settings: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 _COMPACT = Config(

@@ -1,6 +1,8 @@
 """A model in the user's own file: training it, and naming its run."""
 
 import json
+import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,7 +73,7 @@ def test_no_code_runs_unless_the_user_names_the_very_file(run, file):
 def test_a_record_that_names_a_file_as_its_system_runs_nothing(run):
     weights = run.folder / "model.safetensors"
     system = json.dumps(json.dumps(run.config.system))[1:-1].encode()
-    content = weights.read_bytes()
+    content = weights.read_bytes().replace(rb"format\": 2", rb"format\": 1")
     assert system in content
     weights.write_bytes(content.replace(system, rb"\"my_gate.py:MyGa\""))
     with pytest.raises(QgitError, match="Unknown system"):
@@ -128,3 +130,97 @@ def test_the_command_checks_a_model_and_names_the_line_that_fails(call, file):
     status, printed, _ = call("check my_gate.py:MyGate")
     assert status == 1 and "no attribute 'sentences' (my_gate.py, line 16)" in printed
     assert "passes 0 of 13" in printed
+
+
+IMPORTING = """
+from qgit_lib.questions.models.ablations import Fixed
+from qgit_lib.questions.models.to_the_point import ToThePoint
+{top}
+
+class MyGate(ToThePoint):
+    def relation_layers(self, width):
+        {inside}
+        return super().relation_layers(width) | {{"W_g": Fixed({value})}}
+"""
+# The import at the top, one in a method, the value, and the other files. The last file has the gate.
+IMPORTS = {
+    "beside": ("import helper", "", "helper.GATE", {"helper.py": ""}),
+    "late": ("", "from helper import GATE", "GATE", {"helper.py": ""}),
+    "indirect": (
+        "from a import *",
+        "",
+        "GATE",
+        {"a.py": "import a\nfrom source import GATE", "source.py": ""},
+    ),
+    "package": ("import lab", "", "lab.b.GATE", {"lab/__init__.py": "from . import b", "lab/b.py": ""}),
+    "folder": ("import lab.parts.b", "", "lab.parts.b.GATE", {"lab/parts/b.py": ""}),
+    "on the path": ("import helper as h", "", "h.GATE", {"library/helper.py": ""}),
+}
+
+
+@pytest.mark.parametrize("kind", IMPORTS)
+def test_a_changed_module_is_another_run_and_the_first_still_loads(call, file, monkeypatch, kind):
+    top, inside, value, others = IMPORTS[kind]
+    file.write_text(IMPORTING.format(top=top, inside=inside, value=value))
+    for name, text in others.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        (helper := Path(name)).write_text(text or "GATE = 0.25")
+    monkeypatch.syspath_prepend(file.with_name("library"))
+    train = f"{TRAIN} --set epochs=1"
+    first = call(train)[1].strip()
+    helper.write_text("GATE = 0.75")
+    second = call(train)[1].strip()
+    assert first != second and load_generator(f"my_gate.py:{second}").relation["W_g"].value == 0.75
+    with pytest.raises(QgitError, match="a module that it imports differs"):
+        load_generator(f"my_gate.py:{first}")
+    assert load_generator(f"{first}/source.py:{first}").relation["W_g"].value == 0.25
+    assert len(list(Path(first, "modules").rglob("*.*"))) == len(others)  # and no library's
+
+
+def test_a_module_that_the_fingerprint_would_miss_is_refused(call, file, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("aside").mkdir()
+    Path("aside/hidden_gate.py").write_text("GATE = 0.25")
+    top = "import sys\nsys.path.append('aside')"
+    file.write_text(IMPORTING.format(top=top, inside="from hidden_gate import GATE", value="GATE"))
+    status, _, said = call(TRAIN)
+    assert status == 2 and "hidden_gate.py only by changing sys.path" in said
+
+
+def test_a_model_that_fails_in_training_gets_one_line_with_the_place(call, file):
+    file.write_text(MODEL.replace("Fixed(0.25)", "nn.Linear(3, 1)") + "from torch import nn")
+    status, _, said = call(TRAIN)
+    assert status == 2 and re.search(
+        r"failed. RuntimeError: .*shapes.*\(to_the_point.py, line \d+\)\n$", said
+    )
+
+
+DECLARING = MODEL.replace(
+    "(ToThePoint):\n", '(ToThePoint):\n    own_settings = {"gate": 0.25, "kind": "Plain", "steps": 1}\n'
+).replace("Fixed(0.25)", 'Fixed(self.own_settings["gate"])')
+
+
+def test_a_models_own_settings_are_set_recorded_and_loaded(call, file):
+    file.write_text(DECLARING)
+    run = load_run(call(f"{TRAIN} --set gate=.5 --set epochs=1 --set kind=Deep --set steps=-1")[1].strip())
+    assert run.name.endswith("smoke+epochs=1+gate=0.5+kind=Deep+steps=-1-s0")
+    assert run.record["config"]["own_settings"] == {"gate": 0.5, "kind": "Deep", "steps": -1}
+    model = load_generator(f"my_gate.py:{run.name}")
+    assert model.relation["W_g"].value == 0.5 and model.config == run.config
+    assert "--set gate=0.5" in call("missing my_gate.py:MyGate --sample --set gate=0.5")[1]
+
+
+@pytest.mark.parametrize(
+    "declared, setting, message",
+    [
+        ("steps", "gates=1", "gate=0.25, kind=Plain, steps=1"),
+        ("steps", "gate=nan", "gate must be a number"),
+        ("steps", "steps=0.5", "steps must be a whole number"),
+        ("steps", "kind=../up", "kind must be one word"),
+        ("width", "gate=1", "MyGate cannot declare width = 1"),
+    ],
+)
+def test_a_wrong_setting_of_a_models_own_is_refused(call, file, declared, setting, message):
+    file.write_text(DECLARING.replace("steps", declared))
+    status, _, said = call(f"{TRAIN} --set {setting}")
+    assert status == 2 and message in said

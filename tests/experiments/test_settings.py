@@ -59,6 +59,7 @@ def test_every_field_can_be_set_and_read_back_from_a_record(system, preset):
         ("dropout=0,2", "from 0 to below 1"),
         ("dropout=1", "from 0 to below 1"),
         ("width=33", "an even number"),
+        ("width=2000000", "at most 8192"),
         ("output_words=3", "from 5"),
         ("optimiser=adam", "sgd or adamw"),
         ("case_feature=2", "true or false"),

@@ -6,7 +6,10 @@ lies beside the run. Never make them again.
 
 from pathlib import Path
 
+import pytest
+
 import qgit_lib
+from qgit_lib.errors import QgitWarning
 from qgit_lib.questions.runs import load_run
 
 STORED = Path(__file__).with_name("version_1")
@@ -22,5 +25,6 @@ def test_the_run_opens():
 def test_its_weights_write_the_same_question(monkeypatch):
     monkeypatch.syspath_prepend(STORED)
     text, model = "Ana Kovač opened the bakery in 1998.", f"{RUN / 'source.py'}:{RUN}"
-    (asked,) = qgit_lib.ask(text, "1998", model=model, checks=False)
+    with pytest.warns(QgitWarning, match="a change to gate_size.py"):
+        (asked,) = qgit_lib.ask(text, "1998", model=model, checks=False)
     assert asked.question == "The the the bakery the the opened the the Kovač the the Ana the the?"

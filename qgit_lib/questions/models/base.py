@@ -6,7 +6,7 @@ A answer positions, L positions that can be copied, V output words, H the width,
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -50,7 +50,7 @@ class Mixture(NamedTuple):
     logits: Tensor  # (B, T, V)
     generate: Tensor  # (B, T, 1)
     copy: Tensor  # (B, T, L)
-    inner: dict[str, Tensor]  # attentions and gates, for losses and pictures
+    inner: dict[str, Tensor]  # attentions and gates, for pictures; a "penalty" (B, T) joins the loss
 
 
 def by_example(x: Tensor, memory: Memory) -> Tensor:
@@ -71,11 +71,13 @@ class QuestionModel(System[Encoded]):
     large_output = False  # if true, or if it never copies, it can generate `output_words_without_copying`
     # If true, `decode` also takes one step of K beams for each row of memory, and gives them as its T axis.
     beams_share_memory = False
+    own_settings: dict[str, Any] = {}  # a user's class declares defaults here, and its models get the run's
     config: Config
 
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.config, self.vocabulary = config, vocabulary
+        self.own_settings = getattr(config, "own_settings", self.own_settings)
         wanted = (
             config.output_words_without_copying
             if self.large_output or not self.copies
