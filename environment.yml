@@ -45,5 +45,6 @@ dependencies:
   - pip:
       - pycocoevalcap==1.2  # ships the METEOR 1.5 jar
       - latex2mathml
+      - striprtf
       - pygiftparserrgmf==0.0.5  # reads back the GIFT that qgit writes, in the tests
       - playwright  # drives your Chromium, if you have one, in the tests of the pages

@@ -3,14 +3,17 @@
 import gzip
 import http.server
 import subprocess
+import textwrap
 import threading
 import zipfile
+from itertools import batched, pairwise
 
 import pypandoc
 import pytest
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.readers import converting, pdf
@@ -52,6 +55,8 @@ TAUGHT = [
     ),
 ]
 PROSE = "Glass is made from sand."
+
+pytestmark = pytest.mark.filterwarnings("ignore:(These parts|Sentences) of")
 
 
 @pytest.fixture
@@ -99,7 +104,7 @@ def test_the_whole_text_has_the_exercises_too(texts):
         ("a.html", "CO<sub>3</sub><sup>2−</sup>", "CO₃²⁻"),
         ("a.html", "3<sup>k+1</sup> or (x + 1)<sup>3</sup>", "3^(k+1) or (x + 1)³"),
         ("a.html", "9 feet<sup>2</sup> on the 4<sup>th</sup>", "9 feet² on the 4th"),
-        ("a.html", 'glass<sup><a href="#n">2</a></sup> in Jena<sup>3</sup>', "glass in Jena"),
+        ("a.html", 'glass<sup><a href="#n">2</a></sup> in Jena,<sup>3</sup>', "glass in Jena,"),
         ("a.html", '<span style="display:none"><math><mi>z</mi></math></span><img class="mwe-math">', "z"),
         ("a.md", r"$\frac{a+b}{2}h$", "((a + b)/2)h"),
         ("a.md", r"$\sqrt{x+1}$ or \(y^2\)", "√(x + 1) or y²"),
@@ -127,7 +132,8 @@ def test_formulas_keep_their_meaning_and_markup_goes(texts, name, written, read)
     ],
 )
 def test_a_sentence_goes_with_a_formula_that_cannot_be_read(texts, name, written):
-    assert texts(name, f"{PROSE} We take {written} here. It melts.") == [f"{PROSE} It melts."]
+    with pytest.warns(QgitWarning, match="left out: 1 with a (formula|picture)"):
+        assert texts(name, f"{PROSE} We take {written} here. It melts.") == [f"{PROSE} It melts."]
 
 
 @pytest.mark.parametrize(
@@ -229,6 +235,60 @@ def test_half_a_fraction_in_a_pdf_is_no_fact(texts, tmp_path):
     assert " ".join(texts("a.pdf")) == f"{PROSE} It melts."
 
 
+def placed(*pieces):
+    """Pieces of one line, each as (text, points above the line, size), with no space between them."""
+    x = 50
+    for text, rise, size in pieces:
+        yield x, 200 - rise, text, {"size": size, "family": "monospace"}
+        x += 0.602 * size * len(text)
+
+
+def test_a_raised_number_in_a_pdf_is_a_power_unless_a_footnote_has_it(texts, tmp_path):
+    line = list(placed(("The kiln fired 4,500", 0, 10), ("3", 4, 7), (f" panes. {PROSE}", 0, 10)))
+    write_pdf(tmp_path / "a.pdf", line)
+    assert texts("a.pdf") == [f"The kiln fired 4,500³ panes. {PROSE}"]
+    write_pdf(tmp_path / "a.pdf", [*line, (50, 560, "3 Ask Roe.", {"size": 8})])
+    with pytest.warns(QgitWarning, match="1 with a raised number"):
+        assert texts("a.pdf") == [PROSE, "Ask Roe."]
+
+
+def test_signs_printed_in_one_place_are_an_accented_letter_or_are_unreadable(texts, tmp_path):
+    mono = {"family": "monospace"}
+    line = [(50, 200, "Glass came from K¨", mono), (50 + 6.02 * 17, 200, "oln.", mono)]
+    line += [(50, 212, "Its mass is /", mono), (50 + 6.02 * 12, 212, "= 5.", mono)]
+    write_pdf(tmp_path / "a.pdf", line)
+    with pytest.warns(QgitWarning, match="1 with a character"):
+        assert texts("a.pdf") == ["Glass came from Köln."]
+
+
+def test_a_letter_under_a_rule_in_a_pdf_is_a_formula_and_one_above_a_rule_is_not(texts, tmp_path):
+    with rc_context({"pdf.fonttype": 42}):
+        figure = Figure(figsize=(500 / 72, 700 / 72))
+        for y, text, rule in ((500, "The mean x is small.", 508), (400, PROSE, 398.5)):
+            figure.text(0.1, y / 700, text, family="monospace")
+            figure.add_artist(Line2D([104 / 500, 110 / 500], [rule / 700] * 2, linewidth=0.4))
+        figure.savefig(tmp_path / "a.pdf")
+    with pytest.warns(QgitWarning, match="1 with a formula"):
+        assert texts("a.pdf") == [PROSE]
+
+
+@pytest.mark.parametrize("width", [24, 29, 34, 41])
+def test_narrow_columns_give_every_sentence_whole(texts, tmp_path, width):
+    towns = ["Saint Petersburg", "Jena", "Murano", "Newcastle Upon Tyne", "Graz", "San Sebastian", "Bath"]
+    prose = " ".join(
+        f"Glassmakers of {one} sent Ana Roe of Northumberland Street to {other} in spring."
+        for one, other in pairwise(towns * 2)
+    )
+    lines = textwrap.wrap(prose, width)
+    columns = [
+        [(30 + 240 * (at % 2), 150 + 13 * row, line, {}) for row, line in enumerate(column)]
+        for at, column in enumerate(batched(lines, 7))
+    ]
+    write_pdf(tmp_path / "a.pdf", *(sum(page, []) for page in batched(columns, 2)))
+    assert " ".join(found := texts("a.pdf")) == prose
+    assert all(text.endswith("spring.") for text in found)
+
+
 def test_front_matter_gives_only_the_title(rows):
     (row,) = rows("a.md", f"--- \r\ntitle: 'Sand: a <story>' \r\nlayout: page\r\n--- \r\n{PROSE}")
     assert (row.title, row.text) == ("Sand: a <story>", PROSE)
@@ -303,14 +363,6 @@ def test_no_included_file_and_no_address_is_read(texts, tmp_path):
     assert (found, requests) == ([[PROSE], [PROSE]], [])
 
 
-@pytest.mark.parametrize("between", ["31\n\nChapter 4: Glass", "\fOptics\n\n- 31 -", "Page 3 of 9"])
-def test_a_sentence_goes_on_over_a_page_break(texts, between):
-    found = texts(
-        "a.txt", f"It is old. The lens was sent by\nrail from\n\n{between}\n\nJena to Graz.\n\nThe end"
-    )
-    assert found == ["It is old. The lens was sent by rail from Jena to Graz.", "The end"]
-
-
-def test_a_number_between_paragraphs_joins_nothing(texts):
-    lines = ["The story of the lens and its makers", "1", "The lens is old.", "2", "Jena is far."]
+def test_a_number_between_paragraphs_is_kept(texts):
+    lines = ["The number of lenses that he ground was", "42", "in all, and each went to Graz."]
     assert texts("a.txt", "\n\n".join(lines)) == lines

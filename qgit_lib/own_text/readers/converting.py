@@ -9,13 +9,17 @@ import subprocess
 import warnings
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 import pypandoc
+from lxml import etree
 
 from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.readers.office import mended
 from qgit_lib.own_text.readers.pdf import pdf_html
+from qgit_lib.own_text.readers.unreadable import MACRO, POINTER
 
 LONGEST_TEXT = 10_000_000  # characters of a document, which is parsed whole
 LARGEST_FILE = 100_000_000  # bytes, packed or unpacked, of a format that may hold pictures
@@ -34,18 +38,41 @@ _READERS = {
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n[\w-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*\n", re.DOTALL)
 # What other dialects of Markdown write, and how pandoc's says the same.
 _DIALECTS = (
+    (r"(?m)^(\([\w:-]+\)=|% .*)$| ?\{(?:foot)?cite(?::ps?)?\}`[^`]+`", ""),  # MyST's label, comment, citation
+    (r"\{term\}`([^`<]+?)(?: <[^`]+>)?`", r"<dfn>\1</dfn>"),
+    (r"\{(su[bp])\}`([^`]+)`", r"<\1>\2</\1>"),
+    (r"\{math\}`([^`]+)`", r"$\1$"),
+    (r"\{[\w:-]+\}`[^`]+`", POINTER),
+    (r"(?<=\d)\*(?=\d)", r"\\*"),  # a product, as in "2*3*4"
     (r"(?m)^[ \t]*(\{:[^{}\n]*\}|\^)[ \t]*$", ""),  # kramdown's attributes of a block, and its end
     (r"\{:[^{}\n]{0,200}\bterm\b[^{}\n]{0,200}\}", "{.term}"),
     (r"\{: ?[.#\w][^{}\n]*\}", ""),
     (r"(?m)^ {0,3}(</div>|<\w[^<>\n]* markdown=[^<>\n]*>)[ \t]*$", r"\g<0>\n"),  # Markdown goes on below
     (r"(?<=[\w)])\^([-−+]?\d+|\d*[-−+]|[a-z]{1,2})\^", r"<sup>\1</sup>"),
-    (r"(?<![\w\]])\[\[(?:[^][|]+\|)?([^][|]+)\]\](?!\()", r"\1"),  # a wiki's link
+    (r"(?<![\w\]])\[\[(?:[^][|]+\|)?([^\W\d][^][|,]+)\]\](?!\()", r"\1"),  # a wiki's link
     (r"(?<=[\w/–-])\$(?=\d)", r"\\$"),  # a price, as in "$5-$8", ends no formula
     (r"(?<=[\w)])~(\d+|[a-z])~", r"<sub>\1</sub>"),
     (r"\\\((?=[^()\n]{0,80}[\\^_=]\W?\w) *(.{1,300}?) *\\\)", r"$\1$"),
 )
-_ADMONITION = re.compile(r'(?m)^(?:!!!|\?\?\?\+?) *([\w-]+)[^"\n]*(?:"(.*)")? *\n((?:(?: {4}|\t).*\n|\n)*)')
-_NEED_NO_END = {"br", "hr", "wbr", "p", "li", "dt", "dd", "tr", "td", "th", "div", "center"}
+_ADMONITION = re.compile(
+    r'(?m)^(?:!!!|\?\?\?\+?) *(?P<kind>[\w-]+)[^"\n]*(?:"(?P<title>.*)")? *\n'
+    r"(?P<body>(?:(?: {4}|\t).*\n|\n)*)"
+)
+_DIRECTIVE = re.compile(  # those of MyST that hold prose
+    r"(?m)^(?P<fence>`{3,}|:{3,}) ?\{(?:prf:)?(?P<kind>note|tip|hint|important|warning|caution|attention"
+    r"|danger|admonition|seealso|topic|sidebar|margin|dropdown|definition|theorem|example|exercise|solution)\}"
+    r"(?P<title>.*)\n(?::[\w-]+:.*\n)*(?P<body>(?:(?!(?P=fence)).*\n)*+)(?P=fence) *$"
+)
+_NEED_NO_END = set(re.split(" ", "br hr wbr img input col source p li dt dd tr td th div center"))
+# Pandoc would drop the space that these commands make, or the name that they print.
+_MEANT = dict.fromkeys(["quad", "qquad", "hfill"], r"\ ") | {"hspace": r"\ \vspace"}
+_MEANT |= dict.fromkeys(["citet", "citeauthor", "citeyear", "textcite"], rf"{POINTER}\cite")
+# The commands that pandoc skips, and that print no words in a sentence.
+_LAYOUT = re.compile(
+    r"begin|end|index|label|nocite|(no)?indent|centering|ragged\w+|v(space|fill)|\w*skip|\w*(page|break)"
+    r"|\w*style|make\w+|tableofcontents|(set|addto)(length|counter)|color|protect|relax|xspace|appendix|tiny"
+    r"|small|\w+size|[Ll]arge|LARGE|[Hh]uge|\w+(family|series|shape|font|spacing)|sc|sf|pause|printindex"
+)
 
 
 def to_html(path: Path, kind: str) -> str:
@@ -58,59 +85,71 @@ def to_html(path: Path, kind: str) -> str:
         return _markdown_html(_notebook_prose(path), path)
     if kind == "PDF":
         page = pdf_html(_bytes(path, kind), path)
+    elif kind == "LaTeX":
+        page = _latex_html(_text(path, kind), path)
     else:
-        page = _pandoc(_text(path, kind).encode() if kind == "LaTeX" else _bytes(path, kind), kind, path)
+        page, _ = _pandoc(_bytes(path, kind), kind, path)
     _check_size(len(page), LONGEST_TEXT, "characters", path, kind)
     return page
 
 
-def _pandoc(source: bytes, kind: str, path: Path) -> str:
-    """In its sandbox, pandoc opens no file that the document includes, and no address."""
+def _latex_html(source: str, path: Path) -> str:
+    """Pandoc skips a command that it does not know, with its arguments. A second pass puts a mark there."""
+    page, messages = _pandoc(source.encode(), "LaTeX", path)
+    for name in re.findall(r"Could not load include file (\S+(?<!\.sty)) ", messages):
+        warnings.warn(f"{path} includes {name}, which is not read.", QgitWarning, stacklevel=2)
+    skipped = set(re.findall(r"Skipped '\\([A-Za-z]+)", messages))
+    meant = {name: rf"{MACRO}\unknown" for name in skipped if not _LAYOUT.fullmatch(name)}
+    eats_a_number = set(re.findall(r"Skipped '\\(?![vh]skip)([A-Za-z]+)\s*[-.\d]", messages))  # as a length
+    meant |= dict.fromkeys(eats_a_number - set(meant), "")
+    meant |= {name: text for name, text in _MEANT.items() if rf"\{name}" in source}
+    marks = [rf"\def\{name}{{{text}}}" for name, text in meant.items()]
+    return _pandoc(("".join(marks) + source).encode(), "LaTeX", path)[0] if marks else page
+
+
+def _pandoc(source: bytes, kind: str, path: Path) -> tuple[str, str]:
+    """The HTML and pandoc's messages. In its sandbox, it opens no included file, and no address."""
     command = [pypandoc.get_pandoc_path(), "+RTS", f"-M{GIGABYTES}g", "-RTS", "--sandbox", "--mathml"]
-    command += [
-        "--from",
-        _READERS[kind],
-        "--to",
-        "html",
-        "--wrap",
-        "preserve" if kind == "Markdown" else "none",
-    ]
+    command += ["--from", _READERS[kind], "--to", "html", "--verbose"]
+    command += ["--wrap", "preserve" if kind == "Markdown" else "none"]
     command += ["--template", str(Path(__file__).with_name("pandoc.html"))]
     try:
         done = subprocess.run(command, input=source, capture_output=True, timeout=SECONDS)
     except subprocess.TimeoutExpired as error:
         raise QgitError(f"{path} is past the limit of {SECONDS} seconds to convert. Split it.") from error
-    messages = re.sub(r"\[WARNING\] Deprecated.*", "", done.stderr.decode(errors="replace"))
+    messages = done.stderr.decode(errors="replace")
     if "Heap exhausted" in messages:
         raise QgitError(f"{path} is past the limit of {GIGABYTES} GB of memory to convert. Split it.")
     if done.returncode:
-        raise QgitError(
-            f"{path} is damaged, or is not {kind}. Pandoc says: {' '.join(messages.split())[:200]}"
-        )
-    for name in re.findall(r"Could not load include file (\S+(?<!\.sty)) ", messages):
-        warnings.warn(f"{path} includes {name}, which is not read.", QgitWarning, stacklevel=2)
-    return done.stdout.decode().replace("\r\n", "\n")
+        said = " ".join(re.sub(r"\[(INFO|WARNING)\] .*(\n  .*)*", "", messages).split())
+        raise QgitError(f"{path} is damaged, or is not {kind}. Pandoc says: {said[:200]}")
+    return done.stdout.decode().replace("\r\n", "\n"), messages
 
 
 def _markdown_html(source: str, path: Path) -> str:
     front = _FRONT_MATTER.match(source)
     title = front and re.search(r"""(?m)^title ?[:=] *(["']?)(.+?)\1\s*$""", front[0])
     source = _ADMONITION.sub(_as_division, _FRONT_MATTER.sub("", source) + "\n")
+    source = _DIRECTIVE.sub(_as_division, _DIRECTIVE.sub(_as_division, source))  # one may hold another
     for written, meant in _DIALECTS:
-        source = re.sub(written, meant, source)
-    page = _pandoc(source.encode(), "Markdown", path)
+        source = re.sub(rf"{written}|(?P<code>`[^`\n]+`)", partial(_outside_code, meant), source)
+    page, _ = _pandoc(source.encode(), "Markdown", path)
     if title:
         page = page.replace("<h1>", f"<h1>{html.escape(title[2])}", 1)
-    # A tag that is never closed is text, as in "List<String>".
+    # A tag that is never closed is text, as in "List<String>" or "a<b and c>d".
     tags = _NEED_NO_END | set(re.findall(r"</(\w+)>", page.lower()))
-    return re.sub(r"<(\w+)>", lambda tag: tag[0] if tag[1].lower() in tags else html.escape(tag[0]), page)
+    opening = r"<(\w+)( [^<>=]*[^<>=/])?>"
+    return re.sub(opening, lambda tag: tag[0] if tag[1].lower() in tags else html.escape(tag[0]), page)
 
 
-def _as_division(admonition: re.Match[str]) -> str:
-    """MkDocs indents a note's body, which would make it code."""
-    kind, title, body = admonition.groups("")
-    body = re.sub(r"(?m)^( {4}|\t)", "", body)
-    return f'<div class="{kind}"><div class="title">{html.escape(title)}</div>\n\n{body}\n</div>\n\n'
+def _outside_code(meant: str, found: re.Match[str]) -> str:
+    return found["code"] or found.expand(meant)
+
+
+def _as_division(note: re.Match[str]) -> str:
+    """MkDocs indents a note's body and MyST fences it, either of which would make it code."""
+    body, title = re.sub(r"(?m)^( {4}|\t)", "", note["body"]), html.escape(note["title"] or "")
+    return f'<div class="{note["kind"]}"><div class="title">{title}</div>\n\n{body}\n</div>\n\n'
 
 
 def _notebook_prose(path: Path) -> str:
@@ -139,11 +178,11 @@ def _bytes(path: Path, kind: str) -> bytes:
         if kind in ("Word", "OpenDocument", "EPUB"):
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
             _check_size(sum(part.file_size for part in parts), LARGEST_FILE, "bytes unpacked", path, kind)
-    except zipfile.BadZipFile as error:
+        return mended(content, kind) if kind in ("Word", "OpenDocument", "RTF") else content
+    except (zipfile.BadZipFile, etree.XMLSyntaxError, RuntimeError, LookupError) as error:
         raise QgitError(f"{path} is damaged, has a password, or is not {kind}. Save it again.") from error
     except (OSError, EOFError, zlib.error) as error:
         raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-    return content
 
 
 def _check_size(size: int, limit: int, unit: str, path: Path, kind: str) -> None:

@@ -7,48 +7,61 @@ import re
 
 from bs4 import Tag
 
-UNREADABLE = "\ufffc"  # stands for a picture, or a formula that no line can hold, such as a matrix
+from qgit_lib.own_text.readers.unreadable import FORMULA, RAISED
 
 _SCRIPTS = {
     "^": dict(zip("0123456789+-−–ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ⁿⁱ", strict=True)),
     "_": dict(zip("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋", strict=True)),
 }
 _MARKS = {"msup": "^", "msub": "_", "msubsup": "_^"}
+_ELEMENT = re.compile(r"[A-Z][a-z]?(?![a-z])")  # after an isotope's raised number
 _OPERATOR = re.compile(r" *([=<>≤≥≈≠×→⟶↔⇌]|(?<=[\w)⁺⁻]) ?[+−±](?= ?[\w(])) *")
 
 
 def write_formulas(page: Tag) -> None:
     """Put text in place of each formula and script, and remove footnotes' marks."""
     for formula in page.find_all("math"):
-        formula.string = _OPERATOR.sub(r" \1 ", _line(formula))
+        formula.string = formula_line(formula)
     for unparsed in page.select("span.math, script[type^='math/tex']"):
         if not unparsed.find("math"):
-            unparsed.name, unparsed.string = "span", UNREADABLE
-    for script in page.find_all(["sup", "sub"]):
-        text = script.get_text()
-        if script.name == "sup" and _is_footnote(script):
-            script.clear()
+            unparsed.name, unparsed.string = "span", FORMULA
+    for styled in page.select("span[style*=vertical-align]"):
+        if place := re.search(r"vertical-align: *(sup|sub)", str(styled["style"])):
+            styled.name = place[1]
+    scripts = [(script, script.get_text(), *_around(script)) for script in page.find_all(["sup", "sub"])]
+    notes = {text.strip() for _, text, before, after in scripts if not before and not _ELEMENT.match(after)}
+    for script, text, before, after in scripts:
+        number = script.name == "sup" and re.fullmatch(r"[\d,–]+ ?", text) and not _ELEMENT.match(after)
+        link = script.find_parent("a")
+        linked = script.find("a") or (link and link.get_text() == text) or re.match(r"\[\w|\*?[†‡]", text)
+        if script.name == "sup" and (linked or (number and re.search(r"(^|[.,;:!?\"”])$", before))):
+            script.string = " " * text.endswith(" ")
+        elif number and text.strip() in notes and not re.search(r"(\b(10|[^\W\d]{1,2})|\))$", before):
+            script.string = RAISED
         elif text.strip() not in ("st", "nd", "rd", "th"):
             script.string = _script(text, "^" if script.name == "sup" else "_") + " " * text.endswith(" ")
 
 
-def _is_footnote(raised: Tag) -> bool:
-    before, text = (raised.find_previous(string=True) or "")[-30:], raised.get_text().strip()
-    if text.startswith("[") or raised.find("a") or (raised.parent and raised.parent.name == "a"):
-        return True
-    # A common noun may be squared or cubed, as in "40 miles²".
-    word = r"\b[A-Z][a-z]{3,}" if text in ("2", "3") else "[a-z]{4}"
-    return bool(
-        re.fullmatch(r"[\d,–*†]+", text) and re.search(rf"([.,;:!?\"”]|{word}|\b1\d{{3}}(?<!00))$", before)
-    )
+def formula_line(formula: Tag) -> str:
+    """MathML as a line. A mixed number has none, since "2(1/2)" would be a product."""
+    return re.sub(r"\d\(\d+/\d+\)", FORMULA, _OPERATOR.sub(r" \1 ", _line(formula)))
+
+
+def _around(script: Tag) -> tuple[str, str]:
+    """The text on each side of a script. None is before it if it starts its paragraph, as a note's does."""
+    before, inner = script.find_previous(string=True), script.find_all(string=True)
+    after = (inner[-1] if inner else script).find_next(string=True)
+    blocks = ["p", "li", "td", "div"]
+    opens = before is None or before.find_parent(blocks) is not script.find_parent(blocks)
+    return "" if opens else str(before)[-30:], str(after or "")
 
 
 def _script(text: str, mark: str) -> str:
     text = text.strip()
     if all(letter in _SCRIPTS[mark] for letter in text):
         return "".join(_SCRIPTS[mark][letter] for letter in text)
-    if text in ("∘", "°", "′", "″", "®", "™"):
-        return text.replace("∘", "°")
+    if text in ("∘", "◦", "°", "*", "′", "″", "®", "™"):
+        return re.sub("[∘◦]", "°", text)
     return mark + (text if len(text) == 1 else f"({text})")
 
 
@@ -69,7 +82,7 @@ def _line(node: Tag) -> str:
         return f"({_grouped(parts[0])}/{_grouped(parts[1])})"
     if node.name == "msqrt":
         return f"√({''.join(parts)})"
-    return UNREADABLE
+    return FORMULA
 
 
 def _grouped(text: str) -> str:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, takewhile, zip_longest
+from itertools import groupby, pairwise, takewhile, zip_longest
 
 from bs4 import NavigableString, Tag
 from spacy.lang.en.stop_words import STOP_WORDS
+
+from qgit_lib.own_text.readers.unreadable import POINTER
 
 type Term = tuple[str, ...]  # its words, in lower case
 
@@ -25,14 +27,22 @@ _OBJECTIVES = re.compile(
 _EXERCISES = re.compile(
     r"(.* )?(chapter|practice|review|section|further) (exercises|problems|questions)|exercises|quiz|homework"
     r"|(.*\W)?(study|discussion|comprehension|thinking|check|test|choice|answer|essay|connection) questions"
-    r"|questions for \w+|multiple.choice|free response|true or false|critical thinking|self.(check|test)"
+    r"|questions for \w+|multiple.choice|free response|true or false|self.(check|test)"
     r"|(check|test) (yourself|your \w+)|answer key|(answers|solutions) to (the )?(exercises|problems)"
-    r"|references|bibliography|works cited|further reading|see also|external links|(table of )?contents"
+    r"|bibliography|works cited|further reading|see also|external links|table of contents|acknowledge?ments?"
 )
-# A lesson may teach under these too, so the section must also look like exercises, or follow them.
-_PERHAPS_EXERCISES = re.compile(
-    r"exercise|problems?|questions?|practice|review|activit(y|ies)|solutions?|answers?"
-)
+# A lesson may teach under these headings too, so most of the section must also have the look beside them.
+_PERHAPS = {
+    r"exercise|problems?|questions?|practice|review|activit(y|ies)|critical thinking": (
+        r"\?|^(Explain|Describe|Discuss|Compare|Calculate|Find|Give|List|Name|Show|Write)\b"
+    ),
+    r"(key |selected )?(references|sources)( cited)?|contents": (
+        rf"^[\w'’-]+, [A-Z]|[,(] ?(1[5-9]|20)\d\d|\bpp?\. ?\d|{POINTER}|[^.?!:”\"]$"
+    ),
+    r"(image |photo )?(credits|attributions?)|licen[cs]e|copyright": (
+        rf"\bby [A-Z]|©|\bCC[ -]|Commons|[Ll]icensed|courtesy|{POINTER}|[^.?!:”\"]$"
+    ),
+}
 # Classes, types and roles, as textbooks' publishers and site generators name them.
 _NOT_TEACHING = re.compile(
     r"(learning-)?objectives?|exercises?|problems?|solutions?|questions?|review-questions|quiz|qna|assessment"
@@ -45,6 +55,9 @@ _LABEL = re.compile(
     r"(note|tip|hint|warning|important|remember|example|definition|(step|figure|table) .*)\W*"
 )
 _ENTRY = re.compile(r"([^:.]{1,80}?)(:|\s[-–—]\s|—)")  # of a glossary
+_TERM_COLUMNS = re.compile(
+    r"(?i)(key ?)?(words?|terms?|vocabulary|concepts?)\|(definitions?|meanings?|what (it|they) means?)(\||$)"
+)
 _WORD = re.compile(r"[\w⁺⁻]+")
 
 
@@ -75,12 +88,12 @@ class Block:
     @cached_property
     def labels(self) -> set[str]:
         """The names, classes, types and roles of its element, and of those around it."""
-        return {label for tag in (self.tag, *self.tag.parents) for label in _labels(tag)}
+        return {label for tag in (self.tag, *self.tag.parents) for label in labels_of(tag)}
 
     @property
     def is_title(self) -> bool:
         """Whether it is the title of a box, or the head of a definition."""
-        own = {label for tag in (self.tag, self.tag.parent) if tag for label in _labels(tag)}
+        own = {label for tag in (self.tag, self.tag.parent) if tag for label in labels_of(tag)}
         return self.kind in ("dt", "summary") or bool(own & {"title", "admonition-title"})
 
     @cached_property
@@ -90,6 +103,7 @@ class Block:
             return int(self.kind[1])
         bold = self.marked == [self.text] and len(self.text.split()) <= 10 and not self.text.endswith(".")
         known = any(pattern.fullmatch(self.name) for pattern in (_GLOSSARY, _OBJECTIVES, _EXERCISES))
+        known = known or any(re.fullmatch(name, self.name) for name in _PERHAPS)
         return BY_ITS_LOOK if self.is_title or (self.kind in ("p", "div") and (bold or known)) else 0
 
     @property
@@ -102,40 +116,58 @@ class Block:
         return len(self.text.split()) > 50 or not ("?" in self.text or (entry and len(entry[1].split()) < 4))
 
 
-def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term], tuple[tuple[str, str], ...]]:
-    """The blocks that teach, the terms that they or a glossary mark, and the glossary's entries."""
+def mark_glossaries(page: Tag) -> None:
+    """A table whose columns are headed as terms and their meanings is a glossary, wherever it stands."""
+    for table in page.find_all("table"):
+        header = table.find("tr")
+        names = "|".join(cell.get_text().strip() for cell in header.find_all(["th", "td"])) if header else ""
+        if header and _TERM_COLUMNS.match(names):
+            table["class"] = "glossary"
+            header.clear()
+
+
+def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term], list[tuple[str, str]], list[str]]:
+    """The blocks that teach, the terms that are marked, the glossary's entries, and names for the rest."""
     kept: list[Block] = []
     names: list[str] = []
     glossary: list[Block] = []
+    unread: list[str] = []
     at, after_exercises = 0, False
     while at < len(blocks):
         block = blocks[at]
         heading = block.name if block.level and block.kind != "dt" else ""
-        left_out = [block]
+        taken = [block]
         if _GLOSSARY.fullmatch(heading):
-            left_out = _section(blocks, at)
-            glossary += left_out[1:]
+            taken = _section(blocks, at)
+            for above, below in pairwise(taken):
+                is_entry = _head(below) not in ("", below.text) or not below.is_prose
+                defines = above is not block and _head(above) == above.text and not above.is_prose
+                (glossary if is_entry or defines else kept).append(below)
+                names += [] if is_entry or defines else below.marked
         elif _OBJECTIVES.fullmatch(heading):  # a lesson often starts below them, with no heading
-            left_out = [block, *takewhile(_is_aim, _section(blocks, at)[1:])]
-        elif _EXERCISES.fullmatch(heading) or (
-            _PERHAPS_EXERCISES.fullmatch(heading) and _are_exercises(_section(blocks, at), after_exercises)
-        ):
-            left_out = _section(blocks, at)
-            after_exercises = True
+            taken = [block, *takewhile(_is_aim, _section(blocks, at)[1:])]
+            unread.append(f"“{block.text}”")
+        elif heading and _teaches_nothing(blocks, at, after_exercises):
+            taken, after_exercises = _section(blocks, at), True
+            unread.append(f"“{block.text}”")
         elif "glossary" in block.labels:
             glossary.append(block)
-        elif not any(map(_NOT_TEACHING.fullmatch, block.labels)) and not _only_points(block):
+        elif labels := sorted(filter(_NOT_TEACHING.fullmatch, block.labels)):
+            unread.append(f"what is marked as {labels[0]}")
+        elif _only_points(block):
+            unread.append("captions and links")
+        else:
             kept.append(block)
             after_exercises = False
             if block.kind == "dt":
                 names.append(block.text)
             elif not block.level:
                 names += block.marked
-        at += len(left_out)
+        at += len(taken)
     while kept and kept[-1].level and kept[-1] is not blocks[-1]:  # nothing is left under these headings
         kept.pop()
-    names += map(_head, glossary)
-    return kept, {term for name in names for term in _terms(name)}, tuple(_entries(glossary))
+    terms = {term for name in (*names, *map(_head, glossary)) for term in _terms(name)}
+    return kept, terms, list(_entries(glossary)), list(dict.fromkeys(unread))
 
 
 def _section(blocks: Sequence[Block], at: int) -> list[Block]:
@@ -166,13 +198,17 @@ def _is_aim(block: Block) -> bool:
     )
 
 
-def _are_exercises(section: list[Block], after_exercises: bool) -> bool:
-    """Whether a section is mostly questions and numbered items, or holds their answers."""
-    heading, *below = section
-    if heading.name.startswith(("answer", "solution")):
+def _teaches_nothing(blocks: Sequence[Block], at: int, after_exercises: bool) -> bool:
+    """Whether the heading at `at` stands over exercises, their answers, sources or credits."""
+    heading = blocks[at]
+    if re.fullmatch("(answer|solution)s?", heading.name):
         return after_exercises or heading.kind == "summary"
-    tasks = sum("?" in block.text or bool(block.tag.find_parent("ol")) for block in below)
-    return 2 * tasks > len(below) or bool(re.match(r"Exercise \d", heading.text))
+    for name, look in _PERHAPS.items():
+        if re.fullmatch(name, heading.name) and not re.match(r"Exercise \d", heading.text):
+            below = _section(blocks, at)[1:]
+            alike = sum(bool(re.search(look, block.text) or block.tag.find_parent("ol")) for block in below)
+            return 2 * alike > len(below) or not below
+    return bool(_EXERCISES.fullmatch(heading.name)) or heading.name == "exercise"
 
 
 def _only_points(block: Block) -> bool:
@@ -183,7 +219,8 @@ def _only_points(block: Block) -> bool:
     return bool(invites or is_link or _CAPTION.match(block.text))
 
 
-def _labels(tag: Tag) -> list[str]:
+def labels_of(tag: Tag) -> list[str]:
+    """The name, classes, types and roles of an element."""
     if tag.name in ("html", "body", "main", "article"):  # their classes describe the whole page
         return []
     values = [
@@ -194,7 +231,7 @@ def _labels(tag: Tag) -> list[str]:
 
 def _is_marked(string: NavigableString) -> bool:
     around = takewhile(lambda tag: tag.name not in ("p", "div", "li", "body"), string.parents)
-    labels = (label for tag in around for label in _labels(tag))
+    labels = (label for tag in around for label in labels_of(tag))
     return any(re.fullmatch(r"b|strong|dfn|(key-?|gloss(ary-)?|std-)?term", label) for label in labels)
 
 
@@ -206,7 +243,7 @@ def _head(entry: Block) -> str:
     if entry.marked and entry.text.startswith(entry.marked[0]):
         return entry.marked[0]
     head = _ENTRY.match(entry.text)
-    return head[1] if head else entry.text
+    return head[1] if head and not re.search(r" (is|are|was|were|has|have)\b", head[1]) else entry.text
 
 
 def _entries(glossary: list[Block]) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ import html
 import io
 import logging
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -12,15 +13,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pdfminer.high_level import extract_pages
-from pdfminer.layout import LAParams, LTChar, LTFigure, LTPage, LTTextBox, LTTextLine
+from pdfminer.layout import LAParams, LTChar, LTCurve, LTFigure, LTPage, LTTextBox, LTTextLine
 from pdfminer.pdfdocument import PDFEncryptionError
 from pdfminer.pdfpage import PDFPage
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.own_text.readers.formulas import UNREADABLE
-from qgit_lib.own_text.readers.prose import MARKER, PAGE_NUMBER, runs_on
+from qgit_lib.own_text.readers.prose import MARKER, runs_on
+from qgit_lib.own_text.readers.unreadable import CUT, FORMULA, LETTER, SYMBOL_FONT
 
 MOST_PAGES = 1000
+_PAGE_NUMBER = re.compile(r"[-–\s]*(page\s)?\d{1,4}(\s?(of|/)\s?\d+)?[-–\s]*", re.IGNORECASE)
+_ACCENTS = dict(
+    zip(
+        "`´ˆ˜¯˘˙¨˚˝ˇ¸",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        strict=True,
+    )
+)
 _BULLETS = str.maketrans("\uf0b7\uf0a7\uf0d8●", "••••")  # as symbol fonts write them
 # Small type with no letter beside it is half of a fraction. A gap before a comma held a drawn formula.
 _LOST_FORMULA = re.compile(r"(?<=\w)(\s|<br>)+(<su[bp]>[^<]*(\s</su[bp]>|</su[bp]>(?!\w))|(?=, ))")
@@ -50,19 +59,25 @@ def pdf_html(content: bytes, path: Path) -> str:
     lines = _without_furniture(_read_lines(content, path))
     body = _usual_size(lines)
     headings = sorted({line.size for line in lines if line.size > 1.1 * body}, reverse=True)
+    # Where hardly a line ends in a hyphen, no words were split, and "re-sign" is not "resign".
+    splits_words = 100 * sum(line.text.endswith("-") for line in lines) > len(lines)
     page = ""
     blocks = _blocks(lines, headings)
     for at, block in enumerate(blocks):
         name = "li" if MARKER.match(block[0].text) else "p"
         text = "<br>".join(line.html for line in block).replace("</b><br><b>", " ")
+        text = text if splits_words else re.sub(r"(?<=\w-) ?<br>", "", text)
+        if block[0].size < body:  # a footnote's own number need not be raised
+            text = re.sub(r"(^|<br>)(\d{1,3}) ?(?=[A-Z])", r"<p><sup>\2</sup> ", text)
         # A formula on several levels cuts a paragraph in pieces. Its sentence goes, on both sides of the cut.
         if block[0].size == body and (_is_cut(block) or block[-1].is_scrap):
-            text = f"{' '.join(text.rsplit('<br>', 1))} {UNREADABLE}"
-        if at and (_is_cut(blocks[at - 1]) or blocks[at - 1][-1].is_scrap):
-            text = f"{UNREADABLE} {text}"
+            text = f"{' '.join(text.rsplit('<br>', 1))}{CUT}"
+        after_scrap = at and blocks[at - 1][-1].is_scrap and not block[0].text[:1].isupper()
+        if name == "p" and block[0].size == body and (after_scrap or (at and _is_cut(blocks[at - 1]))):
+            text = f"{CUT}{text}"
         if block[0].size in headings and sum(len(line.text) for line in block) < 150:
             name, text = f"h{min(headings.index(block[0].size) + 1, 6)}", text.replace("<br>", " ")
-        page += f"<{name}>{_LOST_FORMULA.sub(f' {UNREADABLE} ', text)}</{name}>"
+        page += f"<{name}>{_LOST_FORMULA.sub(f' {FORMULA} ', text)}</{name}>"
     return page
 
 
@@ -81,8 +96,9 @@ def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
         above = unended[line.size][-1] if line.size in unended else None
         if above is None or above.is_bold != line.is_bold:
             goes_on = False
-        elif len(above.text) > 0.75 * width:  # the line above is full
-            goes_on = not (line.opens or MARKER.match(line.text)) or runs_on(above.text, line.text)
+        elif len(f"{above.text} {line.text.partition(' ')[0]}") > 0.8 * width:  # the line above is full
+            so_far = " ".join(own.text for own in unended[line.size][-3:])
+            goes_on = not (line.opens or MARKER.match(line.text)) or runs_on(so_far, line.text)
         else:
             goes_on = not line.opens and (line.text[:1].islower() or line.size in headings)
         if not goes_on:
@@ -124,6 +140,7 @@ def _read_lines(content: bytes, path: Path) -> list[_Line]:
 
 
 def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
+    rules = [rule for rule in part if isinstance(rule, LTCurve) and rule.height < 1.5 and rule.width > 2]
     for box in part:
         if isinstance(box, LTFigure):
             yield from _page_lines(box, page)
@@ -133,27 +150,49 @@ def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
                 letters = [letter for letter in line if isinstance(letter, LTChar)]
                 size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
                 usual = next(letter for letter in letters if round(letter.size) == size)
-                text, marked = line.get_text().strip(), _marked_up(line, usual)
+                text, marked = line.get_text().strip(), _marked_up(line, usual, rules)
                 yield _Line(text.translate(_BULLETS), marked.translate(_BULLETS), size, at == 0, margin)
 
 
-def _marked_up(line: LTTextLine, usual: LTChar) -> str:
+def _marked_up(line: LTTextLine, usual: LTChar, rules: list[LTCurve]) -> str:
     """Without its marks, 10⁸ would be read as 108."""
-    styled = []
-    tag = ""
+    # A rule through the line, and not under it, belongs to a fraction or a root.
+    bars = [rule for rule in rules if usual.y0 + 0.35 * usual.size < rule.y0 < line.y1 + 0.1 * usual.size]
+    styled: list[tuple[str, str]] = []
+    tag, last = "", None
     for letter in line:
+        text = letter.get_text().replace("\n", "")
         if isinstance(letter, LTChar):  # anything else is a space, which keeps the style before it
             rise = (letter.matrix[5] - usual.matrix[5] or letter.y0 - usual.y0) / (usual.size or 1)
-            if letter.size < 0.9 * usual.size and abs(rise) > 0.08:
+            if abs(rise) > (0.08 if letter.size < 0.9 * usual.size else 0.3):
                 tag = "sup" if rise > 0 else "sub"
             else:
                 tag = "b" if re.search("bold|cmbx|sfbx|-medi", letter.fontname.lower()) else ""
-        styled.append((tag, letter.get_text().replace("\n", "")))
+            if any(bar.x0 < (letter.x0 + letter.x1) / 2 < bar.x1 for bar in bars):
+                text = FORMULA
+            elif not text or (SYMBOL_FONT.search(letter.fontname) and re.match("[A-Za-z]", text)):
+                text = LETTER
+            elif last and last.size == letter.size and _overlap(last, letter):
+                text = _overprinted(styled.pop()[1], text)
+            last = letter if text.strip() else None
+        styled.append((tag, text))
     marked = ""
     for tag, run in groupby(styled, lambda pair: pair[0]):
         text = html.escape("".join(letter for _, letter in run))
         marked += f"<{tag}>{text}</{tag}>" if tag else text
     return marked
+
+
+def _overlap(first: LTChar, second: LTChar) -> bool:
+    shared = min(first.x1, second.x1) - max(first.x0, second.x0)
+    return first.upright and shared > 0.7 * min(first.width, second.width) > 0
+
+
+def _overprinted(first: str, second: str) -> str:
+    """TeX prints an accent and its letter in one place. It makes ≠ and other signs in the same way."""
+    accent, letter = (first, second) if first in _ACCENTS else (second, first)
+    known = accent in _ACCENTS and letter.isalpha()
+    return unicodedata.normalize("NFC", letter.replace("ı", "i") + _ACCENTS[accent]) if known else LETTER
 
 
 def _without_furniture(lines: list[_Line]) -> list[_Line]:
@@ -164,7 +203,7 @@ def _without_furniture(lines: list[_Line]) -> list[_Line]:
     def is_furniture(line: _Line) -> bool:
         repeats = heads[re.sub(r"\d+", "", line.text)] > 1
         outermost = line.margin < 0.07 and line.size <= body and not line.text.endswith(".")
-        return line.margin < 0.15 and (repeats or outermost or bool(PAGE_NUMBER.fullmatch(line.text)))
+        return line.margin < 0.15 and (repeats or outermost or bool(_PAGE_NUMBER.fullmatch(line.text)))
 
     return [line for line in lines if not is_furniture(line)]
 

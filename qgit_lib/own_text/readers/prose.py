@@ -14,19 +14,17 @@ FULL = 0.85  # of its neighbours' width: a wrapped line reaches this far, with t
 _TYPESET = str.maketrans(
     {"\xa0": " ", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 )
-# Marks against punctuation, or one after a year, a space or a name. "[0, 1]" and "scores[1]" are no marks.
+# Marks against punctuation or a year. Any other may be an index or a list, as in "scores[1]", and stays.
 CITATION = re.compile(
-    r"""(?<=[.,;:!?)"”’])(\[\d{1,3}([,–-] ?\d{1,3}){0,9}\])+|((?<=\d{4}) ?|(?<=[^\W\d]{3}) )\[[1-9]\d{,2}\]"""
-    r"|(" + "|".join(rf"(?<= [A-Z][a-z]{{{length}}})" for length in range(2, 12)) + r")(\[[1-9]\d{,2}\])+"
+    r"""((?<=[.,;:!?"”’])|(?<=\b\d{4}))(\[\d{1,3}([,–-] ?\d{1,3}){0,9}\])+"""
     r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit|(see |-)?@\w[^\[\]]{0,200})\]"
 )
-PAGE_NUMBER = re.compile(r"[-–\s]*(page\s)?\d{1,4}(\s?(of|/)\s?\d+)?[-–\s]*", re.IGNORECASE)
 MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
 _STOP = r"""[.?!…。？！]["'”’»)\]]{0,3}"""
 _ENDS_SENTENCE, _HAS_STOP = re.compile(rf"{_STOP}$"), re.compile(rf"{_STOP}(\s|$)")
 _INNER_STOP = re.compile(rf"[a-z\d)]{{3}}{_STOP} +[A-Z]")
 _ABBREVIATION = re.compile(
-    r"\b((\w\.){2,}|(Inc|Corp|Co|Ltd|Jr|Sr|etc|al|No|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|[A-Zc])\.)$"
+    r"\b((\w\.){2,}|(Inc|Corp|Co|Ltd|Jr|Sr|etc|al|No|Figs?|Eq|approx|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|[A-Zc])\.)$"
 )
 _TITLE = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|Rev|Gen|Gov|Sen|Col|Lt|Capt|Sgt|St|Mt|Ft|vs?|e\.g|i\.e)\.$")
 _UNFINISHED = re.compile(
@@ -39,21 +37,15 @@ _OPENER = re.compile(
 )
 
 
-def paragraphs(lines: Iterable[str]) -> Iterator[str]:
-    """A plain text's paragraphs. Where lines are not wrapped, each is a paragraph."""
-    held: list[str] = []  # a paragraph that stops in mid-sentence, and the short lines after it
-    for text in _paragraphs(lines):
-        if 0 < len(held) < 4 and len(text.split()) <= 8 and not _HAS_STOP.search(text[-3:]):
-            held.append(text)
-            continue
-        if any(map(PAGE_NUMBER.fullmatch, held[1:])) and runs_on(held[0], text):
-            text = _before_break(held[0], text) + text  # over a page's number and running head
-        else:
-            yield from held
-        held = [] if _ENDS_SENTENCE.search(text[-4:]) else [text]
-        if not held:
-            yield text
-    yield from held
+def sentences(text: str, openers: str) -> Iterator[str]:
+    """A paragraph, cut only where a sentence surely ends, before a capital or one of `openers`."""
+    start = 0
+    for gap in re.finditer(rf"({_STOP})\s+(?=[\"“‘]?[A-Z{openers}])", text):
+        end = text[max(gap.start() - 12, 0) : gap.end(1)]
+        if not _TITLE.search(end) and (_OPENER.match(text, gap.end()) or not _ABBREVIATION.search(end)):
+            yield text[start : gap.end(1)]
+            start = gap.end()
+    yield text[start:]
 
 
 def runs_on(above: str, below: str) -> bool:
@@ -63,7 +55,8 @@ def runs_on(above: str, below: str) -> bool:
     return bool(_UNFINISHED.search(above[-12:])) or (len(above.split()) > 5 and not _OPENER.match(below))
 
 
-def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
+def paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """A plain text's paragraphs. Where lines are not wrapped, each is a paragraph."""
     block: list[str] = []
     size = 0
     for line in (_tidied(CITATION.sub("", line)) for line in lines):
