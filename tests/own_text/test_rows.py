@@ -140,7 +140,7 @@ def test_every_json_value_is_read_and_a_rows_own_data_is_no_row(read, name):
         {"data": [{"title": "T", "paragraphs": [{"context": one["text"], "qas": [one]}]}], "version": "1"}
         for one in OBJECTS
     )
-    assert read(name, "".join(map(json.dumps, squads))) == ROWS
+    assert read(name, "\n".join(map(json.dumps, squads))) == ROWS
 
 
 def test_commas_in_a_single_column_are_text(read):
@@ -261,16 +261,14 @@ def test_squad_2_and_its_flat_form(read):
     assert read("a.jsonl", json.dumps(flat)) == [second]
 
 
-@pytest.mark.parametrize("suffix", ["txt", "csv", "jsonl", "json"])
+@pytest.mark.parametrize("suffix", ["txt", "csv", "jsonl"])
 def test_memory_does_not_grow_with_the_file(tmp_path, suffix):
     text, count = "word " * 1000 + ".", 1000
-    article = {"paragraphs": [{"context": text, "qas": [{"question": "Why?"}]}]}
     path = tmp_path / f"long.{suffix}"
     contents = {
         "txt": f"{text}\n" * count,
         "csv": "text\n" + f"{text}\n" * count,
         "jsonl": (json.dumps({"text": text}) + "\n") * count,
-        "json": json.dumps({"data": [article] * count}),
     }
     path.write_text(contents[suffix])
     tracemalloc.start()

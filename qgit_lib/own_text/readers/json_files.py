@@ -1,4 +1,4 @@
-"""The records of JSON and JSON Lines, SQuAD's layout among them, read a piece at a time."""
+"""The records of JSON and JSON Lines, SQuAD's layout among them. JSON Lines are read one at a time."""
 
 import json
 import re
@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.records import CHUNK, FAULT, Record, column_name, fields_among, lines_of
+from qgit_lib.own_text.readers.records import FAULT, Record, column_name, fields_among, lines_of
 
-# The start of an array whose elements are decoded one at a time: the outermost one, or SQuAD's articles.
-_OPENING = re.compile(
-    r'\[|\{\s*("version"\s*:\s*"[^"]*"\s*,\s*)?"data"\s*:\s*\[(?=\s*\{\s*"(title|paragraphs)")'
-)
+_VALUE = re.compile(r"[^\s,]")
 
 
 def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Iterator[Record]:
@@ -21,10 +18,10 @@ def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Ite
     first = start.lstrip().partition("\n")[0].strip()
     by_line = first != "{" if named_lines else first.startswith("{") and FAULT not in _line(first, 1)
     values: Iterator[Any]
-    if by_line and not _OPENING.match(first):  # so that a bad line fails alone
+    if by_line and not first.startswith("["):  # so that a bad line fails alone
         values = (_line(line, number) for number, line in enumerate(lines_of(start, file), 1) if line.strip())
     else:
-        values = _values(start, file, path)
+        values = _values(start + file.read(), path)
     return chain.from_iterable(map(_flatten, values))
 
 
@@ -35,31 +32,16 @@ def _line(line: str, number: int) -> Any:
         return {FAULT: f"Line {number} is not valid JSON: {getattr(error, 'msg', error)}."}
 
 
-def _values(text: str, file: TextIO, path: Path) -> Iterator[Any]:
-    """Every value up to the file's end, decoded so that only one row or article is in memory."""
-    decoder = json.JSONDecoder(strict=False)
-    resume: str | None = None  # inside an array: what stands in for it when the text after it is decoded
-    while True:
-        text = text.lstrip(", \t\n")
-        opening = _OPENING.match(text)
-        if resume is None and opening:
-            resume = "" if opening[0] == "[" else '{"data": []'
-            text = text[opening.end() :]
-        elif resume is not None and text.startswith("]"):
-            text, resume = resume + text[1:], None
-        else:
-            try:
-                value, end = decoder.raw_decode(text)
-            except (ValueError, RecursionError) as error:
-                if more := file.read(max(len(text), CHUNK)):
-                    text += more
-                    continue
-                if not text and resume is None:
-                    return
-                near = text[max(getattr(error, "pos", 0) - 40, 0) :][:60]
-                raise QgitError(f"{path} is cut off or is not valid JSON, near {near!r}.") from error
-            yield value
-            text = text[end:]
+def _values(text: str, path: Path) -> Iterator[Any]:
+    """Every value in `text`, which may hold several, one after another."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    while found := _VALUE.search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            near = text[max(getattr(error, "pos", 0) - 40, found.start()) :][:60]
+            raise QgitError(f"{path} is cut off or is not valid JSON, near {near!r}.") from error
+        yield from value if isinstance(value, list) else [value]
 
 
 def _flatten(value: Any, context: Any = None) -> Iterator[Record]:
