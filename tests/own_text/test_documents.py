@@ -216,7 +216,7 @@ def test_a_pdf_gives_whole_sentences_with_their_powers_and_terms(rows, tmp_path)
             (294, 200, "lens", {"weight": "bold"}),
             (50, 212, "slows it. The first was ground by a maker of spec-", {}),
             (50, 224, "tacles, who had come to the Netherlands from", {}),
-            (250, 660, "7", {}),
+            (250, 580, "7", {}),
         ],
         [head, (50, 150, "Westphalia in 1594.", {}), (250, 660, "8", {})],
     )
@@ -287,6 +287,16 @@ def test_narrow_columns_give_every_sentence_whole(texts, tmp_path, width):
     write_pdf(tmp_path / "a.pdf", *(sum(page, []) for page in batched(columns, 2)))
     assert " ".join(found := texts("a.pdf")) == prose
     assert all(text.endswith("spring.") for text in found)
+
+
+def test_a_pdf_is_read_in_the_order_in_which_it_was_drawn(texts, tmp_path):
+    left = [
+        (30, 400, "The first lens of flint glass that was", {}),
+        (30, 413, "sold in the north was made by", {}),
+    ]
+    right = [(260, 100, "Ana Roe, who worked in Jena.", {})]
+    write_pdf(tmp_path / "a.pdf", [*left, *right, (30, 250, "12 Lenses broke.", {"size": 7})])
+    assert texts("a.pdf") == [" ".join(piece[2] for piece in left + right), "12 Lenses broke."]
 
 
 def test_front_matter_gives_only_the_title(rows):

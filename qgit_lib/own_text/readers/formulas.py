@@ -14,7 +14,7 @@ _SCRIPTS = {
     "_": dict(zip("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋", strict=True)),
 }
 _MARKS = {"msup": "^", "msub": "_", "msubsup": "_^"}
-_ELEMENT = re.compile(r"[A-Z][a-z]?(?![a-z])")  # after an isotope's raised number
+_GOES_ON = re.compile(r"[A-Z][a-z]?(?![a-z])|[/⁄]")  # after the raised number of an isotope or a fraction
 _OPERATOR = re.compile(r" *([=<>≤≥≈≠×→⟶↔⇌]|(?<=[\w)⁺⁻]) ?[+−±](?= ?[\w(])) *")
 
 
@@ -29,9 +29,9 @@ def write_formulas(page: Tag) -> None:
         if place := re.search(r"vertical-align: *(sup|sub)", str(styled["style"])):
             styled.name = place[1]
     scripts = [(script, script.get_text(), *_around(script)) for script in page.find_all(["sup", "sub"])]
-    notes = {text.strip() for _, text, before, after in scripts if not before and not _ELEMENT.match(after)}
+    notes = {text.strip() for _, text, before, after in scripts if not before and not _GOES_ON.match(after)}
     for script, text, before, after in scripts:
-        number = script.name == "sup" and re.fullmatch(r"[\d,–]+ ?", text) and not _ELEMENT.match(after)
+        number = script.name == "sup" and re.fullmatch(r"[\d,–]+ ?", text) and not _GOES_ON.match(after)
         link = script.find_parent("a")
         linked = script.find("a") or (link and link.get_text() == text) or re.match(r"\[\w|\*?[†‡]", text)
         if script.name == "sup" and (linked or (number and re.search(r"(^|[.,;:!?\"”])$", before))):

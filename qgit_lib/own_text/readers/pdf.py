@@ -12,9 +12,19 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pdfminer.high_level import extract_pages
-from pdfminer.layout import LAParams, LTChar, LTCurve, LTFigure, LTPage, LTTextBox, LTTextLine
+from pdfminer.converter import PDFPageAggregator
+from pdfminer.layout import (
+    LAParams,
+    LTChar,
+    LTCurve,
+    LTFigure,
+    LTLayoutContainer,
+    LTPage,
+    LTTextBox,
+    LTTextLine,
+)
 from pdfminer.pdfdocument import PDFEncryptionError
+from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
@@ -22,6 +32,8 @@ from qgit_lib.own_text.readers.prose import MARKER, runs_on
 from qgit_lib.own_text.readers.unreadable import CUT, FORMULA, LETTER, SYMBOL_FONT
 
 MOST_PAGES = 1000
+# With the default margins, a line with wide spaces falls apart, and widely spaced lines are each a box.
+_LAYOUT = LAParams(char_margin=4, line_margin=0.9, boxes_flow=None)
 _PAGE_NUMBER = re.compile(r"[-–\s]*(page\s)?\d{1,4}(\s?(of|/)\s?\d+)?[-–\s]*", re.IGNORECASE)
 _ACCENTS = dict(
     zip(
@@ -61,14 +73,15 @@ def pdf_html(content: bytes, path: Path) -> str:
     headings = sorted({line.size for line in lines if line.size > 1.1 * body}, reverse=True)
     # Where hardly a line ends in a hyphen, no words were split, and "re-sign" is not "resign".
     splits_words = 100 * sum(line.text.endswith("-") for line in lines) > len(lines)
+    raised = "|".join({number for line in lines for number in re.findall(r"<sup>(\d+) ?<", line.html)})
     page = ""
     blocks = _blocks(lines, headings)
     for at, block in enumerate(blocks):
         name = "li" if MARKER.match(block[0].text) else "p"
         text = "<br>".join(line.html for line in block).replace("</b><br><b>", " ")
         text = text if splits_words else re.sub(r"(?<=\w-) ?<br>", "", text)
-        if block[0].size < body:  # a footnote's own number need not be raised
-            text = re.sub(r"(^|<br>)(\d{1,3}) ?(?=[A-Z])", r"<p><sup>\2</sup> ", text)
+        if raised and block[0].size < body:  # a footnote's own number need not be raised
+            text = re.sub(rf"(^|(?<=\.)<br>)({raised}) ?(?=[A-Z])", r"<p><sup>\2</sup> ", text)
         # A formula on several levels cuts a paragraph in pieces. Its sentence goes, on both sides of the cut.
         if block[0].size == body and (_is_cut(block) or block[-1].is_scrap):
             text = f"{' '.join(text.rsplit('<br>', 1))}{CUT}"
@@ -115,12 +128,13 @@ def _read_lines(content: bytes, path: Path) -> list[_Line]:
     lines: list[_Line] = []
     pictures = []
     try:
-        count = sum(1 for _ in islice(PDFPage.get_pages(io.BytesIO(content)), MOST_PAGES + 1))
-        if count > MOST_PAGES:
+        sources = list(islice(PDFPage.get_pages(io.BytesIO(content)), MOST_PAGES + 1))
+        if len(sources) > MOST_PAGES:
             raise QgitError(f"{path} is past the limit for PDF, {MOST_PAGES:,} pages. Split it.")
-        # With the default margin, widely spaced lines are each a box, and two columns are shuffled together.
-        pages = extract_pages(io.BytesIO(content), laparams=LAParams(all_texts=True, line_margin=0.9))
-        for page in progress(pages, "Reading", count, "page"):
+        device = PDFPageAggregator(PDFResourceManager())
+        for source in progress(sources, "Reading", unit="page"):
+            PDFPageInterpreter(device.rsrcmgr, device).process_page(source)
+            page = device.get_result()
             own = list(_page_lines(page, page))
             lines += own
             if len(own) < 3 and any(isinstance(part, LTFigure) for part in page):
@@ -140,18 +154,23 @@ def _read_lines(content: bytes, path: Path) -> list[_Line]:
 
 
 def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
+    """The lines in the order in which they were drawn, a surer guide to reading than their places."""
+    drawn = {id(letter): at for at, letter in enumerate(part)}
     rules = [rule for rule in part if isinstance(rule, LTCurve) and rule.height < 1.5 and rule.width > 2]
-    for box in part:
-        if isinstance(box, LTFigure):
-            yield from _page_lines(box, page)
-        elif isinstance(box, LTTextBox):
-            margin = min(box.y1, page.height - box.y0) / page.height if len(box) == 1 else 1
-            for at, line in enumerate(box):
-                letters = [letter for letter in line if isinstance(letter, LTChar)]
-                size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
-                usual = next(letter for letter in letters if round(letter.size) == size)
-                text, marked = line.get_text().strip(), _marked_up(line, usual, rules)
-                yield _Line(text.translate(_BULLETS), marked.translate(_BULLETS), size, at == 0, margin)
+    LTLayoutContainer.analyze(part, _LAYOUT)
+    lines = [(line, box) for box in part if isinstance(box, LTTextBox) for line in box]
+    lines.sort(key=lambda pair: drawn[id(next(iter(pair[0])))])
+    for at, (line, box) in enumerate(lines):
+        margin = min(box.y1, page.height - box.y0) / page.height if len(box) == 1 else 1
+        letters = [letter for letter in line if isinstance(letter, LTChar)]
+        size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
+        usual = next(letter for letter in letters if round(letter.size) == size)
+        text, marked = line.get_text().strip(), _marked_up(line, usual, rules)
+        opens = not at or box is not lines[at - 1][1]
+        yield _Line(text.translate(_BULLETS), marked.translate(_BULLETS), size, opens, margin)
+    for figure in part:
+        if isinstance(figure, LTFigure):
+            yield from _page_lines(figure, page)
 
 
 def _marked_up(line: LTTextLine, usual: LTChar, rules: list[LTCurve]) -> str:
@@ -203,7 +222,8 @@ def _without_furniture(lines: list[_Line]) -> list[_Line]:
     def is_furniture(line: _Line) -> bool:
         repeats = heads[re.sub(r"\d+", "", line.text)] > 1
         outermost = line.margin < 0.07 and line.size <= body and not line.text.endswith(".")
-        return line.margin < 0.15 and (repeats or outermost or bool(_PAGE_NUMBER.fullmatch(line.text)))
+        numbers = line.margin < 0.2 and bool(_PAGE_NUMBER.fullmatch(line.text))  # LaTeX's margins are wide
+        return numbers or (line.margin < 0.15 and (repeats or outermost))
 
     return [line for line in lines if not is_furniture(line)]
 

@@ -44,6 +44,7 @@ def readable(text: str, lost: Counter[str]) -> str:
         mark = re.search(f"[{MARKS}]", sentence)
         if not mark:
             kept.append(sentence)
-        elif re.search(rf"[^\W\d]{{3}}|{MACRO}", sentence):  # a scrap with no word is no sentence
+        elif re.search(rf"[^\W\d]{{3}}|{MACRO}", sentence) and not re.match(rf"{CUT}[^A-Z]", sentence):
+            # Neither a scrap with no word, nor the second half of a cut sentence, is one more sentence.
             lost[_CAUSES[mark[0]]] += 1
     return " ".join(kept)
