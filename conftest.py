@@ -32,6 +32,7 @@ def pytest_runtest_makereport(item):
 def pytest_configure(config):
     if config.getoption("nbval"):
         os.environ["QGIT_PROGRESS"] = "0"  # a bar would count as a cell's output
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the stored outputs are a CPU's, and a GPU rounds otherwise
     # nbval starts each kernel in the notebook's folder, where a relative path would mean something else.
     for name in ("QGIT_DATA", "QGIT_CACHE"):
         if os.environ.get(name):

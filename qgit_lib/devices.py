@@ -1,8 +1,11 @@
 """Where torch computes: finding the device that the user names, and staying within its memory."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import torch
 
@@ -12,32 +15,56 @@ _NO_CUDA = (
     "this is a CPU build of torch. For a CUDA build, install conda-forge's pytorch-gpu into this environment "
     "or, with pip, follow https://pytorch.org/get-started/locally/"
 )
+_REBUILD = "For a build that has them, see https://pytorch.org/get-started/locally/"
+
+log = logging.getLogger(__name__)
 
 
 def find_device(name: str) -> torch.device:
-    """`name` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one."""
-    count = _usable_gpus()
-    if name == "auto":
-        name = "cuda" if count else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
+    """`name` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one that this torch can run."""
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", str(name)):
         raise QgitError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= count:
-        why = f"torch sees {count} GPUs. Check the driver, with nvidia-smi, and CUDA_VISIBLE_DEVICES."
-        raise QgitError(f"The device {name} was asked for, but {why if torch.version.cuda else _NO_CUDA}")
-    return device
+    if name == "cpu":
+        return torch.device("cpu")
+    seen = range(_gpu_count())
+    named = [i for i in seen if name in ("auto", "cuda", f"cuda:{i}")]
+    if usable := list(filter(_has_kernels, named)):
+        return torch.device("cuda", usable[0])
+    if named:
+        why = f"this build of torch has no kernels for the {torch.cuda.get_device_name(named[0])}. {_REBUILD}"
+    elif torch.version.cuda:
+        why = f"torch sees {len(seen)} GPUs. Check the driver, with nvidia-smi, and CUDA_VISIBLE_DEVICES."
+    else:
+        why = _NO_CUDA
+    if name != "auto":
+        raise QgitError(f"The device {name} was asked for, but {why}")
+    if named:
+        _warn_once(f"Using the CPU, because {why}")
+    return torch.device("cpu")
 
 
-def _usable_gpus() -> int:
+def _gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0  # the count ignores an old driver
 
 
+def _has_kernels(gpu: int) -> bool:
+    """A kernel for sm_XY runs on later cards of generation X, and one for compute_XY on all later cards."""
+    card = torch.cuda.get_device_capability(gpu)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))  # none under ROCm
+    fits = ((int(x), int(y)) <= card and (kind == "compute" or int(x) == card[0]) for kind, x, y in built)
+    return not built or any(fits)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
 def gpus(name: str) -> list[str]:
-    """Each GPU that `name` allows: "cuda" and "auto" allow all."""
-    device = find_device(name)
-    if device.type == "cpu":
+    """Each GPU that `name` allows: "cuda" and "auto" allow all that this torch can run."""
+    if find_device(name).type == "cpu":
         return []
-    return [name] if device.index is not None else [f"cuda:{i}" for i in range(_usable_gpus())]
+    return [name] if ":" in name else [f"cuda:{i}" for i in range(_gpu_count()) if _has_kernels(i)]
 
 
 def within_memory[Row, Result](
@@ -58,16 +85,20 @@ def within_memory[Row, Result](
 def precision(device: torch.device) -> str:
     """The fastest matrix products that `device` has in hardware. Weights are float32 in every case."""
     if device.type == "cuda":
-        return "tf32"
+        return "tf32" if torch.cuda.get_device_capability(device) >= (8, 0) else "float32"
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
 
 
 @contextmanager
 def tensor_cores(allowed: bool) -> Iterator[None]:
     """Allow or forbid TF32 on a GPU, in both passes."""
-    before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+    backends: Any = torch.backends
+    switches = backends.cuda.matmul, backends.cudnn.rnn, backends.cudnn.conv
+    before = [switch.fp32_precision for switch in switches]
+    for switch in switches:
+        switch.fp32_precision = "tf32" if allowed else "ieee"
     try:
         yield
     finally:
-        torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before
+        for switch, setting in zip(switches, before, strict=True):
+            switch.fp32_precision = setting

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from qgit_lib.devices import within_memory
+from qgit_lib.devices import tensor_cores, within_memory
 from qgit_lib.errors import progress
 from qgit_lib.questions.config import Search
 
@@ -183,5 +183,6 @@ def in_batches(decode: Callable[[Sequence[int]], Beams], plan: Sequence[list[int
     """The beam of every row, in order. `plan` has the rows of each batch, and `decode` gives their beams."""
     beams: dict[int, list[Prediction]] = {}
     for rows in progress(plan, label, unit="batch") if label else plan:
-        beams.update(zip(rows, within_memory(decode, rows), strict=True))
+        with tensor_cores(False):  # by default, a GPU's LSTMs would round to TF32
+            beams.update(zip(rows, within_memory(decode, rows), strict=True))
     return [beams[row] for row in range(len(beams))]
