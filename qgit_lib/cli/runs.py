@@ -160,6 +160,10 @@ def train(
         bool,
         typer.Option("--notebook", help="Train in train_run.ipynb, which is kept even if the run fails."),
     ] = False,
+    stop: Annotated[
+        bool,
+        typer.Option("--stop", help="Record a killed full-size run as it stands, if it finished 12 epochs."),
+    ] = False,
 ) -> None:
     """Train a system and record the run, whose folder is printed. Run it again to resume."""
     if [split, data, pack].count(None) != 2:
@@ -180,6 +184,10 @@ def train(
     config, source = plan_run(system, preset, seed, settings, base)
     if openie5 and (pack or config.reads_text):
         raise QgitError("--openie5 cannot be used with a pack or with a T5.")
+    if stop and (data or notebook or not config.full_size):
+        raise QgitError(
+            "--stop goes with the presets paper and paper-openie, and not with --data or --notebook."
+        )
     if start_from and not data:
         raise QgitError("--start-from goes with --data.")
     if sample and not split:
@@ -224,7 +232,8 @@ def train(
     if out is None:
         standard = is_standard(config)
         out = recording.pack_folder(prepared.split, prepared.run_origin) if standard else runs.OWN_RUNS
-    print(recording.record_run(config, prepared, device, out, replace=replace, source=source).folder)
+    run = recording.record_run(config, prepared, device, out, replace=replace, source=source, stop=stop)
+    print(run.folder)
 
 
 def check(

@@ -2,7 +2,6 @@
 
 import io
 import pickle
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
+from qgit_lib.experiments import provenance
 from qgit_lib.questions import training
 from qgit_lib.questions.batching import TrainingData
 from qgit_lib.questions.models import System
@@ -23,7 +23,17 @@ def train_resumably(
 ) -> History:
     """`training.train`, from `checkpoint` if that exists."""
     resumed = read_checkpoint(checkpoint, model.training_data(data)) if checkpoint.exists() else None
-    return training.train(model, data, dev, device, resumed, partial(write_checkpoint, checkpoint), **options)
+
+    def keep(state: dict[str, Any]) -> None:
+        write_checkpoint(checkpoint, state | {"peak_memory_mib": peak_memory(checkpoint, device)})
+
+    return training.train(model, data, dev, device, resumed, keep, **options)
+
+
+def peak_memory(checkpoint: Path, device: torch.device) -> int | None:
+    """Of this process and all that worked on the run before it, in MiB."""
+    state = torch.load(checkpoint, "cpu", weights_only=True, mmap=True) if checkpoint.exists() else {}
+    return max(filter(None, [state.get("peak_memory_mib"), provenance.peak_memory(device)]), default=None)
 
 
 def write_checkpoint(checkpoint: Path, state: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from qgit_lib.pretrained.generators import load_model
 from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import splits
 from qgit_lib.questions.batching import SEQUENCES, Encoded, Input
-from qgit_lib.questions.config import PARTIAL, Search
+from qgit_lib.questions.config import Search
 from qgit_lib.questions.examples import EXAMPLES_VERSION, Example
 from qgit_lib.questions.models import System
 from qgit_lib.questions.runs import QuestionRun, table_name
@@ -58,29 +58,36 @@ def choose_length_penalty(model: System, dev: Any) -> store.Record:
     return {"length_penalties": trials, "length_penalty": best}
 
 
-def decode_all(model: System, pack: Pack, key: str) -> tuple[Beams, dict[str, pd.DataFrame]]:
-    """The beams of dev, and the run's tables of questions by variant. `key` stands for the weights."""
-    config, ids = model.config, pack.test.ids
+def decode_all(model: System, pack: Pack, key: str) -> tuple[store.Record, dict[str, pd.DataFrame]]:
+    """The scores on dev, and the run's tables of questions by variant. `key` stands for the weights."""
+    config, ids, references = model.config, pack.test.ids, model.references(pack.dev)
+    normalised = replace(config.search, length_penalty=1.0)  # §3.3 does not say whether its search is
 
-    def decoded(data: Any, search: Search | None = None) -> Beams:
-        return model.predict_resumably(data, search, "Decoding test", key)
+    def decoded(data: Any, label: str, search: Search | None = None) -> Beams:
+        return model.predict_resumably(data, search, f"Decoding {label}", key)
 
-    dev = model.predict_resumably(pack.dev, None, "Decoding dev", key)
+    dev = decoded(pack.dev, "dev")
+    scores = {"dev": bleu_and_length(dev, references)}
+    if config.full_size and config.seed == 0:
+        scores["dev_length_normalised"] = bleu_and_length(decoded(pack.dev, "dev", normalised), references)
     if not ids:
-        return dev, {}
-    test = decoded(pack.test)
+        return scores, {}
+
+    test = decoded(pack.test, "test")
     tables = {"": _best(ids, test)}
     if "dev" in config.variants:  # for a model that saw Du's test articles in pre-training
         tables["beams"] = _beams_with_it(ids, test)
         tables["dev"] = _best(pack.dev.ids, dev)
         tables["dev-beams"] = _beams_with_it(pack.dev.ids, dev)
+    if config.full_size:
+        tables["length-normalised"] = _best(ids, decoded(pack.test, "test", normalised))
     if (pack.split, config.system, config.seed) == ("du", "to-the-point", 0):
-        tables["wrong-relation"] = _best(ids, decoded(wrong_relation(pack.test)))
-        tables["empty-relation"] = _best(ids, decoded(empty_relation(pack.test)))
-    if config.plain_preset in ("paper", PARTIAL):
-        normalised = replace(config.search, length_penalty=1.0)
-        tables["length-normalised"] = _best(ids, decoded(pack.test, normalised))
-    return dev, tables
+        for name, control in ("wrong-relation", wrong_relation), ("empty-relation", empty_relation):
+            data = control(pack.test)
+            tables[name] = _best(ids, decoded(data, name))
+            if config.full_size:
+                tables[f"{name}-length-normalised"] = _best(ids, decoded(data, name, normalised))
+    return scores, tables
 
 
 def _best(ids: list[str], beams: Beams) -> pd.DataFrame:

@@ -1,14 +1,14 @@
-"""A fast path for training at §3.3's sizes in a CPU's bfloat16: an LSTM, an output layer and a step of SGD.
+"""Fast paths at §3.3's sizes on a CPU with bfloat16: an LSTM, an output layer, SGD, and decoding's products.
 
-They compute what the plain code does, which spends a third of such a step on rearranging and widening
-numbers. `applied` swaps them in, so no model knows of them.
+They compute what the plain code does, which spends a third of a step on rearranging and widening numbers.
+`applied` and `decoding` swap them in, so no model knows of them.
 
 Axes: T steps, D directions, B examples, H the width of one direction, I the width of the input.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,18 +17,24 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from qgit_lib.devices import precision
+from qgit_lib.experiments import allocator
 from qgit_lib.questions import training
-from qgit_lib.questions.batching import Encoded, Step
+from qgit_lib.questions.batching import Batch, Encoded, Step
 from qgit_lib.questions.config import AnyConfig, Config
-from qgit_lib.questions.models.base import Mixture, QuestionModel, State
+from qgit_lib.questions.models.attention import Bilinear
+from qgit_lib.questions.models.base import CPU_BATCH, Mixture, QuestionModel, State
 from qgit_lib.questions.models.layers import Words
 from qgit_lib.questions.models.recurrent import Bidirectional, Decoder
-from qgit_lib.questions.models.to_the_point import negative_log_likelihood
-from qgit_lib.questions.vocabulary import UNKNOWN
+from qgit_lib.questions.models.to_the_point import ToThePoint, negative_log_likelihood
+from qgit_lib.questions.vocabulary import PAD, UNKNOWN
 
 WIDE = 512  # narrower models are faster with torch's own
 TILE = 32  # the processor multiplies this many numbers at a time
 SHUT = -1e4  # closes a gate
+MINUS_ONE = torch.tensor(-1.0)
+
+type Swaps = list[tuple[nn.Module, str, object]]  # a module, one of its methods, and what stands in for that
+type Map = Callable[[Tensor], Tensor]
 
 
 def made_for(config: AnyConfig, device: torch.device) -> bool:
@@ -51,6 +57,7 @@ def train_step(model: QuestionModel, _: torch.optim.Optimizer, step: Step, rate:
 
 def perplexity(model: QuestionModel, data: Encoded) -> float:
     """As `training.perplexity`, with the products of training."""
+    allocator.return_freed_memory()  # this is called once an epoch
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16), applied(model):
         return training.perplexity(model, data)
 
@@ -58,19 +65,43 @@ def perplexity(model: QuestionModel, data: Encoded) -> float:
 STEPS = training.Steps(train_step, perplexity)
 
 
-@contextmanager
-def applied(model: QuestionModel) -> Iterator[None]:
+def applied(model: QuestionModel) -> AbstractContextManager[None]:
     """In this block, `model` runs through the kernels. Only `sgd_step` can apply the gradients of that."""
-    swaps: list[tuple[nn.Module, str, object]] = [(model, "generated", _generated)]
-    for name, module in model.named_modules():
+    swaps: Swaps = [(model, "generated", partial(_generated, model))]
+    if isinstance(model, ToThePoint):  # its "logits" are then h, and `_generated` multiplies
+        swaps += [(model, "forward", partial(_in_one_piece, model)), (model.W_V, "forward", lambda h: h)]
+    for module in model.modules():
         if isinstance(module, Bidirectional) and module.cell is nn.LSTM:
             swaps.append((module, "forward", partial(_encoder, module)))
         elif isinstance(module, Decoder):
             swaps.append((module, "forward", partial(_decoder, module)))
         elif isinstance(module, Words) and len(module.change) == module.size:
             swaps.append((module, "forward", partial(_sparse_words, module)))
-        elif isinstance(module, nn.Linear) and name == "W_V":
-            swaps.append((module, "forward", partial(_output, module)))
+    return _swapped(swaps)
+
+
+def decoding(model: nn.Module) -> AbstractContextManager[None]:
+    """In this block, oneDNN makes the float32 products with `model`'s weights, which must not change.
+
+    On an AMD processor it is twice as fast as MKL, which torch would choose.
+    """
+    swaps: Swaps = []
+    for module in model.modules():
+        if isinstance(module, nn.Linear):
+            swaps.append((module, "forward", _packed(module.weight, module.bias)))
+        elif isinstance(module, Bilinear):
+            swaps.append((module, "forward", partial(_bilinear, _packed(module.W.weight.T))))
+        elif isinstance(module, Decoder):
+            weights = (layer.parameters() for layer in module.layers)
+            maps = [_packed(torch.cat([w_x, w_h], 1), b_x + b_h) for w_x, w_h, b_x, b_h in weights]
+            swaps.append((module, "forward", partial(_one_word, maps)))
+        elif isinstance(module, Words) and len(module.change) == module.size:
+            swaps.append((module, "forward", partial(_sparse_words, module)))
+    return _swapped(swaps)
+
+
+@contextmanager
+def _swapped(swaps: Swaps) -> Iterator[None]:
     for module, name, fast in swaps:
         setattr(module, name, fast)
     try:
@@ -80,9 +111,44 @@ def applied(model: QuestionModel) -> Iterator[None]:
             delattr(module, name)
 
 
-def _generated(mixture: Mixture, target: Tensor) -> Tensor:
-    column = target.masked_fill(target >= mixture.logits.size(-1), UNKNOWN)
-    chosen = _Chosen.apply(mixture.logits.flatten(0, 1), column.flatten())
+def _packed(weight: Tensor, bias: Tensor | None = None) -> Map:
+    """x -> x @ weight.T + bias, with the weight put into oneDNN's layout once."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), CPU_BATCH)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+
+
+def _bilinear(W: Map, u: Tensor, states: Tensor) -> Tensor:
+    return W(u) @ states.mT
+
+
+def _one_word(layers: Sequence[Map], x: Tensor, state: State) -> tuple[Tensor, State]:
+    """As `Decoder.forward` in the search, where x is (B, 1, I)."""
+    x, after = x.squeeze(1), []
+    for gates, h, c in zip(layers, state[::2], state[1::2], strict=True):
+        i, f, g, o = gates(torch.cat([x, h], -1)).chunk(4, -1)
+        c = f.sigmoid() * c + i.sigmoid() * _tanh(g, out=g)
+        x = o.sigmoid() * _tanh(c, out=g)
+        after += [x, c]
+    return x[:, None], tuple(after)
+
+
+def _in_one_piece(model: QuestionModel, batch: Batch) -> tuple[Tensor, Tensor]:
+    """One call of the decoder, so that each wide weight is cast once and has one gradient."""
+    memory, state = model.encode(batch)
+    previous, target = batch.question.word[:, :-1], batch.question.word[:, 1:]
+    mixture, _ = model.decode(memory, state, previous)
+    P = model.probability(mixture, memory["source"], target)
+    return torch.where(target != PAD, P, 1), torch.zeros_like(P)
+
+
+def _generated(model: QuestionModel, mixture: Mixture, target: Tensor) -> Tensor:
+    column = target.masked_fill(target >= model.output_words, UNKNOWN).flatten()
+    logits, rows = mixture.logits.flatten(0, 1), torch.arange(len(column))
+    if isinstance(model, ToThePoint):
+        # The real words, and padding up to a whole tile, since each new shape compiles a kernel.
+        rows = (column == PAD).argsort(stable=True)[: _tiled(int(column.count_nonzero()))]
+        logits = _output(model.W_V, logits.index_select(0, rows))
+    chosen = torch.zeros(len(column)).index_copy(0, rows, _Chosen.apply(logits, column[rows]))
     return mixture.generate.squeeze(-1) * chosen.view_as(target)
 
 
@@ -114,7 +180,7 @@ def _sparse_words(words: Words, ids: Tensor) -> Tensor:
 def _output(layer: nn.Linear, x: Tensor) -> Tensor:
     """The three products of a layer onto many words are twice as fast if it is stored by column."""
     layer.weight.data = layer.weight.data.T.contiguous().T  # copies only the first time
-    return _Product.apply(x.flatten(0, -2), layer.weight.T, layer.bias).unflatten(0, x.shape[:-1])
+    return _Product.apply(x, layer.weight.T, layer.bias)
 
 
 @torch.no_grad()
@@ -157,6 +223,13 @@ def _tiled(size: int) -> int:
     return -(-size // TILE) * TILE
 
 
+def _tanh(x: Tensor, out: Tensor) -> Tensor:
+    """2 sigmoid(2 x) - 1, in float32. Torch's own tanh takes three times as long."""
+    y = x.to(torch.float32, copy=True)
+    y.add_(y).sigmoid_()
+    return out.copy_(torch.add(MINUS_ONE, y, alpha=2, out=y))
+
+
 class _Layer(torch.autograd.Function):
     """Each step is one product, of [recurrent weights, input weights, bias, SHUT] with [h; x; 1; padding]."""
 
@@ -182,8 +255,8 @@ class _Layer(torch.autograd.Function):
             torch.bmm(weights, read[t], out=step.view(D, -1, B))
             i, f, g, o = step.unbind(1)
             step[:, :2].sigmoid_()
-            c = torch.mul(f, cs[t], out=cs[t + 1]).addcmul_(i, g.copy_(g.float().tanh()))
-            torch.mul(o.sigmoid_(), squashed[t].copy_(c.float().tanh()), out=hs[t])
+            c = torch.mul(f, cs[t], out=cs[t + 1]).addcmul_(i, _tanh(g, out=g))
+            torch.mul(o.sigmoid_(), _tanh(c, out=squashed[t]), out=hs[t])
         ctx.save_for_backward(weights, read, gates, cs, squashed)
         ctx.one = one
         return torch.cat([_in_order(hs[:, d], d) for d in range(D)], 1), cs[-1]

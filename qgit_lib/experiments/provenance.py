@@ -39,8 +39,12 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
     return own | {name: metadata.version(name) for name in libraries}
 
 
-def peak_memory() -> int | None:
-    """Of this process, in MiB."""
+def peak_memory(device: "torch.device") -> int | None:
+    """The most that this process has held of the GPU's memory, or else of the host's, in MiB."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device) // 2**20
     if sys.platform != "linux":
         return None
     import resource

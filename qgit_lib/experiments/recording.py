@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from hashlib import sha256
@@ -15,7 +16,7 @@ import pandas as pd
 
 from qgit_lib import cache, corpora, devices, disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import checkpoints, decodings, kernels, provenance, run_writer
+from qgit_lib.experiments import allocator, checkpoints, decodings, kernels, provenance, run_writer
 from qgit_lib.experiments.pack import Pack
 from qgit_lib.pretrained.generators import load_model, model_file, new_model
 from qgit_lib.pretrained.named import is_standard
@@ -35,6 +36,8 @@ from qgit_lib.questions.runs import (
 )
 from qgit_lib.questions.training import History
 
+LEAST_EPOCHS = 12  # of a run that is stopped: §3.3's rate is then down to a sixteenth
+
 log = logging.getLogger(__name__)
 
 
@@ -46,14 +49,15 @@ def record_run(
     start: Path | None = None,
     replace: bool = False,
     source: Source | None = None,
+    stop: bool = False,
 ) -> QuestionRun:
     """Record a run under `folder`, resuming its checkpoint if it has one. `start` is a model to fine-tune.
 
     A recorded run of the same name is overwritten only with `replace`. `source` is the user's file with the
-    model's class, if that is none of qgit's.
+    model's class, if that is none of qgit's. `stop` records the checkpoint's best epoch, and trains no more.
     """
     try:
-        return _record_run(config, pack, device, folder, start, replace, source)
+        return _record_run(config, pack, device, folder, start, replace, source, stop)
     except (QgitError, OSError):
         raise
     except Exception as error:  # the user's code may raise anything
@@ -72,6 +76,7 @@ def _record_run(
     start: Path | None,
     replace: bool,
     source: Source | None,
+    stop: bool,
 ) -> QuestionRun:
     where = devices.find_device(device)
     pack.check_for(config)
@@ -87,17 +92,22 @@ def _record_run(
     sizes = {"train": len(pairs), "dev": len(pack.dev), "test": len(pack.test)}
     planned = {"split": pack.split, "config": asdict(config), "origin": origin, "pairs": sizes}
     checkpoint, copies = _checkpoint(config, pack, origin), source.copies if source else {}
+    # The kernels stand in for qgit's own layers, and are tested only as its own systems use them.
+    fast = kernels.made_for(config, where) and not source
+    if fast:
+        allocator.keep_freed_memory()
+    curve = folder / f"{run_name(pack.split, config, origin)}.curve.csv"
     if config.plain_preset == PARTIAL:
-        history = _best_so_far(model.to(where), pairs, checkpoint)
+        history = _best_so_far(model.to(where), pairs, checkpoint, least=1)
         recording = begin(folder, planned | {"curve": _rounded(history)}, replace, copies)
+    elif stop:
+        recording = begin(folder, planned, replace, copies)
+        history = _best_so_far(model.to(where), pairs, checkpoint, LEAST_EPOCHS)
     else:
         recording = begin(folder, planned, replace, copies)
         disk.check_writable(checkpoint.parent)
-        curve = folder / f"{recording.folder.name}.curve.csv"
         log.info("Training %s on %s", recording.folder.name, provenance.hardware(where))
-        # The kernels stand in for qgit's own layers, and are tested only as its own systems use them.
-        fast = kernels.STEPS if kernels.made_for(config, where) and not source else None
-        options = {"after_epoch": partial(_write_curve, curve), "fast": fast}
+        options = {"after_epoch": partial(_write_curve, curve), "fast": kernels.STEPS if fast else None}
         history = checkpoints.train_resumably(model, pairs, pack.dev, where, checkpoint, **options)
 
     # Decode with the weights as they are stored.
@@ -106,30 +116,30 @@ def _record_run(
     stored = model.round_to_stored()
     if not all(weight.isfinite().all() for weight in stored.values()):
         raise QgitError("Training diverged: some weights are too large to store. Try a lower rate.")
-    with devices.tensor_cores(False):
+    with kernels.decoding(model) if fast else nullcontext():
         chosen = decodings.choose_length_penalty(model, pack.dev) if config.length_penalties else {}
         weights = model_file(model, stored)
         digest = sha256(weights).hexdigest()
-        dev, variants = decodings.decode_all(model, pack, digest)
+        on_dev, variants = decodings.decode_all(model, pack, digest)
 
     tables = {table_name(variant): table for variant, table in variants.items()}
     results = {
         "parameters": parameters,
         "versions": provenance.versions(model.libraries),
         "hardware": provenance.hardware(where),
-        "peak_memory_mib": provenance.peak_memory(),
+        "peak_memory_mib": checkpoints.peak_memory(checkpoint, where),
         "precision": devices.precision(where),
         "seconds": {"training": round(history.seconds), "decoding": round(time.monotonic() - began)},
         "curve": _rounded(history),
         "best_epoch": history.best_epoch,
         **chosen,
-        "dev": decodings.bleu_and_length(dev, model.references(pack.dev)),
+        **on_dev,
         "weights_sha256": digest,
     }
     run = recording.finish(results, tables, {WEIGHTS: weights} | copies)
-    if config.plain_preset != PARTIAL:
+    curve.unlink(missing_ok=True)
+    if history.epochs == config.epochs and config.plain_preset != PARTIAL:  # else training can still go on
         checkpoint.unlink(missing_ok=True)
-        curve.unlink(missing_ok=True)
     return QuestionRun(run.folder, run.record)
 
 
@@ -153,15 +163,19 @@ def _write_curve(path: Path, history: History) -> None:
     disk.write(path, pd.DataFrame(_rounded(history)).to_csv(index=False, lineterminator="\n").encode())
 
 
-def _best_so_far(model: System, pairs: Any, checkpoint: Path) -> History:
-    """Give `model` the best finished epoch of a run that is under way or was stopped."""
-    history = History()
-    if checkpoint.exists():
-        history = checkpoints.read_checkpoint(checkpoint, model.training_data(pairs))["history"]
-    if not history.epochs:
+def _best_so_far(model: System, pairs: Any, checkpoint: Path, least: int) -> History:
+    """Give `model` the best epoch of an unfinished run, which must have finished the `least` epochs."""
+    if not checkpoint.exists():
+        preset = model.config.plain_preset.replace(PARTIAL, "paper")
         raise QgitError(
-            f"{PARTIAL} records an unfinished run of the preset paper, but no such run on this data has an "
-            f"epoch in {checkpoint.parent}. Train with the preset paper first."
+            f"{checkpoint.parent} has no unfinished run with this system, seed and data. Train with the "
+            f"preset {preset} first."
+        )
+    history = checkpoints.read_checkpoint(checkpoint, model.training_data(pairs))["history"]
+    if history.epochs < least:
+        raise QgitError(
+            f"The run has finished {history.epochs} epochs, and needs {least} to be recorded. Its checkpoint "
+            "is kept: the command that began it resumes it."
         )
     log.info("Recording epoch %d, the best of the first %d", history.best_epoch, history.epochs)
     model.set_learnt(history.best_weights)

@@ -16,6 +16,7 @@ from qgit_lib.questions.batching import Step
 from qgit_lib.questions.config import PRESETS
 from qgit_lib.questions.models.base import Mixture
 from qgit_lib.questions.systems import SYSTEMS
+from qgit_lib.questions.vocabulary import PAD
 
 RECURRENT = list(SYSTEMS)
 CPU = torch.device("cpu")
@@ -78,19 +79,36 @@ def test_one_direction_goes_on_from_a_state(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_chosen_words_probability(seed, tiny_model):
-    steps, examples, words, width = sizes(seed)
+def test_the_probability_of_each_real_word(seed, tiny_model):
+    steps, examples, _, _ = sizes(seed)
     model = tiny_model()
-    model.W_V = layer = nn.Linear(width, words)
-    x = torch.randn(examples, steps, width, requires_grad=True)
-    column, leaves = torch.randint(words, (examples * steps,)), [x, *layer.parameters()]
-    wanted = with_gradients([layer(x).flatten(0, 1).softmax(-1).gather(1, column[:, None])[:, 0]], leaves)
-    with kernels.applied(model):
+    layer, target = model.W_V, torch.randint(model.output_words + 3, (examples, steps))
+    target[:, 1:].masked_fill_(torch.rand(examples, steps - 1) < 0.4, PAD)
+    x = torch.randn(examples, steps, layer.in_features, requires_grad=True)
+
+    def chosen():
         mixture = Mixture(layer(x), torch.ones(examples, steps, 1), None, {})
-        chosen = model.generated(mixture, column.view(examples, steps)).flatten()
-    found = with_gradients([chosen], leaves)
-    assert_close(found, wanted, **EXACT)
+        return with_gradients([model.generated(mixture, target)[target != PAD]], [x, *layer.parameters()])
+
+    wanted = chosen()
+    with kernels.applied(model):
+        assert_close(chosen(), wanted, **EXACT)
     assert layer.weight.T.is_contiguous()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("system", RECURRENT)
+def test_decoding_gives_plain_torchs_beams(system, tiny_model, tiny_data, monkeypatch):
+    def beams():
+        found = [one for beam in model.predict(tiny_data) for one in beam]
+        return [one.words for one in found], [one.log_probability for one in found]
+
+    model = tiny_model(system, **SGD)
+    words, scores = beams()
+    with kernels.decoding(model), monkeypatch.context() as patch:
+        patch.delattr(torch, "lstm_cell")  # so the steps must be the kernels'
+        assert beams() == (words, pytest.approx(scores, abs=1e-4))
+    assert beams() == (words, scores)
 
 
 @pytest.mark.parametrize("limit", [0.1, 1000.0])
@@ -132,6 +150,7 @@ def test_only_the_papers_recipe_takes_them(monkeypatch):
     monkeypatch.setattr(kernels, "precision", lambda _: "bfloat16")
     assert [name for name, config in PRESETS.items() if kernels.made_for(config, CPU)] == [
         "paper",
+        "paper-openie",
         "paper-partial",
     ]
     assert not kernels.made_for(replace(PRESETS["paper"], optimiser="adamw"), CPU)

@@ -7,10 +7,11 @@ import torch
 
 from qgit_lib import cache, disk
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import decodings, recording
+from qgit_lib.experiments import allocator, decodings, kernels, provenance, recording
 from qgit_lib.pretrained.generators import load_model
 from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import training
+from qgit_lib.questions.config import Search
 from qgit_lib.questions.search import Prediction
 
 SGD = {"optimiser": "sgd", "rate": 0.5, "epochs": 5}
@@ -39,12 +40,42 @@ def test_a_run_holds_what_its_stored_weights_predict(tiny_config, tiny_pack, tmp
         ({}, {"-wrong-relation", "-empty-relation"}),
         ({"seed": 1}, set()),
         ({"system": "no-relation", "preset": "paper"}, {"-length-normalised"}),
+        ({"preset": "paper", "seed": 1}, {"-length-normalised"}),
     ],
 )
 def test_which_runs_are_decoded_in_further_ways(changes, variants, tiny_config, tiny_pack, tmp_path):
     run = recording.record_run(tiny_config(epochs=1, **changes), tiny_pack, "cpu", tmp_path)
     found = {path.name for path in run.folder.glob("*.tsv.gz")}
     assert found == {f"predictions{variant}.tsv.gz" for variant in {"", *variants}}
+    assert ("dev_length_normalised" in run.record) == (changes.get("system") == "no-relation")
+
+
+@pytest.mark.parametrize("fast", sorted({False, torch.backends.mkldnn.is_available()}))
+def test_a_full_size_run_holds_what_each_search_gives_alone(
+    fast, tiny_config, tiny_pack, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(kernels, "made_for", lambda *_: fast)
+    monkeypatch.setattr(allocator, "keep_freed_memory", lambda: None)  # it would outlast the test
+    settings = {"optimiser": "sgd", "weight_decay": 0.0, "rate": 0.5, "epochs": 8, "tuned_words": 1000}
+    config = tiny_config(preset="paper-openie", uniform_start=0.6, search=Search(max_words=8), **settings)
+    pack = replace(tiny_pack, origin=tiny_pack.origin | config.pack_origin)
+    run = recording.record_run(config, pack, "cpu", tmp_path)
+    model, normalised = load_model(weights_of(run)), replace(config.search, length_penalty=1.0)
+    inputs = {
+        "": pack.test,
+        "wrong-relation": decodings.wrong_relation(pack.test),
+        "empty-relation": decodings.empty_relation(pack.test),
+    }
+    wanted = {
+        f"{name}{suffix}".strip("-"): [beam[0].text for beam in model.predict(data, search)]
+        for name, data in inputs.items()
+        for suffix, search in (("", None), ("-length-normalised", normalised))
+    }
+    assert len(set(map(tuple, wanted.values()))) == 6
+    assert {name: run.predictions(name)["question"].tolist() for name in wanted} == wanted
+    for key, search in ("dev", None), ("dev_length_normalised", normalised):
+        beams = model.predict(pack.dev, search)
+        assert run.record[key] == decodings.bleu_and_length(beams, model.references(pack.dev))
 
 
 def test_a_failure_while_recording_keeps_the_old_run_and_the_training(
@@ -89,12 +120,16 @@ def test_long_sentences_are_left_out_of_training_alone(tiny_config, tiny_pack, t
 def stop_paper_run(tiny_config, tiny_pack, tmp_path, monkeypatch):
     """Train under the name `paper`, and stop in the first step after some epochs. An epoch is one step."""
 
-    def stop(epochs):
-        step, left = training.train_step, iter(range(epochs, -1, -1))
+    def stop(steps, **changes):
+        step, left = training.train_step, iter(range(steps, -1, -1))
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(training, "train_step", lambda *args: step(*args) if next(left) else 1 / 0)
             recording.record_run(
-                tiny_config(preset="paper", **SGD), tiny_pack, "cpu", tmp_path / "runs", replace=True
+                tiny_config(preset="paper", **SGD | changes),
+                tiny_pack,
+                "cpu",
+                tmp_path / "runs",
+                replace=True,
             )
 
     return stop
@@ -137,3 +172,29 @@ def test_a_partial_run_needs_a_finished_epoch(stop_paper_run, tiny_config, tiny_
     with pytest.raises(QgitError, match="Train with the preset paper first"):
         recording.record_run(tiny_config(preset="paper-partial", **SGD), tiny_pack, "cpu", tmp_path / "runs")
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_run_is_stopped_only_after_twelve_epochs_and_can_still_go_on(
+    stop_paper_run, tiny_config, tiny_pack, tmp_path, monkeypatch, caplog
+):
+    config, runs = tiny_config(preset="paper", **SGD | {"epochs": 15}), tmp_path / "runs"
+    with monkeypatch.context() as patch:
+        patch.setattr(provenance, "peak_memory", lambda _: 99_999)
+        stop_paper_run(11, epochs=15)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    with pytest.raises(QgitError, match="has finished 11 epochs, and needs 12"):
+        recording.record_run(config, tiny_pack, "cpu", runs, stop=True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+    stop_paper_run(1, epochs=15)
+    stopped = recording.record_run(config, tiny_pack, "cpu", runs, stop=True)
+    assert [path.name for path in runs.iterdir()] == ["du-to-the-point-vectors-paper-s0"]
+    assert (stopped.config, len(stopped.curve), stopped.record["peak_memory_mib"]) == (config, 12, 99_999)
+    shorter = recording.record_run(replace(config, epochs=12), tiny_pack, "cpu", tmp_path / "shorter")
+    for key in ("curve", "best_epoch", "dev", "dev_length_normalised"):
+        assert stopped.record[key] == shorter.record[key]
+    torch.testing.assert_close(*(load_model(weights_of(run)).state_dict() for run in (stopped, shorter)))
+
+    with caplog.at_level("INFO", "qgit_lib"):
+        assert len(recording.record_run(config, tiny_pack, "cpu", runs, replace=True).curve) == 15
+    assert "Resuming after step 12" in caplog.text

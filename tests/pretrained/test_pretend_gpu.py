@@ -78,10 +78,26 @@ class PretendGPU(TorchFunctionMode):
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def cards(monkeypatch):
+    """cards(capabilities, built): the GPUs that torch sees, and the kernels that it was built with."""
+
+    def install(capabilities, built="sm_75 sm_80 sm_90"):
+        def capability(device):
+            return capabilities[getattr(device, "index", device)]
+
+        monkeypatch.setattr(torch.cuda, "get_device_capability", capability)
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Pretend")
+        monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+        monkeypatch.setattr(devices, "_gpu_count", lambda: len(capabilities))
+
+    return install
+
+
+@pytest.fixture
+def gpu(cards, monkeypatch):
     """Enter it with `with`. No model that was loaded under it outlives the test."""
-    monkeypatch.setattr(devices, "_usable_gpus", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Pretend")
+    cards([(7, 5)])
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", lambda _: 7 * 2**20)
     monkeypatch.setattr(torch.cuda, "manual_seed_all", torch.default_generator.manual_seed)
     monkeypatch.setattr(
         torch.random, "fork_rng", lambda devices=(), fork=torch.random.fork_rng: fork(devices=[])
@@ -134,6 +150,7 @@ def test_a_system_trains_resumes_decodes_and_asks(system, gpu, request, tmp_path
     with gpu, caplog.at_level("INFO", "qgit_lib"):
         run = recording.record_run(config, pack, "cuda", tmp_path)
     assert "Resuming after step 1" in caplog.text and run.record["hardware"] == "Pretend"
+    assert (run.record["precision"], run.record["peak_memory_mib"]) == ("float32", 7)
     assert len(run.predictions()) == len(pack.test)
 
     here, before = qgit_lib.ask("Ada left in 1901.", "1901", model=run.folder, device="cpu"), gpu.calls
@@ -171,8 +188,8 @@ def test_a_batch_that_does_not_fit_is_halved(tiny_model, tiny_data, monkeypatch)
         model.predict(tiny_data)
 
 
-def test_cuda_means_every_gpu_and_a_cpu_build_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(devices, "_usable_gpus", lambda: 2)
+def test_cuda_means_every_gpu_and_a_cpu_build_says_what_to_install(cards, monkeypatch):
+    cards([(8, 0), (9, 0)])
     found = {name: devices.gpus(name) for name in ("auto", "cuda", "cuda:1", "cpu")}
     assert found == {
         "auto": ["cuda:0", "cuda:1"],
@@ -180,7 +197,48 @@ def test_cuda_means_every_gpu_and_a_cpu_build_says_what_to_install(monkeypatch):
         "cuda:1": ["cuda:1"],
         "cpu": [],
     }
-    monkeypatch.setattr(devices, "_usable_gpus", lambda: 0)
+    cards([])
     monkeypatch.setattr(torch.version, "cuda", None)
     with pytest.raises(QgitError, match="CPU build of torch.*pytorch-gpu"):
         qgit_lib.ask("Ada left.", device="cuda")
+
+
+@pytest.mark.parametrize(
+    "card, built, runs",
+    [
+        ((7, 0), "sm_75 sm_80 compute_80", False),
+        ((7, 5), "sm_75 sm_80", True),
+        ((8, 9), "sm_75 sm_86", True),
+        ((12, 0), "sm_80 sm_90 sm_100", False),
+        ((12, 0), "sm_80 sm_90 compute_90", True),
+        ((12, 1), "sm_90a sm_120", True),
+        ((9, 4), "gfx90a gfx942", True),
+    ],
+)
+def test_auto_takes_only_a_gpu_that_torch_has_kernels_for(card, built, runs, cards, caplog):
+    cards([card], built)
+    devices._warn_once.cache_clear()
+    assert (devices.find_device("auto").type, devices.gpus("auto")) == (
+        ("cuda", ["cuda:0"]) if runs else ("cpu", [])
+    )
+    assert caplog.text.count("Using the CPU, because this build of torch has no kernels") == (not runs)
+
+
+def test_an_old_gpu_beside_a_new_one_is_passed_over_and_refused_by_name(cards):
+    cards([(6, 1), (8, 6)])
+    assert devices.find_device("cuda") == devices.find_device("auto") == torch.device("cuda:1")
+    assert devices.gpus("cuda") == ["cuda:1"] and devices.precision(torch.device("cuda:1")) == "tf32"
+    with pytest.raises(QgitError, match="cuda:0 was asked for, but .* no kernels for the Pretend"):
+        devices.find_device("cuda:0")
+
+
+def test_any_decoding_forbids_tf32_and_then_allows_it_again(tiny_model, tiny_data):
+    def settings():
+        return torch.backends.cudnn.rnn.fp32_precision, torch.backends.cuda.matmul.fp32_precision
+
+    model, seen = tiny_model(), set()
+    for part in (model.encoder, model.W_V):
+        part.register_forward_hook(lambda *_: seen.add(settings()))
+    with devices.tensor_cores(True):
+        model.predict(tiny_data)
+        assert (seen, settings()) == ({("ieee", "ieee")}, ("tf32", "tf32"))
