@@ -1,6 +1,6 @@
 """The work that every system is given: the same batches of the same pairs, at the same sizes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from qgit_lib.experiments.pack import load_pack
 from qgit_lib.experiments.packing import split_pack
 from qgit_lib.questions import squad
 from qgit_lib.questions.batching import CASES, INSIDE, Encoded, by_length, shuffled
-from qgit_lib.questions.config import Config, configure
+from qgit_lib.questions.config import PRESETS, Config, configure
 from qgit_lib.questions.models.base import CPU_BATCH
 from qgit_lib.questions.vocabulary import SPECIAL
 
@@ -41,6 +41,14 @@ def make_job() -> dict[str, Any]:
     }
 
 
+def full_size_job() -> dict[str, Any]:
+    """Batches for Li et al.'s model at §3.3's sizes, which is timed only in bfloat16."""
+    sample = corpora.on_sample()
+    config = replace(PRESETS["paper"], width=PRESETS["smoke"].width) if sample else PRESETS["paper"]
+    work = batches(split_pack("du", config), config)
+    return work | {"seconds": 0 if sample else SECONDS, "float32": False}
+
+
 def batches(path: Path, config: Config) -> dict[str, Any]:
     """The batches, as rows of the pack at `path` for our systems, and as words and tags for the others."""
     pack = load_pack(path)
@@ -65,6 +73,8 @@ def batches(path: Path, config: Config) -> dict[str, Any]:
     return {
         "config": asdict(config),
         "rate": RATE,
+        "kernels": False,
+        "float32": True,
         "bfloat16": precision(torch.device("cpu")) == "bfloat16",
         "steps": STEPS,
         "pack": str(path.resolve()),

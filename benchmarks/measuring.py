@@ -16,6 +16,7 @@ from qgit_lib.experiments.tools.environments import environment
 
 OURS = ("no-relation", "to-the-point")  # the first is like the peers
 PEERS = {"AllenNLP CopyNet": ("allennlp", "copynet"), "OpenNMT-py": ("opennmt", "opennmt")}  # target, worker
+FULL_SIZE = PLAIN, KERNELS = "Plain torch", "With our kernels"
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,18 @@ class Measured:
     mib: float | None = None
     version: str = ""
     torch: str = ""
-    rate: float = 0.0  # of a large matrix product
+    rates: dict[str, float] = field(default_factory=dict)  # the processor's top rate, by precision
     operations: dict[str, int] = field(default_factory=dict)
     why_not: str = ""
     failed: bool = False  # a peer that is not installed has not failed
 
 
 def measure(name: str, job: dict[str, Any]) -> Measured:
-    """`name` is "pipeline", "defaults", or in `OURS` or `PEERS`."""
+    """`name` is "pipeline", "defaults", or in `OURS`, `PEERS` or `FULL_SIZE`."""
+    if name in FULL_SIZE:
+        if not job["bfloat16"]:
+            return Measured(why_not="not timed at full size, since this processor has no bfloat16")
+        return _run([sys.executable, timing.__file__, "ours"], job | {"kernels": name == KERNELS})
     if name not in PEERS:
         job = job | {"config": job["config"] | {"system": name}}
         return _run([sys.executable, timing.__file__, "ours" if name in OURS else name], job)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from measuring import OURS, PEERS, Measured
+from measuring import FULL_SIZE, OURS, PEERS, PLAIN, Measured
 from qgit_lib.experiments.provenance import hardware
 
 TASKS = ("training", "decoding")
@@ -28,6 +28,16 @@ def report(job: dict[str, Any], found: dict[str, Measured]) -> str:
         _steps(found["pipeline"]),
         _defaults(found["defaults"]),
     ]
+    return _page(setting, tables, found)
+
+
+def full_size_report(job: dict[str, Any], found: dict[str, Measured]) -> str:
+    """`found` has each of `FULL_SIZE`."""
+    setting = f"{hardware(torch.device('cpu'))}, `to-the-point` at width {job['config']['width']}."
+    return _page(setting, [_full_size(job, found)], found)
+
+
+def _page(setting: str, tables: list[Iterator[list[str]]], found: dict[str, Measured]) -> str:
     notes = [f"{name}: {one.why_not}" for name, one in found.items() if one.why_not]
     return "\n\n".join([setting, *filter(None, map(_markdown, tables)), *notes])
 
@@ -56,12 +66,42 @@ def _ratios(found: dict[str, Measured]) -> Iterator[list[str]]:
 
 
 def _products(found: dict[str, Measured]) -> Iterator[list[str]]:
-    yield ["GFLOP/s", "One large matrix product", "Training", "Decoding"]
-    for name in (*OURS, *PEERS):
+    yield ["GFLOP/s", "Top rate", "Training", "Decoding"]
+    for name in OURS:
         if (one := found[name]).tasks:
-            reached = (one.operations.get(task, 0) / one.tasks[task]["seconds"] for task in TASKS)
-            shares = (f"{rate / 1e9:,.0f} ({rate / one.rate:.0%})" if rate else "" for rate in reached)
-            yield [f"`{name}`" if name in OURS else name, f"{one.rate / 1e9:,.0f}", *shares]
+            top = one.rates["float32"]
+            shares = (_share(one.operations[task] / one.tasks[task]["seconds"], top) for task in TASKS)
+            yield [f"`{name}`", f"{top / 1e9:,.0f}", *shares]
+
+
+def _full_size(job: dict[str, Any], found: dict[str, Measured]) -> Iterator[list[str]]:
+    yield ["Full size", "Seconds a step", "GFLOP/s, bfloat16", "Questions/s", "GFLOP/s, float32", "Peak MiB"]
+    plain = found[PLAIN]
+    if not plain.tasks:
+        return
+    for name in FULL_SIZE:
+        if tasks := found[name].tasks:
+            training, decoding = tasks["bfloat16"]["seconds"], tasks["decoding"]["seconds"]
+            yield [
+                name,
+                f"{training / len(job['training']):.2f}",
+                _share(plain.operations["training"] / training, plain.rates["bfloat16"]),
+                f"{sum(map(len, job['decoding'])) / decoding:,.1f}",
+                _share(plain.operations["decoding"] / decoding, plain.rates["float32"]),
+                _mib(found[name]),
+            ]
+    yield [
+        "Top rate",
+        "",
+        f"{plain.rates['bfloat16'] / 1e9:,.0f}",
+        "",
+        f"{plain.rates['float32'] / 1e9:,.0f}",
+        "",
+    ]
+
+
+def _share(rate: float, top: float) -> str:
+    return f"{rate / 1e9:,.0f} ({rate / top:.0%})"
 
 
 def _bfloat16(job: dict[str, Any], found: dict[str, Measured]) -> Iterator[list[str]]:

@@ -16,8 +16,6 @@ from typing import Any
 
 import torch
 
-SIDE = 1536  # of the matrices whose product sets the machine's rate
-
 
 def time_task(work: Callable[[Any], Any], batches: Sequence[Any], seconds: float) -> dict[str, Any]:
     """After one batch to warm up, make whole passes: at least two, and until `seconds` have gone."""
@@ -32,13 +30,6 @@ def time_task(work: Callable[[Any], Any], batches: Sequence[Any], seconds: float
     return {"seconds": median(walls), "cores": cores, "first": results[0], "last": results[-1]}
 
 
-def product_rate(seconds: float) -> float:
-    """The float32 operations a second in one large matrix product, under this environment's torch."""
-    a, b, product = torch.ones(3, SIDE, SIDE)
-    timed = time_task(lambda _: torch.mm(a, b, out=product).numel(), [None], seconds)
-    return 2 * SIDE**3 / timed["seconds"]
-
-
 def peak_mib() -> float | None:
     """Linux's own figure, because `getrusage` would give the parent's peak if that were higher."""
     status = Path("/proc/self/status")
@@ -50,8 +41,7 @@ def main(name: str, job_file: str, result_file: str) -> None:
     job, module = json.loads(Path(job_file).read_text("utf-8")), importlib.import_module(name)
     tasks = {task: time_task(work, batches, job["seconds"]) for task, work, batches in module.prepare(job)}
     result = {"tasks": tasks, "mib": peak_mib(), "torch": torch.__version__}
-    result |= {"rate": product_rate(job["seconds"] / 4)} | module.describe(job)
-    Path(result_file).write_text(json.dumps(result))
+    Path(result_file).write_text(json.dumps(result | module.describe(job)))
 
 
 if __name__ == "__main__":

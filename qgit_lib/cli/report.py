@@ -68,8 +68,13 @@ def reproduce(
     raise typer.Exit(int(bool(failed)))
 
 
-def bench(sample: Sample = False) -> None:
+def bench(
+    sample: Sample = False,
+    full_size: Annotated[
+        bool, typer.Option("--full-size", help="Measure only Li et al.'s model at their own sizes.")
+    ] = False,
+) -> None:
     """Measure each step's speed on this processor, beside the toolkits that are installed."""
     script = (store.checkout() or store.PACKAGE) / "benchmarks" / "run.py"
-    options = ["--sample"] if sample else []
+    options = ["--sample"] * sample + ["--full-size"] * full_size
     raise typer.Exit(subprocess.run([sys.executable, script, *options]).returncode)

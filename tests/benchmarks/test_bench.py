@@ -2,23 +2,26 @@
 
 import runpy
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import measuring
 import ours
 import pipeline
 import timing
+import top_rate
 from job import STEPS, make_job, typical
-from measuring import OURS, PEERS, Measured, measure
+from measuring import FULL_SIZE, KERNELS, OURS, PEERS, PLAIN, Measured, measure
 from qgit_lib import store
 from qgit_lib.cli import app
 from qgit_lib.questions.scoring import meteor
 from qgit_lib.questions.splits import load_examples, load_split
-from tables import report
+from tables import full_size_report, report
 
 
 @pytest.fixture(scope="module")
@@ -98,13 +101,52 @@ def test_the_count_of_operations_is_that_of_the_equations(job):
     assert 3 * bare < counted["training"] < 3 * padded  # each product has two gradients
 
 
-def test_bfloat16_is_timed_beside_float32_only_where_the_job_asks(job, monkeypatch):
+@pytest.mark.parametrize(
+    "asked, wanted",
+    [
+        ({"bfloat16": False}, ["float32"]),
+        ({"bfloat16": True}, ["float32", "plain"]),
+        ({"bfloat16": True, "float32": False, "kernels": True}, ["memory", "decoding", "kernels"]),
+    ],
+)
+def test_each_way_to_train_is_timed_only_where_the_job_asks(asked, wanted, job, monkeypatch):
+    def note(name, result=None):
+        calls.append(name)
+        return result or np.float32(1)
+
     calls = []
-    monkeypatch.setattr(ours, "train_step", lambda *given: calls.append(given[-1]) or np.float32(1))
-    for bfloat16 in (False, True):
-        for _, work, batches in list(ours.prepare(job | {"bfloat16": bfloat16}))[1:]:
-            work(batches[0])
-    assert calls == [True, True, False]
+    monkeypatch.setattr(ours, "train_step", lambda *_, float32=False: note("float32" if float32 else "plain"))
+    monkeypatch.setattr(ours.kernels, "train_step", lambda *_: note("kernels"))
+    monkeypatch.setattr(ours.kernels, "decoding", lambda _: note("decoding", nullcontext()))
+    monkeypatch.setattr(ours.allocator, "keep_freed_memory", lambda: note("memory"))
+    for _, work, batches in list(ours.prepare(job | asked))[1:]:
+        work(batches[0])
+    assert calls == wanted
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("seconds", [[2, 4], [4, 2]])
+def test_the_top_rate_is_the_faster_librarys(seconds, monkeypatch):
+    times = iter(seconds)
+    monkeypatch.setattr(top_rate, "time_task", lambda *_: {"seconds": next(times)})
+    assert top_rate.top_rate(torch.float32, 0) == top_rate.SIDE**3
+
+
+def test_the_full_size_tables_arithmetic(job):
+    def path(training, decoding, **rest):
+        return Measured({"bfloat16": {"seconds": training}, "decoding": {"seconds": decoding}}, 900.0, **rest)
+
+    job = job | {"training": [[0]] * 4, "decoding": [[0] * 30]}
+    counts = {
+        "rates": {"float32": 100e9, "bfloat16": 400e9},
+        "operations": {"training": 400e9, "decoding": 60e9},
+    }
+    table = rows(full_size_report(job, {PLAIN: path(4, 3, **counts), KERNELS: path(2, 1)}))
+    assert table[PLAIN] == ["1.00", "100 (25%)", "10.0", "20 (20%)", "900"]
+    assert table[KERNELS] == ["0.50", "200 (50%)", "30.0", "60 (60%)", "900"]
+    assert table["Top rate"] == ["", "400", "", "100", ""]
+    text = full_size_report(job, {name: measure(name, job | {"bfloat16": False}) for name in FULL_SIZE})
+    assert not rows(text) and "has no bfloat16" in text
 
 
 def test_scoring_is_never_timed_from_a_cache(job, monkeypatch):
@@ -134,7 +176,7 @@ def test_each_system_decodes_every_sentence_to_one_length_and_learns(name, job):
 def test_the_tables_arithmetic(job):
     def system(training, decoding, **rest):
         tasks = {"training": {"seconds": training, "cores": 2}, "decoding": {"seconds": decoding, "cores": 1}}
-        return Measured(tasks, 1234.0, "9.9", "2.0", 100e9, **rest)
+        return Measured(tasks, 1234.0, "9.9", "2.0", {"float32": 100e9}, **rest)
 
     steps = {"parsing": {"seconds": 2, "last": [5000]}, "meteor": {"seconds": 1, "last": [0]}}
     found = {
@@ -170,7 +212,7 @@ def test_the_tables_arithmetic(job):
     assert text.endswith("to-the-point: stopped\n\nOpenNMT-py: absent")
 
 
-def test_the_command_measures_every_step_and_says_how_to_get_the_peers(qgit, no_peers):
+def test_the_command_measures_every_step_and_says_how_to_get_the_peers(qgit, no_peers, job):
     done = qgit("bench", "--sample")
     assert done.returncode == 0, done.stdout + done.stderr
     table = rows(done.stdout)
@@ -181,6 +223,7 @@ def test_the_command_measures_every_step_and_says_how_to_get_the_peers(qgit, no_
     assert sum(name.startswith("`qgit ") for name in table) == 2
     assert "run: make allennlp" in done.stdout and "run: make opennmt" in done.stdout
     assert "Times as fast" not in table
+    assert (KERNELS in table) == job["bfloat16"]
 
 
 @pytest.mark.parametrize(
@@ -213,4 +256,5 @@ def test_the_command_ends_with_the_scripts_status(tmp_path, monkeypatch):
     (tmp_path / "benchmarks").mkdir()
     (tmp_path / "benchmarks" / "run.py").write_text("import sys; sys.exit(len(sys.argv))")
     monkeypatch.setattr(store, "checkout", lambda: tmp_path)
-    assert [CliRunner().invoke(app, call).exit_code for call in ("bench", "bench --sample")] == [1, 2]
+    calls = "bench", "bench --sample", "bench --sample --full-size"
+    assert [CliRunner().invoke(app, call).exit_code for call in calls] == [1, 2, 3]
