@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from qgit_lib import disk
 from qgit_lib.cli.options import Sample
 from qgit_lib.errors import QgitError
 
@@ -20,13 +21,14 @@ def score(
     predictions: Annotated[
         list[str],
         typer.Argument(
-            help="Your system, one for each seed. With --split: a table of id and question, or a run. "
-            "With --references: one question a line."
+            help="Your system, one for each seed: a table of id and question, or with --split a run. "
+            "Against references in plain text: one question a line."
         ),
     ],
     split: Annotated[str | None, typer.Option(help="Score against the test set of du or zhou.")] = None,
     references: Annotated[
-        list[Path] | None, typer.Option(help="One reference for each line. Repeat it for several.")
+        list[Path] | None,
+        typer.Option(help="Your test set, as a table or one question a line. Repeat it for several."),
     ] = None,
     sources: Annotated[Path | None, typer.Option(help="One sentence for each line, to group by.")] = None,
     against: Annotated[
@@ -34,7 +36,7 @@ def score(
         typer.Option(
             metavar="BASELINE",
             help="A recorded system such as to-the-point, a run or a file. Put commas between the seeds of "
-            "one baseline, and repeat the option for another.",
+            "one baseline, and repeat the option for another. 'LABEL: BASELINE' names its row.",
         ),
     ] = None,
     name: Annotated[str, typer.Option(help="What the table calls your system.", show_default=False)] = "",
@@ -50,6 +52,10 @@ def score(
         Literal["text", "latex", "markdown", "json"] | None, typer.Option("--format", help="Default: text.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    figure: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Also draw the comparison, as .pdf, .svg or .png.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--replace", help="Overwrite --figure's file.")] = False,
 ) -> None:
     """Score questions with BLEU-1 to 4, METEOR and ROUGE-L, and test them against baselines."""
     _check_together(predictions, context.meta["words"])
@@ -61,13 +67,17 @@ def score(
         raise QgitError("--grouped needs --sources, the sentences to group by.")
     if as_json and form not in (None, "json"):
         raise QgitError(f"Give --json or --format {form}, not both.")
+    if figure and figure.suffix.lower() not in (".pdf", ".svg", ".png"):
+        raise QgitError(f"The figure's name must end in .pdf, .svg or .png, and {figure} does not.")
+    if figure and figure.exists() and not overwrite:
+        raise QgitError(f"{figure} exists. Name another file, or add --replace to overwrite it.")
     from qgit_lib import corpora
     from qgit_lib.own_text import comparing
     from qgit_lib.questions.evaluation import Evaluation, check_metric
 
     check_metric(metric)
     if split is None:
-        standings = comparing.on_lines(predictions, against or [], references or [], sources, name)
+        standings = comparing.on_references(predictions, against or [], references or [], sources, name)
     else:
         if sample:
             corpora.use_sample()
@@ -79,6 +89,11 @@ def score(
         print(json.dumps(_without_nan(_result(standings))))
     else:
         print(_shown(standings, metric, form or "text"))
+    if figure:
+        from qgit_lib.report.standings import score_figure
+
+        with disk.atomic(figure) as scratch:
+            score_figure(standings, metric).savefig(scratch, dpi=300)
 
 
 def _check_together(predictions: list[str], words: list[str]) -> None:
@@ -125,7 +140,7 @@ def _result(standings: "Standings") -> dict[str, Any]:
             "filtered": standings.filtered,
             "draws": stats.DRAWS,
             "articles": standings.test["article"].nunique(),
-            "seeds": standings.covers_seeds(baseline),
+            "seeds": standings.covers_seeds(standings.yours) and standings.covers_seeds(baseline),
         }
         for protocol, both in protocols.items():
             figures = stats.summary(both.difference(baseline), p=True).rename(columns={"value": "difference"})

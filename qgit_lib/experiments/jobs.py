@@ -45,7 +45,8 @@ def missing_commands(wanted: dict[Cell, str], settings: Settings, device: str, o
         packaged = not (out or corpora.on_sample()) and evaluation.current_run(split, config)
         if grid.is_done((split, config), folder) or packaged:
             continue
-        words = ["--device", device, "--out", str(folder), "--notebook"]
+        words = [] if device == "auto" else ["--device", device]  # so that a job's script can name its own
+        words += ["--out", str(folder), "--notebook"]
         for assignment in as_assignments(settings):  # spelt out, so that editing their file changes no job
             words += ["--set", assignment]
         if evaluation.recorded_run(split, config, folder):  # a stale one, which `superseded/` will keep

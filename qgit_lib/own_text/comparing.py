@@ -12,13 +12,13 @@ import pandas as pd
 
 from qgit_lib import stats
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.entries import Entry, Names, entry_of, find_entry, listed
-from qgit_lib.own_text.scoring import read_aligned
+from qgit_lib.own_text.entries import Entry, Names, entry_of, find_entry, labelled, listed
+from qgit_lib.own_text.scoring import holds_rows, read_aligned, read_by_id
 from qgit_lib.questions.evaluation import METRICS, Evaluation, measure_rows
 from qgit_lib.questions.scoring.bootstrap import estimates
 from qgit_lib.questions.scoring.scores import Statistics
 
-MOST_CLUSTERS = 1_000  # of aligned lines, since the bootstrap holds a weight for each in each draw
+MOST_CLUSTERS = 1_000  # of a user's test set, since the bootstrap holds a weight for each in each draw
 FEWEST_CLUSTERS = 10  # with fewer, the draws are so alike that any difference would look certain
 
 
@@ -33,6 +33,7 @@ class Standings:
     grouped: bool = False
     filtered: bool = True  # only the rows that the paper's filter keeps, as in Table 4
     seeds: bool = True  # whether a difference allows for training seeds
+    units: str = "articles"  # what the clusters are
 
     @property
     def entries(self) -> list[Entry]:
@@ -53,21 +54,15 @@ class Standings:
     def difference(self, baseline: Entry) -> pd.Series:
         """Your mean less a baseline's, on the same draws of articles, with each side's error from seeds."""
         difference = self.mean(self.yours) - self.mean(baseline)
-        if self.covers_seeds(baseline):
-            lent = self._lent_scores(baseline)
-            ours, theirs = self._noise(self.yours, "yours", lent), self._noise(baseline, "theirs", lent)
-            difference = difference + ours - theirs
-        return difference
+        return difference + self._noise(self.yours, "yours") - self._noise(baseline, "theirs")
 
-    def covers_seeds(self, baseline: Entry) -> bool:
-        """Whether the test against `baseline` allows for seeds. It cannot if no system has a second one."""
-        several = max(len(self.yours.seeds), len(baseline.seeds)) > 1
-        return self.seeds and (several or self.borrows_spread)
+    def covers_seeds(self, entry: Entry) -> bool:
+        """Whether a test allows for this system's seeds. One file tells nothing of how much they differ."""
+        return self.seeds and (len(entry.seeds) > 1 or self.borrows_spread(entry))
 
-    @cached_property
-    def borrows_spread(self) -> bool:
-        """Whether there are recorded runs to take the spread over seeds from."""
-        return bool(self.evaluation and self.evaluation.lender.repeated)
+    def borrows_spread(self, entry: Entry) -> bool:
+        """Whether its spread over seeds is that of the report's repeated runs, as a recorded system's is."""
+        return bool(entry.recorded and self.evaluation and self.evaluation.lender.repeated)
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -94,35 +89,14 @@ class Standings:
             for entry in self.entries
         }
 
-    def _seed_scores(self, *entries: Entry) -> pd.DataFrame:
-        scores = {
-            (entry.name, seed): [metric.value for metric in score]
-            for entry in entries
-            for seed, score in enumerate(self._by_seed[entry.name])
-        }
-        return pd.DataFrame(scores, list(METRICS)).T
-
-    def _lent_scores(self, baseline: Entry) -> pd.DataFrame:
-        """The scores whose spread either side may borrow: the recorded runs', or else the two sides' own."""
-        if self.evaluation and self.borrows_spread:
-            return self.evaluation.seed_scores(self._rows, self.grouped)
-        return self._seed_scores(self.yours, baseline)
-
-    def _noise(self, entry: Entry, side: str, lent: pd.DataFrame) -> pd.Series:
-        """The error that seeds leave in an entry's mean. A system that varies more does not borrow."""
-        name, count = entry.recorded or side, len(entry.seeds)
-        borrowed = stats.seed_noise(lent, name, count)
-        if entry.recorded or count == 1:
-            return borrowed
-        own = self._seed_scores(entry)
-        return borrowed.mask(
-            _pooled_variance(own) > _pooled_variance(lent), stats.seed_noise(own, name, count)
-        )
-
-
-def _pooled_variance(scores: pd.DataFrame) -> pd.Series:
-    by_system = scores.groupby(level=0)
-    return ((scores - by_system.transform("mean")) ** 2).sum() / (len(scores) - by_system.ngroups)
+    def _noise(self, entry: Entry, side: str) -> pd.Series | float:
+        """The error that seeds leave in an entry's mean."""
+        if not self.covers_seeds(entry):
+            return 0.0
+        if self.evaluation and self.borrows_spread(entry):
+            return self.evaluation.seed_noise(entry.recorded, len(entry.seeds), self._rows, self.grouped)
+        scores = [[metric.value for metric in score] for score in self._by_seed[entry.name]]
+        return stats.seed_noise(pd.DataFrame(scores, [side] * len(scores), list(METRICS)), side, len(scores))
 
 
 def on_split(
@@ -131,42 +105,55 @@ def on_split(
     """Your files or runs, one a seed, against each baseline on the test set of `evaluation`."""
     # All that can be refused is refused before the test set is parsed, which is slow the first time.
     entries = [yours if isinstance(yours, Entry) else find_entry(yours, evaluation)]
-    entries += [find_entry(names, evaluation, "theirs") for names in against]
-    first, *baselines = _named_apart(entries, name)
+    sides = list(map(labelled, against))
+    entries += [find_entry(names, evaluation, "theirs") for _, names in sides]
+    first, *baselines = _named_apart(entries, [name, *(label for label, _ in sides)])
     return Standings(evaluation.test, first, baselines, evaluation)
 
 
-def on_lines(
+def on_references(
     yours: Names, against: Sequence[Names], references: Sequence[Path], sources: Path | None, name: str = ""
 ) -> Standings:
-    """The same for files in which line n is item n. Source sentences, or else lines, stand for articles."""
-    sides = [listed(names) for names in [yours, *against]]
-    test = read_aligned([Path(file) for files in sides for file in files], references, sources)
-    units = test["sentence"].str.lower().str.split().str.join(" ") if sources else test.index
-    codes, labels = pd.factorize(units)
-    if against and len(labels) < FEWEST_CLUSTERS:
-        unit = "different source sentences" if sources else "lines"
-        raise QgitError(f"A paired test needs {FEWEST_CLUSTERS} {unit} or more, and there are {len(labels)}.")
-    test["article"] = codes * min(MOST_CLUSTERS, len(labels)) // len(labels)
+    """The same on a test set of the user's. Row files are matched by id, and plain text by line."""
+    labels, given = zip((name, yours), *map(labelled, against), strict=True)
+    sides = [listed(names) for names in given]
+    paths = [Path(file).expanduser() for files in sides for file in files]
+    if not all(map(holds_rows, references)):
+        test = read_aligned(paths, references, sources)
+    elif sources:
+        raise QgitError("--sources goes with plain text, in which line n is item n.")
+    else:
+        test = read_by_id(paths, references)
+
+    # What several questions are about stands for an article.
+    units, texts = "rows" if "context" in test else "lines", test.index.to_series()
+    if sources:
+        units, texts = "source sentences", test["sentence"].str.lower().str.split().str.join(" ")
+    elif "context" in test and test["context"].ne("").any():
+        units, texts = "contexts", test["context"]
+    codes, found = pd.factorize(texts)
+    if against and len(found) < FEWEST_CLUSTERS:
+        raise QgitError(f"A paired test needs {FEWEST_CLUSTERS} {units} or more, and there are {len(found)}.")
+    test["article"] = codes * min(MOST_CLUSTERS, len(found)) // len(found)
     entries = [
-        entry_of([(file, test[Path(file)].tolist()) for file in files], "theirs" if side else "yours")
+        entry_of(
+            [(file, test[Path(file).expanduser()].tolist()) for file in files], "theirs" if side else "yours"
+        )
         for side, files in enumerate(sides)
     ]
-    first, *baselines = _named_apart(entries, name)
-    return Standings(test, first, baselines, filtered=False)
+    first, *baselines = _named_apart(entries, labels)
+    return Standings(test, first, baselines, filtered=False, units=units)
 
 
-def _named_apart(entries: list[Entry], name: str) -> list[Entry]:
-    """The entries, the first under `name` if there is one. Those of one name are called by their files."""
-    entries = [replace(entries[0], name=name or entries[0].name), *entries[1:]]
-    names = [entry.name for entry in entries]
-    apart = [
-        replace(entry, name=",".join(entry.seeds)) if names.count(entry.name) > 1 else entry
-        for entry in entries
-    ]
-    if name:
-        apart[0] = entries[0]
-    for number, entry in enumerate(apart):
-        if entry.name in [earlier.name for earlier in apart[:number]]:
-            raise QgitError(f"{names[number]} is given twice.")
-    return apart
+def _named_apart(entries: list[Entry], labels: Sequence[str]) -> list[Entry]:
+    """The entries, each under its label if it has one. Others that share a name get a longer one."""
+    first = names = [label or entry.name for entry, label in zip(entries, labels, strict=True)]
+    for longer in ([entry.longer_name for entry in entries], [",".join(entry.seeds) for entry in entries]):
+        names = [
+            label or (other if other and names.count(name) > 1 else name)
+            for label, name, other in zip(labels, names, longer, strict=True)
+        ]
+    for number, name in enumerate(names):
+        if name in names[:number]:
+            raise QgitError(f"{first[number]} is given twice.")
+    return [replace(entry, name=name) for entry, name in zip(entries, names, strict=True)]

@@ -10,7 +10,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.own_text.scoring import questions_in_order
 from qgit_lib.questions import runs, squad
 from qgit_lib.questions.config import OWN_PRESETS, configure
-from qgit_lib.questions.evaluation import Evaluation, grid
+from qgit_lib.questions.evaluation import TABLE_4, Evaluation, grid
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring.scores import match
 
@@ -24,6 +24,15 @@ class Entry:
     name: str
     seeds: dict[str, list[str]]  # for each file or run, its question for each test item
     recorded: str = ""  # the system's name, if these are the seeds that the report has of it
+    longer_name: str = ""  # to tell it from another of its name
+
+
+def labelled(names: Names) -> tuple[str, Names]:
+    """The two parts of "LABEL: NAMES". Other names have no label, nor has a file of that very name."""
+    if not isinstance(names, str) or Path(names).expanduser().exists():
+        return "", names
+    label, _, rest = names.rpartition(": ")
+    return label.strip(), rest
 
 
 def listed(names: Names) -> list[str]:
@@ -73,7 +82,8 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
             how = runs.command(evaluation.split, configure(system, evaluation.preset))
             raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
         found = filter(None, (evaluation.run(system, seed) for seed in evaluation.seeds(system)))
-        return Entry(system, {run.name: _run_questions(run, evaluation) for run in found}, system)
+        label = {name: label for label, name in TABLE_4.items()}.get(system, system)
+        return Entry(label, {run.name: _run_questions(run, evaluation) for run in found}, system, system)
     # A shell's pattern easily takes in the runs of an earlier version of a model, or of other settings.
     given = [find_run(name, evaluation) for name in names if not _is_file(name)]
     for run in given[1:]:
@@ -82,7 +92,11 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
                 f"{given[0].name} and {run.name} differ in their model or settings, so are not seeds of one "
                 "system. Give each system but the first with an --against of its own."
             )
-    return entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
+    entry = entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
+    if given and "@" in given[0].config.system:  # a class of the user's, whose runs have long names
+        model, settings = given[0].config.system.partition("@")[0], given[0].config.preset.split("+")[1:]
+        return replace(entry, name=", ".join([model, *settings]), longer_name=entry.name)
+    return entry
 
 
 def _method(run: QuestionRun) -> object:

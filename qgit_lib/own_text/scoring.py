@@ -1,6 +1,7 @@
 """Scoring a user's predictions, which are matched to references by id or, when asked, by line."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from qgit_lib.disk import end_lines_at_line_feeds, open_text
-from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.files import named_format, read_records
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.readers.files import named_format, read_records, read_rows
 from qgit_lib.own_text.readers.records import to_row
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.scoring.scores import References, match, measure
@@ -24,28 +25,79 @@ _RECORD = re.compile(
     """,
     re.VERBOSE,
 )
-_PREDICTIONS = re.compile(r"(pred(iction|icted)?|generated|hyp(othes[ie]s)?|output)(_question|_text)?s?")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|\x00")  # a terminal's colours and NUL padding, which are no words
+MOST_COPIED = 0.8  # if a larger share of a file's questions are the references, no system wrote them
 
 
-def read_predictions(path: Path | str) -> list[tuple[str, str]]:
-    """The (id, question) pairs of a row file. An empty question is a prediction, and scores nothing."""
+def read_predictions(
+    path: Path | str, references: Mapping[str, Sequence[str]] | None = None
+) -> list[tuple[str, str]]:
+    """The (id, question) pairs of a row file. An empty question is a prediction, and scores nothing.
+
+    A file that has the `references` of those ids as its questions, and other columns too, is refused.
+    """
     pairs = []
+    columns: dict[str, object] = {}
     required, ignored = ("id", "question"), ("text", "answer", "answer_start")
     for number, record in enumerate(read_records(Path(path), required), 1):
-        for column in filter(_PREDICTIONS.fullmatch, record):
-            raise QgitError(
-                f"{path} has the column {column}, so its column question may hold the references. "
-                "Keep one of the two, with your system's questions, and name it question."
-            )
+        columns |= record
         row = to_row(record, str(number), required, ignored)
         if row.error:
             raise QgitError(f"{path}, row {number:,}: {row.error}")
-        # Zhou's ids are line numbers, which spreadsheets may save as 12.0.
-        pairs.append((re.sub(r"^(\d+)[.,]0+$", r"\1", row.id), row.question or ""))
+        pairs.append((_plain_id(row.id), row.question or ""))
     if not pairs:
         raise QgitError(f"{path} has no rows.")
+    known = references or {}
+    copied = sum(_letters(question) in map(_letters, known.get(key, ())) for key, question in pairs)
+    if len(columns) > len(required) and copied > MOST_COPIED * len(pairs):
+        raise QgitError(
+            f"In {path}, the column question holds the references. Remove it, and name the column with your "
+            f"system's questions question. The columns are: {', '.join(columns)}."
+        )
     return pairs
+
+
+def _plain_id(name: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", name)  # spreadsheets may save a row's number as 12.0
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"-[lr][rsc]b-|\W", "", text.lower())  # the same for a text and for its tokens
+
+
+def holds_rows(path: Path) -> bool:
+    """Whether a file is a table or JSON, and not one question a line. A pipe, read only once, has lines."""
+    return bool(named_format(path)) or (path.is_file() and _are_records(_read_lines(path)))
+
+
+def read_by_id(predictions: Sequence[Path], references: Sequence[Path]) -> pd.DataFrame:
+    """A test set from row files, as `read_aligned` gives it, but with `context` and with ids as its index.
+
+    Rows of the `references` that share an id are one item. One that training would skip is left out.
+    """
+    questions: dict[str, list[str]] = {}
+    contexts: dict[str, str] = {}
+    unusable = {}
+    for path in references:
+        for row in read_rows(path, ("question",)):
+            key, context = _plain_id(row.id), " ".join(row.text.split())
+            if not row.question:
+                unusable[key] = f"{path}, row {key}: {row.error or 'It has no question.'}"
+            elif contexts.setdefault(key, context) != context:
+                raise QgitError(f"{path} gives the id {key} to a second context. Give each item its own id.")
+            else:
+                questions.setdefault(key, []).append(row.question)
+    left_out = {key: why for key, why in unusable.items() if key not in questions}
+    if left_out:
+        message = f"{len(left_out):,} of the test items cannot be scored, such as {min(left_out.values())}"
+        if not questions:
+            raise QgitError(message)
+        warnings.warn(message, QgitWarning, stacklevel=2)
+    test = pd.DataFrame({"question": pd.Series(questions), "context": pd.Series(contexts)})
+    for path in predictions:
+        pairs = [pair for pair in read_predictions(path, questions) if pair[0] not in left_out]
+        test[path] = match(pairs, list(test.index), path)
+    return test
 
 
 def read_aligned(
@@ -87,17 +139,25 @@ def read_aligned(
 
 
 def _lines(path: Path) -> list[str]:
-    advice = "--references compares plain text, one question a line. For a table of ids, use --split."
+    advice = "Give every file as plain text, one question a line, or every file as a table with ids."
     if kind := named_format(path):
         raise QgitError(f"By its name, {path} is {kind}. {advice}")
-    with open_text(path) as file:
-        end_lines_at_line_feeds(file)
-        lines = [_UNSEEN.sub("", line).strip().replace("\r", " ") for line in file]
-    filled = list(filter(None, lines))
-    records = [line for line in filled if _RECORD.match(line)]
-    if filled and (_HEADER.fullmatch(filled[0]) or 2 * len(records) > len(filled)):
+    lines = _read_lines(path)
+    if _are_records(lines):
         raise QgitError(f"{path} is a table or a list, whose ids and punctuation would be scored. {advice}")
     return lines
+
+
+def _read_lines(path: Path) -> list[str]:
+    with open_text(path) as file:
+        end_lines_at_line_feeds(file)
+        return [_UNSEEN.sub("", line).strip().replace("\r", " ") for line in file]
+
+
+def _are_records(lines: list[str]) -> bool:
+    filled = list(filter(None, lines))
+    records = [line for line in filled if _RECORD.match(line)]
+    return bool(filled and (_HEADER.fullmatch(filled[0]) or 2 * len(records) > len(filled)))
 
 
 def score_aligned(
@@ -120,8 +180,9 @@ def score_on_split(predictions: str | Path | Mapping[str, str], split: str) -> d
 def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) -> list[str]:
     """A file's questions, or a dictionary's, in the order of a split's test items."""
     squad.files(split)  # refuses an unknown split
+    references = {item.id: [item.question] for item in squad.items(split, "test")}
     if isinstance(predictions, Mapping):
         pairs, name = [(str(key), value) for key, value in predictions.items()], "The dictionary"
     else:
-        pairs, name = read_predictions(predictions), str(predictions)
-    return match(pairs, [item.id for item in squad.items(split, "test")], name)
+        pairs, name = read_predictions(predictions, references), str(predictions)
+    return match(pairs, list(references), name)

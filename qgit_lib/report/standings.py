@@ -1,8 +1,9 @@
-"""A user's system beside its baselines, as a table for a terminal, a notebook or a paper."""
+"""A user's system beside its baselines, as a table for a terminal, a notebook or a paper, and as a figure."""
 
 import re
 import textwrap
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,6 +12,9 @@ from qgit_lib.own_text.comparing import Standings
 from qgit_lib.own_text.highlights import aside, html_table
 from qgit_lib.questions.evaluation import check_metric
 from qgit_lib.report import latex
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,6 +69,32 @@ def score_table(standings: Standings, metric: str = "B4") -> ScoreTable:
     return ScoreTable(frame, " ".join(caption), standings.signature)
 
 
+def score_figure(standings: Standings, metric: str = "B4") -> "Figure":
+    """Each system's mean on the left and, if there are baselines, your lead over each on the right."""
+    import matplotlib.pyplot as plt
+
+    from qgit_lib.report import plots
+
+    means = {entry.name: standings.mean(entry)[metric] for entry in standings.entries}
+    leads = {entry.name: standings.difference(entry)[metric] for entry in standings.baselines}
+    plt.rcParams.update(plots.FONTS)  # they are read when the figure is saved
+    with plt.rc_context(plots.STYLE | {"text.parse_math": False}):  # a system's name is no formula
+        names = [textwrap.fill(name, 32) for name in means]
+        size = 7.5, 1 + len(names) * (0.3 + 0.14 * max(name.count("\n") for name in names))
+        figure, (axes,) = plt.subplots(1, 2 if leads else 1, sharey=True, squeeze=False, figsize=size)
+        plots.intervals(axes[0], means, color=plots.COLOURS[0])
+        plots.intervals(axes[0], {standings.yours.name: means[standings.yours.name]}, color=plots.COLOURS[3])
+        axes[0].set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5))
+        axes[0].set_xlabel(f"{re.sub('^B', 'BLEU-', metric)}, with its 95% interval\nover {standings.units}")
+        if leads:
+            plots.intervals(axes[1], leads, color=plots.COLOURS[0])
+            axes[1].axvline(0, color="black", linewidth=0.8)
+            axes[1].set_xlabel("The first row's lead, with its\npaired 95% interval")
+    figure.set_label("Each system's score, and your lead over it. The table has the figures.")
+    plt.close(figure)  # a notebook shows the returned figure, and would otherwise show it twice
+    return figure
+
+
 def protocol_table(standings: Standings) -> str:
     """Your own means under each protocol, on all rows and on those that the paper's filter keeps."""
     rows = {}
@@ -93,23 +123,21 @@ def _scored(standings: Standings) -> list[str]:
 
 
 def _tested(standings: Standings, metric: str) -> list[str]:
-    units = "source sentences" if "sentence" in standings.test else "lines"
-    if standings.evaluation:
-        units = "articles"
     sentences = [
         f"Δ{metric} is the first row's score less that row's.",
-        f"Its interval and two-sided p come from a paired bootstrap with {stats.DRAWS:,} draws of {units}.",
+        f"Its interval and two-sided p come from a paired bootstrap with {stats.DRAWS:,} draws of "
+        f"{standings.units}.",
     ]
-    without = [entry.name for entry in standings.baselines if not standings.covers_seeds(entry)]
-    if without:
-        sentences.append(f"They do not allow for training seeds against {', '.join(without)}.")
-    elif standings.borrows_spread:
+    covered = [entry for entry in standings.entries if standings.covers_seeds(entry)]
+    if without := "; ".join(entry.name for entry in standings.entries if entry not in covered):
         sentences.append(
-            "They also allow for training seeds, by the spread of qgit's repeated runs, or by that of a new "
-            "system's own seeds if it is larger."
+            f"They do not allow for the training seeds of {without}, and so hold for those very outputs, "
+            "not for the methods behind them."
         )
-    else:
-        sentences.append("They also allow for training seeds, by the spread of the seeds that were given.")
+    if own := "; ".join(entry.name for entry in covered if not standings.borrows_spread(entry)):
+        sentences.append(f"They allow for the spread between the given seeds of {own}.")
+    if any(map(standings.borrows_spread, covered)):
+        sentences.append("For qgit's own rows, they allow for the spread between seeds of its repeated runs.")
     return sentences
 
 

@@ -27,6 +27,11 @@ def test_outside_a_checkout_the_packaged_runs_are_not_missing(call, real_data, m
     assert len(call("missing to-the-point --split du --seeds 4 --out new")[1].splitlines()) == 4
 
 
+def test_a_line_names_a_device_only_if_the_user_does(call):
+    listing = "missing s2s --split du --seeds 1 --sample"
+    assert "--device" not in call(listing)[1] and "--device cuda " in call(f"{listing} --device cuda")[1]
+
+
 def test_a_stale_run_is_listed_and_its_successor_keeps_it(call):
     def train_missing():
         (line,) = call(listing)[1].splitlines()

@@ -4,19 +4,25 @@ import json
 import random
 import shutil
 from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
 import qgit_lib
+from qgit_lib import stats
 from qgit_lib.cli import app
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.own_text.comparing import Standings
+from qgit_lib.own_text.entries import Entry
 from qgit_lib.questions import runs, splits
 from qgit_lib.questions.config import configure
-from qgit_lib.questions.evaluation import Evaluation
+from qgit_lib.questions.evaluation import METRICS, Evaluation
 
 RUNS = "reports-sample/runs"
 
@@ -87,7 +93,7 @@ def test_each_kind_of_baseline_gets_its_mean_on_the_chosen_rows(du, test, save):
     for options, rows in (([], test["kept"]), (["--all-rows"], test.index)):
         found = scored(*mine, "--split", "du", *against, *options)["baselines"]
         assert [(one["name"], len(one["files"])) for one in found] == [
-            ("hybrid", 3),
+            ("Hybrid model", 3),
             ("du-hybrid-smoke-s1", 1),
             ("theirs", 2),
         ]
@@ -108,10 +114,141 @@ def test_one_lucky_seed_wins_only_if_seeds_are_left_out(du, save):
         assert (found["per_question"]["B4"]["p"] < 0.05) == wins == (not found["seeds"])
 
 
-def test_a_single_seed_borrows_the_spread_of_the_recorded_runs(du, save):
-    call = save("mine.csv", 0.1), "--split", "du", "--against", save("theirs.csv", 0.2)
-    wide, narrow = (scored(*call, one)["against"]["per_question"]["B4"] for one in ("--seeds", "--no-seeds"))
-    assert wide["low"] < narrow["low"] < narrow["high"] < wide["high"]
+def test_one_file_is_tested_as_that_very_file_and_the_caption_says_so(du, save):
+    call = save("mine.csv", 0.1), "--split", "du", "--against", save("theirs.csv", 0.2), "--against", "hybrid"
+    (file, system), (plain_file, plain_system) = (
+        scored(*call, o)["baselines"] for o in ("--seeds", "--no-seeds")
+    )
+    assert file == plain_file and not file["seeds"] and not system["seeds"]
+    assert system["per_question"]["B4"]["low"] < plain_system["per_question"]["B4"]["low"]
+    assert "do not allow for the training seeds of mine; theirs, and so" in score(
+        *call, "--format", "markdown"
+    )
+
+
+def false_positives(seeds, noise, rounds=100):
+    """How often p < 0.05 against a recorded system that is truly as good, and whose seeds differ by 1.
+
+    Yours differ by `noise`, and the articles add an error of 1. Each metric is a trial of its own.
+    """
+    chance, p = np.random.default_rng(0), []
+    articles = [stats.Estimate(np.r_[0, chance.normal(size=stats.DRAWS)])] * len(METRICS)
+    yours, theirs = (
+        Entry("yours", dict.fromkeys(range(seeds))),
+        Entry("ours", dict.fromkeys(range(3)), "ours"),
+    )
+    for _ in range(rounds):
+        recorded = pd.DataFrame(chance.normal(size=(12, len(METRICS))), np.repeat(range(4), 3), METRICS)
+        evaluation = SimpleNamespace(
+            lender=SimpleNamespace(repeated=True),
+            seed_noise=lambda name, count, *_, scores=recorded: stats.seed_noise(scores, name, count),
+        )
+        test_set = pd.Series(articles, METRICS) + chance.normal(size=len(METRICS))
+        standings = Standings(None, yours, [theirs], evaluation)
+        vars(standings)["_by_seed"] = {
+            "yours": [test_set + chance.normal(0, noise, len(METRICS)) for _ in range(seeds)],
+            "ours": [row.map(lambda x: 0 * articles[0] + x) for _, row in recorded.loc[0].iterrows()],
+        }
+        p += [lead.p for lead in standings.difference(theirs)]
+    return np.mean(np.array(p) < 0.05)
+
+
+@pytest.mark.parametrize("seeds, noise", [(2, 5), (2, 20), (3, 5)])
+def test_a_noisy_system_that_is_no_better_seldom_wins(seeds, noise):
+    assert 0.01 < false_positives(seeds, noise) < 0.08
+
+
+@pytest.fixture
+def own_set(test):
+    """The sample's test items as a test set of the user's, with a context for each."""
+    own = test[["id", "answer", "question"]].assign(context=[f"Text {n}." for n in range(len(test))])
+    own.to_json("test.json", orient="records")
+    return own
+
+
+def test_a_test_set_of_ones_own_is_matched_by_id_in_any_form(own_set, save):
+    mine, theirs = [save(f"mine-s{seed}.csv", 0.1, seed) for seed in range(2)], save("theirs.csv", 0.6)
+    b4 = [
+        qgit_lib.score(pd.read_csv(name)["question"], own_set["question"]).per_question["B4"]
+        for name in [*mine, theirs]
+    ]
+    pd.read_csv(theirs)[::-1].to_csv(theirs, index=False)
+    own_set.to_csv("excel.txt", sep="\t", index=False)
+    for references in ("test.json", "excel.txt"):
+        found = scored(*mine, "--references", references, "--against", theirs)["against"]
+        assert found["per_question"]["B4"]["difference"] == pytest.approx((b4[0] + b4[1]) / 2 - b4[2])
+    latex = score(
+        *mine, "--references", "test.json", "--against", f"Their model: {theirs}", "--format", "latex"
+    )
+    assert "\nTheir model & 1 & " in latex and "draws of contexts" in latex
+
+
+def test_rows_without_ids_go_by_number_and_one_that_training_skips_is_left_out(own_set):
+    own_set.loc[1, ["answer", "is_impossible"]] = "", "true"
+    own_set.drop(columns="id").to_csv("test.csv", index=False)
+    questions = own_set["question"].mask(own_set.index == 1, "")
+    pd.DataFrame({"id": own_set.index + 1, "question": questions})[::-1].to_csv("mine.csv", index=False)
+    with pytest.warns(QgitWarning, match="1 of the test items .* row 2: .* unanswerable"):
+        found = scored("mine.csv", "--references", "test.csv")
+    assert found["per_question"]["B4"] == pytest.approx(100) and found["items"]["per_question"] == 36
+
+
+def test_rows_of_one_id_are_its_references_if_they_share_a_context(own_set, save):
+    call = save("mine.csv", 0.5), "--references", "test.json", "--references", "more.csv"
+    more = own_set.assign(question=pd.read_csv("mine.csv")["question"] + " Why?")
+    more.to_csv("more.csv", index=False)
+    found = scored(*call)
+    assert found["signature"].endswith("refs:2") and found["per_question"]["B4"] > 80
+    more.assign(context="Another.").to_csv("more.csv", index=False)
+    with pytest.raises(QgitError, match="more.csv gives the id .* to a second context"):
+        score(*call)
+
+
+def test_questions_on_one_context_are_drawn_together(own_set, save):
+    own_set.assign(context=own_set.index % 9).to_csv("test.csv", index=False)
+    with pytest.raises(QgitError, match="needs 10 contexts or more, and there are 9"):
+        score(save("mine.csv", 0.1), "--references", "test.csv", "--against", save("theirs.csv", 0.5))
+
+
+@pytest.mark.parametrize("where", [("--split", "du"), ("--references", "test.json")])
+@pytest.mark.parametrize("column", ["model_output", "candidate", "prediction"])
+def test_a_file_whose_questions_are_the_references_is_refused_whatever_its_columns(own_set, where, column):
+    real, written = (
+        own_set["question"].str.lower().str.replace("?", " ?"),
+        spoilt(own_set["question"], 0.3, 0),
+    )
+    own_set[["id"]].assign(question=real, **{column: written}).to_csv("mine.csv", index=False)
+    with pytest.raises(QgitError, match=f"question holds the references.* id, question, {column}"):
+        score("mine.csv", *where)
+    own_set[["id"]].assign(question=written, **{column: real}).to_csv("mine.csv", index=False)
+    assert scored("mine.csv", *where)["per_question"]["B4"] < 80
+
+
+def test_rows_have_the_papers_names_or_a_models_own_or_the_users(du):
+    for version in ("1a", "2b"):
+        run = runs.load_run(shutil.copytree(du.run("hybrid").folder, f"du-Mine@{version}-smoke+epochs=3-s0"))
+        run.record["config"] |= {"system": f"Mine@{version}", "preset": "smoke+epochs=3"}
+        (run.folder / "run.json").write_text(json.dumps(run.record))
+    first, second = (f"du-Mine@{version}-smoke+epochs=3-s0" for version in ("1a", "2b"))
+
+    def names(*baselines):
+        table = score(first, "--split", "du", "--format", "markdown", *(f"--against={b}" for b in baselines))
+        return [line.split("|")[1].strip() for line in table.splitlines()[2 : 3 + len(baselines)]]
+
+    assert names("hybrid", f"Old: β=1: {second}") == ["Mine, epochs=3", "Hybrid model", "Old: β=1"]
+    assert names(second) == [first, second]
+
+
+def test_the_figure_is_saved_with_the_names_as_text_and_overwrites_nothing(du, save):
+    call = save("a.csv", 0.1), "--split", "du", "--against", "hybrid", "--name", "$β_{$", "--figure"
+    score(*call, "mine.svg")
+    assert "$β_{$" in (drawn := Path("mine.svg").read_text("utf-8")) and "Hybrid model" in drawn
+    Path("mine.pdf").write_text("My paper")
+    for name, cause in (("mine.pdf", "exists"), ("a.doc", "must end in .pdf")):
+        with pytest.raises(QgitError, match=cause):
+            score(*call, name)
+    score(*call, "mine.pdf", "--replace")
+    assert Path("mine.pdf").read_bytes().startswith(b"%PDF") and b"Type3" not in Path("mine.pdf").read_bytes()
 
 
 def test_aligned_lines_are_compared_and_the_table_says_whether_seeds_count(test, tmp_path):
@@ -123,8 +260,11 @@ def test_aligned_lines_are_compared_and_the_table_says_whether_seeds_count(test,
     found = scored("mine-s0", "mine-s1", "mine-s2", *call)["against"]
     b4 = found["per_question"]["B4"]
     assert b4["score"] == pytest.approx(qgit_lib.score(texts["base"], texts["gold"]).per_question["B4"])
-    assert found["seeds"] and 0 < b4["low"] < b4["difference"] < b4["high"]
-    assert "do not allow for training seeds against base" in score("mine-s0", *call, "--format", "markdown")
+    assert 0 < b4["low"] < b4["difference"] < b4["high"]
+    assert "training seeds of base, and so" in (
+        table := score("mine-s0", "mine-s1", *call, "--format", "markdown")
+    )
+    assert "between the given seeds of mine" in table
 
     (tmp_path / "base").write_text("\n".join(texts["base"][1:]))
     with pytest.raises(QgitError, match="base has 36"):
@@ -192,7 +332,7 @@ def test_a_run_with_other_vectors_is_no_further_seed(du):
         (["a.csv", "--against", "s2s"], "s2s has no run on du here. .*: qgit train s2s .* --sample$"),
         (["a.csv", "--against", "hybrid,to-the-point"], "hybrid stands for all its seeds"),
         (["a.csv", "--against", "hybrid", "--preset", "smok"], "Unknown preset 'smok'"),
-        (["a.csv", "--against", "hybrid", "--against", "hybrid"], "hybrid is given twice"),
+        (["a.csv", "--against", "hybrid", "--against", "hybrid"], "Hybrid model is given twice"),
         (["a.csv", "--against", ","], "name is empty"),
         (["a.csv", "--metric", "BLEU"], "Unknown metric"),
     ],

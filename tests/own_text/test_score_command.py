@@ -224,12 +224,3 @@ def test_several_references_score_as_dus_pooled_ones_do_in_any_order(tmp_path):
         arguments = ["score", files[0], "--references", a, "--references", b, "--json"]
         printed = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
         assert json.loads(printed)["per_question"] == pytest.approx(pooled)
-
-
-@pytest.mark.parametrize("column", ["prediction", "Generated Question", "hyp", "predictedText"])
-def test_a_file_whose_questions_may_be_the_references_is_refused(tmp_path, column):
-    (path := tmp_path / "mine.csv").write_text(f"id,question,{column}\n1,Who built it?,Who made it?\n")
-    with pytest.raises(QgitError, match="may hold the references"):
-        read_predictions(path)
-    path.write_text("id,question,reference,pred_score\n1,Who made it?,Who built it?,0.5\n")
-    assert read_predictions(path) == [("1", "Who made it?")]
