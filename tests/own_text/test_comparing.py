@@ -153,9 +153,9 @@ def false_positives(seeds, noise, rounds=100):
     return np.mean(np.array(p) < 0.05)
 
 
-@pytest.mark.parametrize("seeds, noise", [(2, 5), (2, 20), (3, 5)])
+@pytest.mark.parametrize("seeds, noise", [(2, 3), (2, 5), (3, 5)])
 def test_a_noisy_system_that_is_no_better_seldom_wins(seeds, noise):
-    assert 0.01 < false_positives(seeds, noise) < 0.08
+    assert 0.01 < false_positives(seeds, noise) < 0.05
 
 
 @pytest.fixture
