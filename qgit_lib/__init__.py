@@ -62,9 +62,9 @@ def ask(
 ) -> "Questions":
     """Ask about `answer` in `text`, or with none about up to `max_answers` proposed answers a sentence.
 
-    `answer_start` chooses among an answer's occurrences. `count` makes a quiz of that many questions, which
-    are clear without the text. `top` gives that many to be read beside it. `terms` are asked about first.
-    With `count`, a question on a definition needs no model: its `model` is "written-out", with no `score`.
+    `answer_start` chooses among an answer's occurrences. `count` drafts a quiz of that many questions, which
+    are whole sentences with a blank: their `model` is "written-out", with no `score`. `top` gives that many
+    of the model's questions, to be read beside the text. `terms` are asked about first.
     `model` is "flan-t5" (the default, which downloads its base once), "t5", "to-the-point", a run's name, a
     run's folder or a weights file. `base` is a folder with a copy of a T5's base.
     `each_relation` gives one question for each relation that holds the answer, and `relation`, such as

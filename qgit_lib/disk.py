@@ -25,16 +25,18 @@ def check_version(path: Path, found: object, newest: int) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block finishes."""
+def atomic(path: Path, replace: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block finishes. Without `replace`, that must be new."""
     with scratch_folder(path.parent, path) as scratch:
         yield scratch / path.name
+        if not replace:
+            path.touch(exist_ok=False)  # of two writers, only one can claim the name
         _move_over(scratch / path.name, path)
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes, replace: bool = True) -> None:
     """Write a whole file, or leave the old one as it is."""
-    with atomic(path) as scratch:
+    with atomic(path, replace) as scratch:
         scratch.write_bytes(content)
 
 

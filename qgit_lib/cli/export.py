@@ -17,7 +17,7 @@ def export(
     path: Annotated[
         Path,
         typer.Option(
-            "--output", dir_okay=False, help="An .html worksheet, .gift for Moodle or .tsv for Anki."
+            "--output", dir_okay=False, help="An .html worksheet, .gift or .txt for Moodle, or .tsv for Anki."
         ),
     ],
     source: Annotated[
@@ -29,14 +29,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write corrected questions as a worksheet, or for Moodle or Anki. No model is used."""
-    from qgit_lib.own_text.export import (
-        Handout,
-        check_output,
-        placed,
-        read_questions,
-        title_of,
-        write_questions,
-    )
+    from qgit_lib.own_text.quiz.corrected import placed, read_questions
+    from qgit_lib.own_text.quiz.export import Handout, check_output, title_of, write_questions
     from qgit_lib.own_text.readers.files import read_rows
 
     for given in (file, source):
@@ -46,7 +40,9 @@ def export(
     if source:
         lesson = list(read_rows(source, ignored=("answer", "answer_start", "question")))
         asked = placed(asked, lesson)
-        if any(row.text for row, _ in asked) and set(lesson).isdisjoint(row for row, _ in asked):
+        if any(row.text and row.id != "glossary" for row, _ in asked) and set(lesson).isdisjoint(
+            row for row, _ in asked
+        ):
             raise QgitError(f"{source} has none of the sentences in {file}. Give the file that ask read.")
     title = title or title_of(lesson, source or file)
     write_questions(path, Handout(title, asked, () if no_lesson else lesson), overwrite)

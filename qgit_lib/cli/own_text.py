@@ -44,7 +44,7 @@ def ask(
         int, typer.Option(min=1, help="With no answer, propose at most this many for each sentence.")
     ] = 5,
     count: Annotated[
-        int | None, typer.Option(min=1, help="Make a quiz of this many questions on the whole text or file.")
+        int | None, typer.Option(min=1, help="Draft a quiz of this many questions, in the text's own words.")
     ] = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="Ask this many questions about each paragraph or row.")
@@ -71,7 +71,7 @@ def ask(
     path: Annotated[
         Path | None,
         typer.Option(
-            "--output", dir_okay=False, help="Also write .csv, .html, .gift (Moodle) or .tsv (Anki)."
+            "--output", dir_okay=False, help="Also write .csv, .html, .gift or .txt (Moodle), or .tsv (Anki)."
         ),
     ] = None,
     no_lesson: NoLesson = False,
@@ -88,7 +88,7 @@ def ask(
         raise QgitError("--answer is empty. Leave it out to have answers proposed.")
     if (overwrite or no_lesson or title) and not path:
         raise QgitError("--replace, --no-lesson and --title go with --output.")
-    from qgit_lib.own_text.export import Handout, check_output, title_of, write_questions
+    from qgit_lib.own_text.quiz.export import Handout, check_output, title_of, write_questions
 
     if path:
         check_output(path, overwrite, source=file)

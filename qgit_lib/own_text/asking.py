@@ -3,35 +3,38 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.tools.openie_output import align
-from qgit_lib.own_text import defining, quiz
 from qgit_lib.own_text.batches import Size, analysed, batches
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.proposing import Proposal, propose
+from qgit_lib.own_text.proposing import LONGEST, Proposal, propose
+from qgit_lib.own_text.quiz import blanks, glossary
+from qgit_lib.own_text.quiz.choosing import Asked, distinct, spread
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.writer import SLOW_BATCH, Request, Writer
+from qgit_lib.own_text.writer import PAPERS, SLOW_BATCH, Request, Writer
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained.grounding import words
 from qgit_lib.questions.examples import MAX_SENTENCE, Example
 from qgit_lib.relations import Relation
 
+type Parsed = tuple[Row, OwnPassage | None]  # None if the row has an `error`
 type Result = tuple[Row, Question | None]  # None if the row has an `error`
 
 BATCH_TOKENS = 10_000  # of the sentences that are decoded together; the search's memory grows with them
 HELD_CHARACTERS = 1_000_000  # of the texts that those sentences keep in memory
 FIRST_BATCH = 4  # answers for a slow model, so that the first questions come soon
-CHARACTERS_AN_ANSWER = 45  # in ordinary prose, for the progress bar
 LONG_JOB = 300  # answers
+BAR = 5_000  # the most answers that are listed ahead of a slow model, so that a bar can show the time left
 
 log = logging.getLogger(__name__)
 
@@ -71,21 +74,16 @@ def ask_rows(
         )
     phrases = None if relation is None else _phrases(relation)
     by_relation = each_relation or relation is not None
-    writer = Writer(model, base, device, by_relation, checks, stand_alone)
-
-    fault = None
-    if writer.model.faster or count:  # a bar with the time left needs all the rows, and so does a quiz
-        rows, fault = _read_ahead(rows)
-    steps = _requests(rows, max_answers, each_relation, phrases, strict=checks)
+    load = partial(Writer, model, base, device, by_relation, checks, stand_alone)
+    lesson = analysed(rows, partial(parse_contexts, strict=checks))
     if count:
-        yield from _quiz(list(steps), count, writer)
-    else:
-        steps = _top_of_each_row(steps, top, writer) if top else _written(steps, writer)
-        if writer.model.faster:
-            steps = _with_progress(steps, rows, writer.model.faster)
-        yield from _kept(steps, each_relation, checks)
-    if fault:
-        raise fault
+        yield from _quiz(list(lesson), count, phrases, load)
+        return
+    writer = load()
+    steps = _requests(lesson, max_answers, each_relation, phrases)
+    steps = _with_progress(steps) if writer.is_pretrained else steps
+    steps = _top_of_each_row(steps, top, writer) if top else _written(steps, writer)
+    yield from _kept(steps, each_relation, checks)
 
 
 def _phrases(relation: str) -> list[str]:
@@ -98,10 +96,10 @@ def _phrases(relation: str) -> list[str]:
 
 
 def _requests(
-    rows: Iterable[Row], max_answers: int, each_relation: bool, phrases: list[str] | None, strict: bool
+    lesson: Iterable[Parsed], max_answers: int, each_relation: bool, phrases: list[str] | None
 ) -> Iterator[_Step]:
     """A step for each answer of each row, and each relation of that answer."""
-    for row, passage in analysed(rows, partial(parse_contexts, strict=strict)):
+    for row, passage in lesson:
         requests = []
         try:
             if passage:
@@ -164,34 +162,44 @@ def _top_of_each_row(steps: Iterable[_Step], top: int, writer: Writer) -> Iterat
         if step.row.answer is not None:
             yield from _written(own[:top], writer)
         else:
-            chosen = dict(quiz.choose([one.request for one in own if one.request], top, writer, alone=False))
-            yield from (one._replace(question=chosen.get(at)) for at, one in enumerate(own))
+            by_kind = (
+                [one for one in own if one.request and one.request.proposal.kind == k] for k in LONGEST
+            )
+            drafts = _drafts([one for kind in by_kind for one in spread(kind, top)], top, writer)
+            chosen = islice(distinct(drafts) if writer.checked else drafts, top)
+            for row, question in sorted(chosen, key=lambda asked: asked[1].answer_start):
+                yield _Step(row, own[0].request, question)
         yield step
         own = []
 
 
-def _quiz(steps: list[_Step], count: int, writer: Writer) -> Iterator[Result]:
-    """The rows that failed, and then one quiz on all the others."""
+def _drafts(steps: Sequence[_Step], wanted: int, writer: Writer) -> Iterator[Asked]:
+    """The questions that pass the checks. They are written a few at a time, and only if they are read."""
+    for batch in batched(steps, wanted):
+        yield from ((row, q) for row, _, q in _written(batch, writer) if q and not q.failed_check)
+
+
+def _quiz(
+    lesson: list[Parsed], count: int, phrases: list[str] | None, load: Callable[[], Writer]
+) -> Iterator[Result]:
+    """The rows that failed, and then one quiz on all the others. Only a given answer needs a model."""
+    steps = list(_requests((one for one in lesson if one[0].error or one[0].answer), 1, False, phrases))
     yield from ((step.row, None) for step in steps if step.row.error)
-    asked = list(_with_definitions(steps))
-    choosing = quiz.choose([request for _, request in asked], count, writer, alone=True)
-    chosen = dict(progress(choosing, "Writing", total=count, unit="question"))
-    yield from ((asked[at][0], chosen[at]) for at in sorted(chosen))
+    given = [step for step in steps if step.request]
+    texts = {row.text: (row, passage) for row, passage in lesson if passage}
+    offered = chain(
+        _drafts(spread(given, count), count, load()) if given else (),
+        glossary.questions([entry for row, _ in lesson for entry in row.glossary], count),
+        blanks.questions(texts.values(), count),
+    )
+    chosen = list(progress(islice(distinct(offered), count), "Writing", total=count, unit="question"))
+    place = {row: at for at, (row, _) in enumerate(lesson)}
+    in_prose = [one for one in chosen if one[0] in place]
+    yield from sorted(in_prose, key=lambda one: (place[one[0]], one[1].answer_start))
+    yield from (one for one in chosen if one[0] not in place)  # the glossary's
     if len(chosen) < count:
         message = f"The text gave only {len(chosen)} of the {count} questions that were asked for."
-        warnings.warn(message, QgitWarning, stacklevel=2)
-
-
-def _with_definitions(steps: list[_Step]) -> Iterator[tuple[Row, Request]]:
-    """Each request with its row, and the written-out questions on the prose's and the glossary's terms."""
-    for row, request, _ in steps:
-        if request:
-            yield from ((row, one) for one in (*defining.of_prose(request), request))
-        elif row.glossary and row.answer is None:
-            entries = [Row("glossary", f"{term}: {meaning}") for term, meaning in row.glossary]
-            passages = parse_contexts([entry.text for entry in entries])
-            for (term, _), entry, passage in zip(row.glossary, entries, passages, strict=True):
-                yield from ((entry, one) for one in defining.of_entry(passage, term))
+        warnings.warn(f"{message} Terms in bold or a glossary give more.", QgitWarning, stacklevel=2)
 
 
 def _kept(steps: Iterable[_Step], each_relation: bool, checks: bool) -> Iterator[Result]:
@@ -214,40 +222,16 @@ def _kept(steps: Iterable[_Step], each_relation: bool, checks: bool) -> Iterator
         tried = request is not None
 
 
-def _read_ahead(rows: Iterable[Row]) -> tuple[list[Row], QgitError | None]:
-    """The rows above any fault in their file, and that fault."""
-    read: list[Row] = []
-    try:
-        read.extend(rows)
-    except QgitError as fault:
-        return read, fault
-    return read, None
+def _with_progress(steps: Iterable[_Step]) -> Iterator[_Step]:
+    """`steps` under a bar, or under one after another if they are too many to hold."""
 
+    def size(step: _Step, _: list[_Step]) -> Size:
+        return (1, 0) if step.request else (0, len(step.row.text))
 
-def _with_progress(steps: Iterable[_Step], rows: Iterable[Row], faster_model: str) -> Iterator[_Step]:
-    """`steps` under a bar. The number of answers is estimated from the characters of the `rows`."""
-
-    def characters(row: Row, end: int) -> int:
-        return end if row.answer is None else CHARACTERS_AN_ANSWER
-
-    total = sum(characters(row, len(row.text)) for row in rows) // CHARACTERS_AN_ANSWER
-    if total > LONG_JOB:
-        log.warning(
-            "There are about %d answers to ask about. For speed, use the model %s.", total, faster_model
-        )
-    bar = iter(progress(range(total), "Writing", unit="answer"))
-    shown = in_rows_above = 0
-    for step in steps:
-        if step.request:
-            done = in_rows_above + characters(step.row, step.request.proposal.end)
-        else:
-            in_rows_above += characters(step.row, len(step.row.text))
-            done = in_rows_above
-        while shown < done // CHARACTERS_AN_ANSWER:
-            next(bar, None)
-            shown += 1
-        yield step
-    next(bar, None)  # a bar closes when it runs out
+    for batch in batches(steps, size, limit=(BAR, HELD_CHARACTERS)):
+        if (answers := sum(step.request is not None for step in batch)) > LONG_JOB:
+            log.warning("There are %d answers to ask about. For speed, use the model %s.", answers, PAPERS)
+        yield from progress(batch, "Writing", unit="step")
 
 
 @contextmanager

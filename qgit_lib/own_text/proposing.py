@@ -1,21 +1,19 @@
 """Proposing the answers that are worth a question."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from spacy.tokens import Span
 
-from qgit_lib import parsing
-from qgit_lib.own_text import keys, stated, statements
+from qgit_lib.own_text import keys, stated, statements, terms
 from qgit_lib.own_text.passages import OwnPassage
-from qgit_lib.own_text.terms import NAMING, Term, equals, terms
 from qgit_lib.relations import tree
 from qgit_lib.relations.tree import Node
 
-# The most tokens of each kind of answer. A longer one is dropped, and never cut.
-LONGEST = {"term": 10, "definition": 25, "mention": 10, "reason": 16, "name": 12, "number": 12, "phrase": 10}
+# The kinds of answer, best first, and the most tokens of each. A longer one is dropped, and never cut.
+LONGEST = {"marked": 10, "term": 10, "reason": 16, "name": 12, "number": 12, "phrase": 10}
 RECALLED = 120  # "the bridge" only points back if a bridge is among this many tokens before it
 _REASON = re.compile(r"because( of)?|so that|in order( that)?|since|due to|owing to|thanks to")
 # A noun that is part of a set phrase is no answer. Most such nouns are `keys.EMPTY` anyway.
@@ -34,67 +32,39 @@ _QUANTITY = re.compile(
 
 
 class Offer(NamedTuple):
-    """A possible answer in a sentence, with the term that it is about."""
+    """A possible answer in a sentence."""
 
     words: Sequence[Node]
     kind: str
-    term: Term | None = None
 
 
 class Proposal(NamedTuple):
-    """The answer is `text[start:end]`, and its `kind` is one of `LONGEST`.
-
-    A term is defined in its sentence, and a definition is what defines it. A mention is a marked term in any
-    other sentence. All three have the `term` itself, without its article. A user's own answer is "given".
-    """
+    """The answer is `text[start:end]`. Its `kind` is one of `LONGEST`, or "given" for a user's own."""
 
     start: int
     end: int
     kind: str
-    term: str = ""
-    marked: bool = False  # by the document
-    meaning: str = ""  # of a term, if its sentence has that as one phrase
-    in_glossary: bool = False
-
-    @property
-    def label(self) -> str:
-        """The term without the abbreviation or synonym that follows it in brackets."""
-        return self.term.partition(" (")[0]
 
 
 def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
     """Up to `most` answers for each sentence that states something, none overlapping, in the text's order."""
-    marked = {parsing.words(parsing.straight_quotes(term).lower()) for term in passage.terms if term.strip()}
     for first, end in pairwise(passage.breaks):
         sentence = passage.doc[first:end]
-        if statements.states(sentence):
-            placed = (_placed(offer, passage, first) for offer in _chosen(sentence, marked, most))
-            yield from (one for one in placed if not keys.cuts_formula(passage.text, one.start, one.end))
+        for words, kind in _chosen(sentence, passage.terms, most) if statements.states(sentence) else ():
+            start, stop = passage.starts[first + words[0].i], passage.ends[first + words[-1].i]
+            if not words[-1].beside(1) and re.fullmatch(r"[^.]+\.", words[-1].text):
+                stop -= 1  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."
+            if not keys.cuts_formula(passage.text, start, stop):
+                yield Proposal(start, stop, kind)
 
 
-def _placed(offer: Offer, passage: OwnPassage, first: int) -> Proposal:
-    """`offer` in the characters of its passage, where its sentence starts at the token `first`."""
-
-    def text(words: Sequence[Node]) -> str:
-        return passage.text[passage.starts[first + words[0].i] : passage.ends[first + words[-1].i]]
-
-    start, answer, term = passage.starts[first + offer.words[0].i], text(offer.words), offer.term
-    if not offer.words[-1].beside(1) and re.fullmatch(r"[^.]+\.", offer.words[-1].text):
-        answer = answer[:-1]  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."
-    proposal = Proposal(start, start + len(answer), offer.kind)
-    if term is None:
-        return proposal
-    meaning = text(term.meaning) if term.meaning and offer.kind == "term" else ""
-    name = re.sub(r"(?i)^(an?|the) ", "", text(term.words))
-    return proposal._replace(term=name, marked=term.marked, meaning=meaning)
-
-
-def _chosen(sentence: Span, marked: Collection[Sequence[str]], most: int) -> list[Offer]:
+def _chosen(sentence: Span, marked: Sequence[str], most: int) -> list[Offer]:
     """The first `most` offers that make a good key and overlap no earlier one, in the text's order."""
     nodes = tree.read(sentence)
     stated.mend(nodes)
     offers = chain(
-        _terms(nodes, marked),
+        (Offer(words, "marked") for words in terms.marked(nodes, marked)),
+        (Offer(words, "term") for words in terms.named(nodes)),
         _reasons(nodes),
         _entities(sentence, nodes),
         _numbers(sentence, nodes),
@@ -115,22 +85,11 @@ def _is_key(offer: Offer) -> bool:
     first = offer.words[0]
     if re.search(statements.FIGURE, f"{first.beside(-1).title()} {' '.join(n.text for n in offer.words)}"):
         return False
-    if offer.kind == "term" and offer.term and offer.term.marked:
+    if offer.kind == "marked":
         return True
-    if offer.kind in ("name", "number", "phrase", "definition") and keys.points_back(offer.words):
+    if offer.kind in ("name", "number", "phrase") and keys.points_back(offer.words):
         return False
     return bool(keys.content(offer.words)) and not keys.is_cut(offer.words)
-
-
-def _terms(nodes: list[Node], marked: Collection[Sequence[str]]) -> Iterator[Offer]:
-    """Each term, and then each definition. A name has a description, whose own facts are asked instead."""
-    found = terms(nodes, marked)
-    for term in found:
-        yield Offer(term.words, "term" if term.defined else "mention", term)
-    for term in found:
-        is_name = term.words[-1].pos == "PROPN" and term.words[-1].i > 0  # a first word always has a capital
-        if term.meaning and (term.marked or not is_name):
-            yield Offer(term.meaning, "definition", term)
 
 
 def _reasons(nodes: list[Node]) -> Iterator[Offer]:
@@ -202,8 +161,7 @@ def _phrases(sentence: Span, nodes: list[Node]) -> Iterator[Offer]:
         if head.head and head.dep == "pobj" and head.head.child("conj"):
             continue  # half of "in soil and in water"
         words = keys.phrase(head)
-        # Of "a process called mitosis" and "the chief irritant is chlorine", the name is the answer.
-        is_named = any(node.lemma in NAMING for node in words) or (head.dep == "nsubj" and any(equals(head)))
+        is_named = any(node.lemma in terms.NAMING for node in words)  # "a process called mitosis"
         # "The rush" as a subject, or "the bridge" after a bridge, only points back.
         is_bare = len(words) == 2 and words[0].pos in ("DET", "PRON")
         if not is_named and not (is_bare and (head.dep in tree.SUBJECTS or head.lemma in recalled)):

@@ -32,7 +32,8 @@ FAULTS = {
     "pronoun": "leans on a pronoun",
     "qa": "does not lead a QA model to its answer",
 }
-WRITTEN_OUT = "written-out"  # in place of a model's name, for a question that is made from a definition
+WRITTEN_OUT = "written-out"  # in place of a model's name, for a question in the lesson's own words
+BLANK = "_" * 10  # Moodle puts its box for the answer in place of five or more
 NO_QUESTION = "The text gave no question."
 NO_IT = 'There is no "it" in the text.'
 NO_RELATION = "No relation was found in the text."
@@ -54,20 +55,20 @@ class Question:
     answer_start: int
     relation: str
     question: str
-    score: float | None
-    example: Example = field(repr=False)  # what the model read
-    words: tuple[str, ...] = field(repr=False)  # what it wrote
-    sentence_start: int = field(repr=False)
-    model: str
+    score: float | None = None
+    example: Example | None = field(default=None, repr=False)  # what the model read
+    words: tuple[str, ...] = field(default=(), repr=False)  # what it wrote
+    sentence_start: int = field(default=0, repr=False)
+    model: str = WRITTEN_OUT
     leans_on_it: bool = False
     failed_check: str | None = None
-    read_relation: bool = field(default=True, repr=False)
+    read_relation: bool = field(default=False, repr=False)
 
     @property
     def remarks(self) -> str:
         """The model and the score, and what is wrong with the question."""
         if self.score is None:
-            return "written out from a definition, by no model"
+            return "in the text's own words, by no model"
         remarks = [f"by {self.model}", f"score {self.score:.2f}"]
         if self.failed_check and not (self.failed_check == "pronoun" and self.leans_on_it):
             remarks.append(FAULTS[self.failed_check])
@@ -90,7 +91,7 @@ class Question:
         start = self.answer_start - self.sentence_start
         marks = [Mark(start, start + len(self.answer), "answer")]
         lines = [f"<strong>{escape(self.question)}</strong> " + aside(self.remarks)]
-        if self.read_relation:
+        if self.example and self.read_relation:
             marks = relation_marks(self.sentence, self.example.words, self.example.relation) + marks
             lines.append(aside(self.relation))
         return card(marked(self.sentence, marks), *lines)

@@ -15,6 +15,7 @@ from qgit_lib.relations.tree import FINITE, SUBJECTS, Node
 CONDITIONS = ("if", "unless", "whether")
 OPENERS = ("had", "were", "should", "provided", "assuming", "supposing")  # of a condition: "Had she left"
 _HEDGES = ("allegedly", "supposedly", "reputedly", "purportedly")
+_UNDONE = ("from", "against", "of", "about", "for")  # in "kept her from going", the subject does not go
 _EXCEPTING = re.compile(r"(except( for)?|excluding|(apart|aside) from|other than|(all|every\w+) but)$")
 # These match lemmas. A verb that takes "that" is a frame unless it is factive. Any other word must be listed.
 _FACTIVE = re.compile(
@@ -52,6 +53,9 @@ def frames(node: Node) -> Iterator[Node]:
                 yield child  # but not "sorted according to size"
             elif child.dep in ("advcl", "prep") and child.first.word != "even":
                 yield from _conditions(child)
+        link = node.head
+        if node.dep == "pcomp" and node.tag == "VBG" and link and link.head and link.word in _UNDONE:
+            yield link.head
         opener = node.first
         if node.dep in ("pobj", "conj") and _EXCEPTING.search(f"{opener.beside(-2)} {opener.beside(-1)}"):
             yield node.sentence[opener.i - 1]

@@ -1,7 +1,7 @@
 """From an answer in its passage to the best question that passes the checks."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,22 +17,18 @@ from qgit_lib.own_text.results import Question
 from qgit_lib.own_text.typesetting import quoted_as, typeset, with_symbols
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained import reader
-from qgit_lib.pretrained.grounding import holds
 from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions.batching import Input
-from qgit_lib.questions.config import Search
 from qgit_lib.questions.examples import Example, Sentence
 from qgit_lib.questions.search import Prediction
 
 type Beam = Iterator[Question]  # best first; a question is typeset only if it is read
-type Suits = Callable[[Request, str], bool]  # a caller's own test of a question
 
 DEFAULT, PAPERS = "flan-t5", "to-the-point"
 # How many sentences before the answer's `flan-t5` and the QA model read: if it has no pronoun, and if it has.
 EARLIER = 2, 4
 SLOW_BATCH = 8  # answers for a T5 on a CPU, where more only take memory
-WIDE_BEAM = 6
-TERM_ALLOWANCE = 0.1  # off the least score: a question for a term rewords more, and so scores less
+LEAST_SCORE = 0.7  # below it, most of FLAN-T5's questions on the development passages were unusable
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,6 @@ class Request:
     proposal: Proposal
     sentence: Sentence
     example: Example
-    wording: str = ""  # of its question, if that needs no model
 
     @classmethod
     def of(cls, passage: OwnPassage, answer: Proposal) -> "Request":
@@ -85,22 +80,22 @@ class Writer:
             name = PAPERS if by_relation else DEFAULT
         self.name, self.device, self.checked, self.stand_alone = str(name), device, checked, stand_alone
         self.model = load_generator(name, base, device)
-        self.batch = SLOW_BATCH if self.model.faster and not gpus(device) else BATCH_ROWS
+        self.is_pretrained = "transformers" in self.model.libraries  # and so is slow, and gets the QA check
+        self.least_score = LEAST_SCORE if self.model.config.system == DEFAULT else 0
+        self.batch = SLOW_BATCH if self.is_pretrained and not gpus(device) else BATCH_ROWS
         if by_relation and not self.model.reads_relation:
             raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
-        if checked and self.model.qa_checked:
+        if checked and self.is_pretrained:
             reader.load_reader(device)  # so that a failure to download it comes before any work
 
-    def write(self, requests: Sequence[Request], suits: Suits | None = None) -> list[Question | None]:
+    def write(self, requests: Sequence[Request]) -> list[Question | None]:
         """For each request, the best question in the beam that passes.
 
         If none does, a given answer gets the best with the check that it failed, and a proposed one None.
         """
-        # A quiz has other answers for a name or a phrase, but a term is worth a longer search.
-        wide = suits is not None and all(request.proposal.term for request in requests)
-        beams = self._beams(requests, wide) if requests else []
+        beams = self._beams(requests) if requests else []
         if self.checked:
-            judged = [self._judged(one, beam, suits) for one, beam in zip(requests, beams, strict=True)]
+            judged = [self._judged(one, beam) for one, beam in zip(requests, beams, strict=True)]
             chosen = self._first_passing(requests, judged)
         else:
             chosen = [self._unchecked(list(beam)) for beam in beams]
@@ -119,7 +114,7 @@ class Writer:
         while open_beams:
             heads = {row: next(beam, None) for row, beam in open_beams.items()}
             offered = {row: found for row, found in heads.items() if found}
-            if self.model.qa_checked:
+            if self.is_pretrained:
                 offered |= self._failing_qa(requests, offered)
             for row, found in offered.items():
                 stands_in = requests[row].given and chosen[row] is None
@@ -128,13 +123,11 @@ class Writer:
             open_beams = {row: open_beams[row] for row, found in offered.items() if found.failed_check}
         return chosen
 
-    def _judged(self, request: Request, beam: Beam, suits: Suits | None) -> Beam:
+    def _judged(self, request: Request, beam: Beam) -> Beam:
         """`beam` with each question's fault. For a proposed answer, the model must also be sure."""
         sentence, answer = request.sentence.span, request.example.answer
-        least = self.model.least_score - (TERM_ALLOWANCE if request.proposal.term else 0)
         for found in beam:
-            is_sure = request.given or (found.score or 0) >= least
-            if is_sure and (not suits or suits(request, found.question)):
+            if request.given or (found.score or 0) >= self.least_score:
                 fault = checks.fault(found.question, sentence[answer.start : answer.stop], sentence)
                 yield replace(found, failed_check=fault)
 
@@ -146,27 +139,20 @@ class Writer:
         questions = [straight_quotes(found.question) for found in sound.values()]
         texts = [f"{requests[row].earlier} {straight_quotes(found.sentence)}" for row, found in sound.items()]
         replies = reader.replies(questions, texts, self.device)
-        failing = {}
-        for (row, found), reply in zip(sound.items(), replies, strict=True):
-            # Of a long definition, the QA model gives only the start.
-            in_definition = requests[row].proposal.kind == "definition" and holds(found.answer, reply)
-            if not in_definition and reader.overlap(reply, straight_quotes(found.answer)) < reader.LEAST_F1:
-                failing[row] = replace(found, failed_check="qa")
-        return failing
+        return {
+            row: replace(found, failed_check="qa")
+            for (row, found), reply in zip(sound.items(), replies, strict=True)
+            if reader.overlap(reply, straight_quotes(found.answer)) < reader.LEAST_F1
+        }
 
-    def _beams(self, requests: Sequence[Request], wide: bool) -> list[Beam]:
-        search = self.model.config.search
-        if wide:
-            search = replace(search, beam=max(search.beam, WIDE_BEAM))
-        beams = self._search(requests, search, whole_names=False)
+    def _beams(self, requests: Sequence[Request]) -> list[Beam]:
+        beams = self._search(requests, whole_names=False)
         for row, beam in enumerate(beams):
             if not beam:  # all were cut off inside a name
-                (beams[row],) = self._search([requests[row]], search, whole_names=True)
+                (beams[row],) = self._search([requests[row]], whole_names=True)
         return [map(partial(self._question, one), beam) for one, beam in zip(requests, beams, strict=True)]
 
-    def _search(
-        self, requests: Sequence[Request], search: Search, whole_names: bool
-    ) -> list[list[Prediction]]:
+    def _search(self, requests: Sequence[Request], whole_names: bool) -> list[list[Prediction]]:
         data = self.model.read(
             [Input(one.example, straight_quotes(one.sentence.text), one.earlier) for one in requests]
         )
@@ -175,7 +161,9 @@ class Writer:
         def allowed(row: int, words: list[str], whole: bool) -> bool:
             return allows(requests[row].passage.lexicon, words, whole or whole_names)
 
-        return self.model.predict(data, search=search, allowed=allowed if self.checked else None)
+        return self.model.predict(
+            data, search=self.model.config.search, allowed=allowed if self.checked else None
+        )
 
     def _question(self, request: Request, found: Prediction) -> Question:
         passage, sentence, example = request.passage, request.sentence, request.example

@@ -34,7 +34,6 @@ PIECE = {"cpu": 16, "cuda": 1_024}  # the most training pairs that go through th
 POOL = 30  # batches are cut from this many batches' worth of pairs, sorted by length
 IGNORED = -100  # the label of padding
 DECODED_AT_ONCE = 250  # items, whose beams are cached together
-LEAST_SCORE = 0.7  # below it, most of FLAN-T5's questions on the development passages were unusable
 
 
 class LowRank(nn.Module):
@@ -60,15 +59,12 @@ class TunedT5(System[Prompts]):
 
     config: T5Config
     libraries = ("torch", "transformers")
-    single_pass = cased = qa_checked = True
-    faster = "to-the-point"
+    single_pass = cased = True
 
     def __init__(self, config: T5Config) -> None:
         super().__init__()
         self.config = config
-        if isinstance(config, FlanConfig):
-            self.reads_relation, self.least_score = False, LEAST_SCORE
-            self.faster = "t5 or, faster still, to-the-point"
+        self.reads_relation = not isinstance(config, FlanConfig)
         self.tokeniser, self.network = _load_base(config.base)
         self.spelling = Spelling(
             lambda letter: self.tokeniser.unk_token_id not in self.tokeniser.encode(letter)

@@ -230,7 +230,7 @@ def test_the_qa_model_is_asked_down_the_beam_until_it_finds_the_answer(ask, monk
         seen.extend(questions)
         return ["in 1998" if question.startswith("When") else "Ana" for question in questions]
 
-    monkeypatch.setattr(QuestionModel, "qa_checked", True)
+    monkeypatch.setattr(QuestionModel, "libraries", ("torch", "transformers"))
     monkeypatch.setattr("qgit_lib.pretrained.reader.replies", replies)
     (found,) = ask([["who began ?", "when in 1998 ?", "when did ana begin ?", "when was that ?"]], "1998")
     assert (found.failed_check, seen) == (None, ["Who began?", "When did Ana begin?"])

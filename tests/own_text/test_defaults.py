@@ -41,7 +41,7 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
 def test_an_unsure_question_is_dropped_unless_the_user_gave_its_answer(hub, monkeypatch):
     proposed = qgit_lib.ask(TEXT)
     middle = sorted(found.score for found in proposed)[len(proposed) // 2]
-    monkeypatch.setattr(load_generator("flan-t5"), "least_score", middle - 1e-4)
+    monkeypatch.setattr("qgit_lib.own_text.writer.LEAST_SCORE", middle - 1e-4)
     sure = [found.question for found in proposed if found.score >= middle]
     assert [found.question for found in qgit_lib.ask(TEXT)] == sure and len(sure) < len(proposed)
     weakest = min(proposed, key=lambda found: found.score)

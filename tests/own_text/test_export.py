@@ -11,7 +11,8 @@ import pytest
 from bs4 import BeautifulSoup
 from pygiftparser import parser as gift
 
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.quiz.export import WRITERS
 
 HEADER = ["id", "sentence", "answer", "question", "model"]
 ROWS = [
@@ -67,7 +68,8 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_quiz(export, command, 
     clean = export(ROWS, "a.gift")
     saved = [[row[3], row[2], "mine"] for row in [ROWS[0], [""] * 5, *ROWS[1:]]]
     saved[1][2] = ""
-    assert export(saved, "a.gift", header=["Question", "Answer", "Notes"], separator=";") == clean
+    with pytest.warns(QgitWarning, match="not exported: notes.$"):
+        assert export(saved, "a.txt", header=["Question", "Answer", "Notes"], separator=";") == clean
     book = openpyxl.Workbook()
     for row in [HEADER, *ROWS]:
         book.active.append(row)
@@ -78,7 +80,7 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_quiz(export, command, 
 
 def test_another_parser_reads_the_gift_back(export):
     # That parser leaves a doubled backslash as it is, so the next test has those.
-    wanted = awkward([*"ab ~=#{}:/<&\n", "::", "//", "$CATEGORY:"])
+    wanted = awkward([*"bc ~=#{}:/<&\n", "::", "//", "$CATEGORY:"])
     parsed = gift.parse(export([["", "", text, text, ""] for text in wanted], "a.gift")).questions
     assert [question.text for question in parsed] == [f"[plain]{text}" for text in wanted]
     assert {repr(question.answer) for question in parsed} == {"Short()"}
@@ -90,6 +92,14 @@ def test_another_parser_reads_the_gift_back(export):
     ("answer", "written"),
     [
         ("the Danube", "=the Danube =Danube"),
+        ("a meander", "=a meander =meander"),
+        ("A 1,200 m wall", "=A 1,200 m wall =1,200 m wall =A 1200 m wall =1200 m wall"),
+        ("Ohm’s law", "=Ohm’s law =Ohm's law"),
+        ("−15", "=−15 =-15"),
+        ("1914–18", "=1914–18 =1914-18"),
+        ("CO₂", "=CO₂ =CO2"),
+        ("Kovač", "=Kovač =Kovac"),
+        ("10⁶ ≠ 1,5", "=10⁶ ≠ 1,5"),
         (r"C:\new", r"=C\:\\new"),
         ("l*w", r"=l\\*w"),
         ("a->b", "=a-*>b"),
@@ -132,6 +142,29 @@ def test_a_faulty_row_is_named_and_the_old_output_stays(export, tmp_path, rows, 
     with pytest.raises(QgitError, match=message):
         export(rows, "a.gift")
     assert (tmp_path / "a.gift").read_text() == "old"
+
+
+def test_every_number_that_a_spreadsheet_changed_is_named(export):
+    changed = {"3/4": "03/04/27", "0042": "42", "2.50": "2.5", "9,000": "9000", "2:1": "02:01:00 AM"}
+    changed |= {"5%": "5.00%", "$30": "$30.00", "2E3": "2.00E+03", "May 1945": "May-45"}
+    kept = [["", "It sank to −8 in the 1990s.", key, "What?", ""] for key in ("-8", "1990", "eight")]
+    kept.append(["", "", "12", "What is 3 times 4?", ""])
+    with pytest.raises(QgitError) as error:
+        export([*kept, *(["", f"It is {was}.", key, "What?", ""] for was, key in changed.items())], "a.gift")
+    assert all(key in line for key, line in zip(changed.values(), str(error.value).splitlines(), strict=True))
+    assert texts(export(kept, "a.html"), "#key strong") == [row[2] for row in kept]
+
+
+def test_of_two_commands_that_write_one_new_file_only_the_first_succeeds(command, tmp_path, monkeypatch):
+    def write_after_another(_):
+        (tmp_path / "a.gift").write_text("the other's")
+        return "mine"
+
+    monkeypatch.setitem(WRITERS, ".gift", write_after_another)
+    (tmp_path / "a.csv").write_text("question,answer\nWho?,Ana\n")
+    with pytest.raises(QgitError, match="exists"):
+        command("export", tmp_path / "a.csv", "--output", tmp_path / "a.gift")
+    assert (tmp_path / "a.gift").read_text() == "the other's"
 
 
 def test_neither_input_is_ever_the_output(export, tmp_path):

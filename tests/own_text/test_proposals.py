@@ -67,45 +67,9 @@ def test_a_bare_title_or_a_heading_is_no_answer():
     assert proposed("The Rivers of France") == {}
 
 
-@pytest.mark.parametrize(
-    "text, term, definition",
-    [
-        (
-            "Osmosis is the process by which water crosses a membrane.",
-            "Osmosis",
-            "the process by which water crosses a membrane",
-        ),
-        (
-            "A delta is a plain that forms at the mouth of a river.",
-            "A delta",
-            "a plain that forms at the mouth of a river",
-        ),
-        (
-            "Plates float on the asthenosphere, a hot layer of the upper mantle.",
-            "the asthenosphere",
-            "a hot layer of the upper mantle",
-        ),
-        ("Animals that eat only plants are called herbivores.", "herbivores", "Animals that eat only plants"),
-        (
-            "Liquidity refers to the ease with which an asset is sold.",
-            "Liquidity",
-            "the ease with which an asset is sold",
-        ),
-    ],
-)
-def test_a_definition_is_found_with_no_markup(text, term, definition):
-    assert proposed(text).items() >= {term: "term", definition: "definition"}.items()
-
-
 def test_a_marked_term_is_proposed_unless_it_is_part_of_a_longer_one():
-    assert (
-        proposed("Police radar relies on the Doppler effect.", "doppler effect")["the Doppler effect"]
-        == "mention"
-    )
-    assert proposed("Tariffs are taxes on imports.", "Tariffs") == {
-        "Tariffs": "term",
-        "taxes on imports": "definition",
-    }
+    found = proposed("Police radar relies on the Doppler effect.", "doppler effect")
+    assert found["the Doppler effect"] == "marked"
     assert "fermentation" not in proposed("Yeast performs alcohol fermentation.", "fermentation")
 
 

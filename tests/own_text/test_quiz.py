@@ -1,16 +1,12 @@
 import random
-import re
 from itertools import permutations
 
 import pytest
-from pygiftparser import parser as gift
+from bs4 import BeautifulSoup
 
 import qgit_lib
 from qgit_lib.errors import QgitWarning
-from qgit_lib.own_text import standards
-from qgit_lib.own_text.passages import parse_contexts
-from qgit_lib.own_text.proposing import Proposal, propose
-from qgit_lib.own_text.writer import Request
+from qgit_lib.own_text.results import BLANK
 from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.search import Prediction
 
@@ -46,196 +42,89 @@ def written(own_run, monkeypatch):
     return answers
 
 
+TAUGHT = {
+    "geyser": "A geyser is a hot spring that throws water into the air.",
+    "basalt": "Lava that cools quickly at the surface turns into basalt.",
+    "Glaciers": "Glaciers carve deep valleys out of hard mountain rock.",
+    "water table": "The water table rises after a long spell of heavy rain.",
+    "humus": "Dead leaves slowly rot into a dark layer of humus.",
+    "Monsoons": "Monsoons bring most of the year’s rain to southern Asia.",
+}
+short_quiz = pytest.mark.filterwarnings("ignore:The text gave only")
+
+
+@pytest.fixture
+def quiz(command, tmp_path, monkeypatch):
+    """The quiz on a lesson in Markdown, as keys by question. No model can be loaded."""
+    monkeypatch.delattr("qgit_lib.own_text.writer.load_generator")
+
+    def run(paragraphs, count, *options):
+        (path := tmp_path / "lesson.md").write_text("\n\n".join(paragraphs), "utf-8")
+        status, records, _ = command("ask", "--input", path, "--json", "--count", count, *options)
+        assert not status and all((one["model"], one["score"]) == ("written-out", None) for one in records)
+        return {one["question"]: one["answer"] for one in records}
+
+    return run
+
+
+def in_bold(term):
+    return TAUGHT[term].replace(term, f"**{term}**")
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_a_quiz_is_spread_and_no_question_gives_away_a_key(seed, written, own_run):
+def test_a_key_fills_its_blank_to_give_the_lessons_sentence_and_is_in_no_question(seed):
     draw = random.Random(seed)
-    facts, count = draw.choices(FACTS, k=6) + FACTS, draw.randint(2, 6)
-    draw.shuffle(facts)
-    quiz = qgit_lib.ask(" ".join(facts), count=count, model=own_run.folder)
-    assert len({asked.sentence for asked in quiz}) == len(quiz) == count
-    assert [asked.answer_start for asked in quiz] == sorted(asked.answer_start for asked in quiz)
-    assert not any(one.answer in other.question for one, other in permutations(quiz, 2))
+    facts = [*TAUGHT.values(), "Glaciers grind basalt into a fine grey flour over centuries."]
+    facts, count = draw.sample(facts, len(facts)) + draw.choices(facts, k=3), draw.randint(2, 4)
+    text = " ".join(facts)
+    found = qgit_lib.ask(text, count=count, terms=(term.upper() for term in TAUGHT))
+    assert len({asked.sentence for asked in found}) == len(found) == count
+    assert [asked.answer_start for asked in found] == sorted(asked.answer_start for asked in found)
+    assert not any(one.answer in other.question for one, other in permutations(found, 2))
+    for asked in found:
+        assert asked.question.replace(BLANK, asked.answer) == asked.sentence and asked.sentence in facts
+        assert text[asked.answer_start :].startswith(asked.answer) and "no model" in asked._repr_html_()
 
 
-def test_only_as_many_questions_are_written_as_are_needed_one_for_each_part(written, own_run):
-    quiz = qgit_lib.ask(" ".join(FACTS), count=3, model=own_run.folder)
-    assert [FACTS.index(asked.sentence) // 2 for asked in quiz] == [0, 1, 2]
-    assert len(written) == 3
+def test_a_quiz_is_spread_over_the_file(quiz):
+    assert list(quiz(map(in_bold, TAUGHT), 3).values()) == list(TAUGHT)[::2]
 
 
-def test_the_count_is_for_the_whole_file_and_top_for_each_paragraph(written, own_run, command, tmp_path):
-    term = "A **levee** is an earthen wall that holds back a river."
-    (path := tmp_path / "lesson.md").write_text("\n\n".join(["# Works", *FACTS, term]))
-    call = "ask", "--input", path, "--model", own_run.folder, "--json"
-    status, records, _ = command(*call, "--count", 2)
-    assert (status, len(records), records[-1]["answer"], len(written)) == (0, 2, "A levee", 1)
-    assert [record["sentence"] for record in command(*call, "--top", 1)[1]] == [*FACTS, term.replace("*", "")]
-
-
-def test_terms_come_first_and_a_short_text_gives_a_short_quiz(written, own_run):
-    text = " ".join([*FACTS[:2], "The aorta carries fresh blood to the cells."])
-    (asked,) = qgit_lib.ask(text, count=1, terms=["aorta"], model=own_run.folder)
-    assert asked.answer == "The aorta"
+def test_the_glossary_comes_first_then_marked_terms_then_subjects_that_recur(quiz):
+    tides = "Spring tides occur when the Moon lines up with the Sun. Sailors fear spring tides."
+    once = "Sand dunes creep slowly across the desert with the wind."
+    lesson = [once, tides, *FACTS, in_bold("basalt"), "## Glossary", f"levee\n: {GLOSSARY['levee']}"]
+    assert list(quiz(lesson, 1).values()) == ["levee"]
+    assert list(quiz(lesson, 2).values()) == ["basalt", "levee"]
     with pytest.warns(QgitWarning, match="only 3 of the 9"):
-        assert len(qgit_lib.ask(text, count=9, model=own_run.folder)) == 3
+        assert list(quiz(lesson, 9).values()) == ["Spring tides", "basalt", "levee"]
 
 
-def test_a_failed_row_is_reported_beside_a_quiz_on_given_answers(written, own_run, command, tmp_path):
-    rows = [f"{fact},{who}" for fact, who in zip(FACTS, PEOPLE, strict=True)]
-    (path := tmp_path / "rows.csv").write_text("\n".join(["context,answer", *rows, f"{FACTS[0]},York"]))
-    status, records, _ = command("ask", "--input", path, "--model", own_run.folder, "--json", "--count", 2)
-    assert status == 1 and "York" in records[0]["error"]
-    assert [record["answer"] for record in records[1:]] == [PEOPLE[0], PEOPLE[3]]
-
-
-GEYSER = "A geyser is a hot spring that throws water into the air."
-RADAR = "Police radar relies on echoes to measure the speed of cars."
-RELY = "What does police radar rely on to measure the speed of cars?"
-
-
+@short_quiz
 @pytest.mark.parametrize(
-    "text, key, good, bad",
+    "lesson",
     [
-        (RADAR, "echoes", RELY, RELY.replace("rely", "relies")),
-        (
-            RADAR,
-            "echoes",
-            "Police radar relies on what to measure speed?",
-            "Police radar relies on something?",
-        ),
-        (RADAR, "echoes", RELY, "Why does police radar measure the speed of cars?"),
-        (RADAR, "echoes", RELY, RELY.replace("police", "the first police")),
-        (RADAR, "echoes", RELY, "What does police radar rely on?"),
-        (
-            RADAR,
-            "Police radar",
-            "What measures the speed of cars by relying on echoes?",
-            "What relies on echoes?",
-        ),
-        (
-            "Sea otters live in cold coastal waters.",
-            "Sea otters",
-            "What lives in cold coastal waters?",
-            "What fish lives in cold coastal waters?",
-        ),
-        (
-            "In 1830, the Kelso Railway carried passengers with a steam engine.",
-            "the Kelso Railway",
-            "What carried passengers with a steam engine in 1830?",
-            "What was the steam engine that carried passengers in 1830?",
-        ),
-        (
-            "Glaciers carve deep valleys, and rivers deposit fine silt.",
-            "Glaciers",
-            "What carves deep valleys?",
-            "What carves fine silt?",
-        ),
-        (
-            "Amylase speeds up this reaction in human saliva.",
-            "Amylase",
-            "What speeds up a reaction in human saliva?",
-            "What speeds up the reaction in human saliva?",
-        ),
-        (GEYSER, "A geyser", "What is a hot spring that throws water into the air?", "What is a hot spring?"),
-        (
-            GEYSER,
-            "a hot spring that throws water into the air",
-            "What is a geyser?",
-            "What is a geyser called?",
-        ),
+        "It is a myth that **lightning** never strikes the same place twice.",
+        "Many sailors believed that **whistling** raises storms on the open sea.",
+        "**Goldfish** forget everything within a few short seconds. This is a myth.",
+        "## Common misconceptions\n\n**Goldfish** forget everything within a few short seconds.",
+        "**Magma** rises through these cracks in the crust of the planet.",
+        "However, **magma** rises through cracks in the crust of the planet.",
+        "**Magma** rises through cracks in the crust, as Figure 3 shows.",
+        "Explain why **magma** rises through cracks in the crust of the planet.",
+        "**Magma** that reaches the surface is no longer called magma by geologists.",
+        "**Adenosine triphosphate** (ATP) carries energy around every living cell.",
+        "**Tom Baker** built a stone bridge over the river in **1902**.",
+        "- **1066**: Battle of Hastings\n- **1215**: Signing of Magna Carta",
     ],
 )
-def test_a_question_for_a_quiz_is_sound_true_and_clear_alone(text, key, good, bad):
-    (passage,) = parse_contexts([text])
-    place = re.search(key, text).span()
-    proposal = next(
-        (found for found in propose(passage, 5) if found[:2] == place), Proposal(*place, "phrase")
-    )
-    request = Request.of(passage, proposal)
-    assert standards.are_met(good, request, alone=True)
-    assert not standards.are_met(bad, request, alone=True)
+def test_what_is_no_fact_or_is_unclear_alone_gets_no_blank(quiz, lesson):
+    assert list(quiz([lesson, "## Rocks", in_bold("basalt")], 5).values()) == ["basalt"]
 
 
-@pytest.mark.parametrize(
-    "text, key, question",
-    [
-        ("Workers pour the mixture into large settling vats.", "the mixture", None),
-        ("Wages that a firm pays its employees are costs.", "its employees", None),
-        ("Fred earns $10,000 a year from legal advice.", r"\$10,000", None),
-        ("Economists use two definitions of cost.", "two definitions", None),
-        (
-            "Sulfur exhibits metallic lustre in binary sulfides.",
-            "metallic lustre",
-            "What does sulfur exhibit?",
-        ),
-        (
-            "Nitric acid oxidizes sulfur, with a release of brown gas.",
-            "a release of brown gas",
-            "What happens when nitric acid oxidizes sulfur?",
-        ),
-        (
-            "The chemistry of sulfur with an oxidation state of 2 resembles that of oxygen.",
-            "2",
-            "What is the oxidation state of sulfur?",
-        ),
-        (
-            "Arteries carry blood away from the heart.",
-            "Arteries",
-            "What does blood carry away from the heart?",
-        ),
-    ],
-)
-def test_what_cannot_stand_alone_is_not_tried_or_not_kept(text, key, question):
-    (passage,) = parse_contexts([text])
-    request = Request.of(passage, Proposal(*re.search(key, text).span(), "phrase"))
-    assert not (
-        standards.are_met(question, request, alone=True) if question else standards.can_stand(request)
-    )
-
-
-def test_the_head_words_of_a_key_stand_in_no_other_question_and_a_sentence_gives_one(written, own_run):
-    text = (
-        "Concentrated nitric acid oxidizes yellow sulfur in glass flasks. "
-        "Pure gold resists nitric acid at high temperatures."
-    )
-    with pytest.warns(QgitWarning, match="only"):
-        quiz = qgit_lib.ask(text, count=6, model=own_run.folder)
-    assert quiz and len({asked.sentence for asked in quiz}) == len(quiz)
-    assert not any(
-        "nitric" in one.answer and "nitric" in other.question for one, other in permutations(quiz, 2)
-    )
-
-
-@pytest.mark.parametrize(
-    "text, term, question, key",
-    [
-        (GEYSER, "geyser", "What is the term for a hot spring that throws water into the air?", "A geyser"),
-        ("Tariffs are taxes on imports.", "tariffs", "What is meant by “tariffs”?", "taxes on imports"),
-        (
-            "Net pay is a cash concept. It means pay less the taxes of the U.S. Treasury.",
-            "net pay",
-            "Which term is defined as “pay less the taxes of the U.S. Treasury”?",
-            "Net pay",
-        ),
-        (
-            "The period in which the heart contracts is known as systole.",
-            "systole",
-            "What is meant by “systole”?",
-            "The period in which the heart contracts",
-        ),
-    ],
-)
-def test_a_definition_in_the_prose_needs_no_model(text, term, question, key, written, own_run):
-    (asked,) = qgit_lib.ask(text, count=1, terms=[term], model=own_run.folder)
-    assert (asked.question, asked.answer, asked.model, asked.score) == (question, key, "written-out", None)
-    assert text[asked.answer_start :].startswith(key) and not written
-    assert "no model" in asked._repr_html_()
-
-
-def test_an_example_is_not_taken_for_a_definition(written, own_run):
-    text = "Wages that a firm pays its workers are explicit costs. " + FACTS[0]
-    (asked,) = qgit_lib.ask(text, count=1, terms=["explicit costs"], model=own_run.folder)
-    assert asked.model != "written-out"
+def test_no_definition_is_cut_out_of_the_prose(quiz):
+    sentence = "In most school kitchens, {} is the fat of choice."
+    assert quiz([sentence.format("**butter**")], 1) == {sentence.format(BLANK): "butter"}
 
 
 GLOSSARY = {
@@ -249,44 +138,61 @@ GLOSSARY = {
 
 
 @pytest.mark.parametrize("entry", ["{}\n: {}", "- **{}**: {}.", "{} – {}", "**{}**\n\n{}"])
-def test_a_glossary_is_asked_about_and_leaves_room_for_a_fact(entry, written, own_run, command, tmp_path):
-    entries = [entry.format(*pair) for pair in GLOSSARY.items()]
-    (path := tmp_path / "lesson.md").write_text("\n\n".join([*FACTS, "## Glossary", *entries]))
-    call = "ask", "--input", path, "--model", own_run.folder, "--json"
-    fact, *terms = command(*call, "--count", 5)[1]
-    assert fact["sentence"] in FACTS and fact["score"] and len(written) == 1
-    assert {(one["id"], one["model"], one["score"]) for one in terms} == {("glossary", "written-out", None)}
-    # "River" stands in the definition of "delta", so it is no key.
-    assert [one["answer"] for one in terms] == ["delta", "levee", "weir", "aquifer"]
-    asked = {one["question"]: one["answer"] for one in command(*call, "--count", 12)[1]}
-    assert asked["What is meant by “river”?"] == GLOSSARY["river"]
-    assert "glossary" not in {one["id"] for one in command(*call, "--top", 1)[1]}
+def test_a_glossarys_term_is_the_key_unless_another_entry_has_it(entry, quiz):
+    asked = quiz([FACTS[0], "## Glossary", *(entry.format(*pair) for pair in GLOSSARY.items())], 6)
+    wanted = {f"What is the term for {GLOSSARY[term]}?": term for term in ("delta", "levee", "weir", "oxbow")}
+    wanted[f"Which term is defined as “{GLOSSARY['aquifer']}”?"] = "aquifer"
+    assert asked == wanted | {"What is meant by “river”?": GLOSSARY["river"]}
 
 
-def test_an_idea_that_a_glossary_defines_twice_is_asked_once(written, own_run, command, tmp_path):
-    entries = {
-        "buoyancy": "pushing a floating body upwards by the weight of the fluid that it displaces",
-        "law of buoyancy": "push a floating body upwards by the weight of the fluid that it displaces",
-        "pressure": "the force on each unit of a surface",
-        "vapour pressure": "how strongly a liquid tends to evaporate",
-    }
-    glossary = [f"{term}\n: {meaning}" for term, meaning in entries.items()]
-    (path := tmp_path / "lesson.md").write_text("\n\n".join([*FACTS, "## Glossary", *glossary]))
-    quiz = command("ask", "--input", path, "--model", own_run.folder, "--json", "--count", 6)[1]
-    asked = [one["question"] + one["answer"] for one in quiz]
-    assert [sum(word in one for one in asked) for word in ("floating", "surface", "evaporate")] == [1, 1, 1]
+def test_every_format_carries_a_blank_and_a_definition(quiz, command, tmp_path):
+    meaning, table = "the costs that a firm pays out in cash", tmp_path / "quiz.csv"
+    lesson = [in_bold("geyser"), FACTS[0], "## Glossary", f"cash costs\n: {meaning}"]
+    asked = quiz(lesson, 2, "--output", table)
+    blank = TAUGHT["geyser"].replace("geyser", BLANK)
+    assert asked == {blank: "geyser", "What is meant by “cash costs”?": meaning}
+    saved = {}
+    for suffix in (".html", ".gift", ".tsv"):
+        command("export", table, "--lesson", tmp_path / "lesson.md", "--output", table.with_suffix(suffix))
+        saved[suffix] = table.with_suffix(suffix).read_text("utf-8")
+    page = BeautifulSoup(saved[".html"], "html.parser")
+    assert [item.text for item in page.select(".overleaf li")] == list(asked)  # and not under its sentence
+    assert [item.text for item in page.select("#key strong")] == list(asked.values())
+    assert saved[".tsv"].splitlines()[2:] == ["\t".join(card) for card in asked.items()]
+    assert f"{blank} {{=geyser}}" in saved[".gift"] and f"{{####[plain]{meaning}}}" in saved[".gift"]
 
 
-def test_every_format_carries_a_written_out_question(written, own_run, command, tmp_path):
-    meaning = "the costs that a firm pays out in cash"
-    (path := tmp_path / "lesson.md").write_text(f"{FACTS[0]}\n\n## Glossary\n\ncash costs\n: {meaning}")
-    table = tmp_path / "quiz.csv"
-    command("ask", "--input", path, "--model", own_run.folder, "--count", 1, "--output", table)
-    for suffix in ("html", "gift", "tsv"):
-        command("export", table, "--output", table.with_suffix(f".{suffix}"))
-    saved = {path.suffix: path.read_text("utf-8") for path in tmp_path.glob("quiz.*")}
-    assert len(saved) == 4
-    assert all("What is meant by “cash costs”?" in text and meaning in text for text in saved.values())
-    assert "by no model" in saved[".html"] and "The model" not in saved[".html"]
-    (essay,) = gift.parse(saved[".gift"]).questions
-    assert repr(essay.answer) == "Essay()"
+def test_a_given_answer_comes_before_any_blank(written, own_run):
+    text = f"{TAUGHT['basalt']} {FACTS[0]}"
+    for count, models in {1: [str(own_run.folder)], 2: ["written-out", str(own_run.folder)]}.items():
+        found = qgit_lib.ask(text, PEOPLE[0], count=count, terms=["basalt"], model=own_run.folder)
+        assert [asked.model for asked in found] == models
+
+
+def test_a_failed_row_is_reported_beside_a_quiz_on_given_answers(written, own_run, command, tmp_path):
+    rows = [f"{fact},{who}" for fact, who in zip(FACTS, PEOPLE, strict=True)]
+    (path := tmp_path / "rows.csv").write_text("\n".join(["context,answer", *rows, f"{FACTS[0]},York"]))
+    status, records, _ = command("ask", "--input", path, "--model", own_run.folder, "--json", "--count", 2)
+    assert status == 1 and "York" in records[0]["error"]
+    assert [record["answer"] for record in records[1:]] == [PEOPLE[0], PEOPLE[3]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_top_question_gives_away_anothers_key(seed, written, own_run):
+    facts = random.Random(seed).choices(FACTS, k=6) + FACTS
+    found = qgit_lib.ask(" ".join(facts), top=5, model=own_run.folder)
+    assert len({asked.sentence for asked in found}) == len(found) == 5
+    assert not any(one.answer in other.question for one, other in permutations(found, 2))
+
+
+def test_top_writes_only_as_many_questions_as_are_needed_one_for_each_part(written, own_run):
+    found = qgit_lib.ask(" ".join(FACTS), top=3, model=own_run.folder)
+    assert [FACTS.index(asked.sentence) // 2 for asked in found] == [0, 1, 2]
+    assert len(written) == 3
+
+
+def test_top_is_for_each_paragraph_and_takes_a_marked_term_first(written, own_run, command, tmp_path):
+    last = f"{FACTS[2]} {in_bold('geyser')}"
+    (path := tmp_path / "lesson.md").write_text("\n\n".join(["# Works", *FACTS[:2], last]))
+    records = command("ask", "--input", path, "--model", own_run.folder, "--json", "--top", 1)[1]
+    assert [record["sentence"] for record in records] == [*FACTS[:2], TAUGHT["geyser"]]

@@ -26,6 +26,11 @@ def relations(text):
         ("Nobody knows whether Homer wrote the Odyssey.", "whether"),
         ("Unless the council pays, the library will close.", "Unless"),
         ("The lake will freeze in May if the wind drops.", "if the wind"),
+        ("The gale prevented the ferry from reaching Oban.", "prevented"),
+        ("The storm kept the ships from leaving Cadiz and reaching Peru.", "kept"),
+        ("The king accused Ana of stealing the crown.", "accused"),
+        ("The court fined Bo for stealing a horse.", "fined"),
+        ("Ana stayed in Leeds instead of joining the army.", "instead"),
         ("Had Lee won at Gettysburg, Britain would have sent ships.", "Had Lee won"),
     ],
 )
@@ -43,6 +48,7 @@ def test_a_clause_that_is_not_asserted_keeps_its_frame(text, frame):
         ("Kepler thought that Mars, which has two moons, moved in a circle.", "Mars; has; two moons"),
         ("It is a myth that Einstein failed mathematics, but he disliked school.", "he; disliked; school"),
         ("The ferry will leave at noon even if the wind is strong.", "The ferry; will leave at; noon"),
+        ("Ana got rich by selling bread.", "Ana; selling; bread"),
         ("The islanders sold salt, wool and dried fish.", "The islanders; sold; wool"),
     ],
 )

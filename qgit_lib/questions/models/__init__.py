@@ -19,9 +19,6 @@ class System[Data](nn.Module):
     # What `qgit ask` must know of a system.
     cased = False  # if true, it writes finished text, and not lower-cased tokens
     reads_relation = True
-    qa_checked = False  # whether its questions are put to the QA model
-    least_score = 0.0  # that a question for a proposed answer must have
-    faster = ""  # if it is slow, the models to suggest for a long job
 
     def read(self, inputs: Sequence[Input]) -> Data:
         """`inputs` as this system reads them."""

@@ -1,10 +1,11 @@
-"""A quiz in a file: a table to correct and read back, a worksheet, Moodle's GIFT, or cards for Anki."""
+"""A quiz in a file: a table to correct, a worksheet, Moodle's GIFT, or cards for Anki."""
 
 import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +13,13 @@ import jinja2
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.files import DOCUMENTS, named_format, read_records
-from qgit_lib.own_text.readers.records import Record, Row, to_row
-from qgit_lib.own_text.results import FAULTS, FIELDS, WRITTEN_OUT
+from qgit_lib.own_text.readers.records import Record, Row
+from qgit_lib.own_text.results import BLANK, FAULTS, FIELDS, WRITTEN_OUT
 
 LONGEST_TYPED = 5  # words of a definition that a student could be expected to type as the lesson has it
 # A spreadsheet runs a cell that starts so. Where the locale has decimal commas, a semicolon starts a cell.
 _FORMULA = re.compile(r"^(?='*\s*[=+\-@])|(?<=[;\t\r\n])(?='*[=+\-@])")
-_GUARD = re.compile(r"^'(?='*\s*[=+\-@])|(?<=[;\t\r\n])'(?='*[=+\-@])")
-_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_EXCEL_DATE = re.compile(rf"\d\d?-{_MONTH}(-\d\d)?|{_MONTH}-\d\d")
+_KEYBOARD = str.maketrans("‘’“”‐‑–—−×₀₁₂₃₄₅₆₇₈₉", "''\"\"-----x0123456789")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,8 @@ def check_output(path: Path, replace: bool, source: Path | None = None) -> None:
         raise QgitError(f"{path} is the input, which --output would overwrite. Name another file.")
     if path.suffix.lower() not in WRITERS:
         raise QgitError(
-            f"{path} must end in .csv for a table, .html for a worksheet, .gift for Moodle or .tsv for Anki."
+            f"{path} must end in .csv for a table, .html for a worksheet, .gift or .txt for Moodle, or "
+            ".tsv for Anki."
         )
     if (path.exists() or path.is_symlink()) and not replace:
         raise QgitError(f"{path} exists. Name another file, or add --replace to overwrite it.")
@@ -49,7 +48,7 @@ def check_output(path: Path, replace: bool, source: Path | None = None) -> None:
 def write_questions(path: Path, handout: Handout, replace: bool) -> None:
     """Write the format that the extension names."""
     check_output(path, replace)
-    disk.write(path, WRITERS[path.suffix.lower()](handout).encode("utf-8", "replace"))
+    disk.write(path, WRITERS[path.suffix.lower()](handout).encode("utf-8", "replace"), replace)
 
 
 def title_of(rows: Sequence[Row], file: Path | None) -> str:
@@ -57,41 +56,6 @@ def title_of(rows: Sequence[Row], file: Path | None) -> str:
     stated = next((row.title for row in rows if row.title), "")
     name = re.sub(r"[-_\s]+", " ", Path(file.name.removesuffix(".gz")).stem) if file else "Questions"
     return stated or name[:1].upper() + name[1:]
-
-
-def read_questions(path: Path) -> list[tuple[Row, Record]]:
-    """The questions in a table that `ask` wrote and someone edited. A row's text is its sentence."""
-    if named_format(path) in DOCUMENTS.values():
-        raise QgitError(f"{path} is {named_format(path)}. Give the .csv that qgit ask --output wrote.")
-    asked = []
-    records = (record for record in read_records(path, ("question", "answer")) if not record.get("error"))
-    for number, record in enumerate(records, 1):
-        guarded = {name: cell for name, cell in record.items() if isinstance(cell, str) and "'" in cell}
-        record |= {name: _GUARD.sub("", cell) for name, cell in guarded.items()}
-        row = to_row(record, str(number), ("question", "answer"), ignored=("answer_start",))
-        fault = row.error
-        if not fault and not (row.question and row.answer):
-            fault = f"It has no {'answer' if row.question else 'question'}. Fill it in, or delete the row."
-        elif row.answer and _EXCEL_DATE.fullmatch(row.answer) and row.answer not in row.text:
-            fault = f"A spreadsheet has made its answer a date, {row.answer}. Type it again, as text."
-        if fault:
-            raise QgitError(f"Question {number} of {path} cannot be used. {fault}")
-        fields = {name: record.get(name) for name in FIELDS}
-        asked.append((row, fields | {"question": row.question, "answer": row.answer}))
-    if not asked:
-        raise QgitError(f"{path} has no questions.")
-    return asked
-
-
-def placed(asked: Iterable[tuple[Row, Record]], lesson: Sequence[Row]) -> list[tuple[Row, Record]]:
-    """Each question with the row of `lesson` that holds its sentence, if one does."""
-    texts = [(row, _one_line(row.text)) for row in lesson if not row.heading]
-    found = []
-    for own, record in asked:
-        sentence = _one_line(own.text)
-        holders = [row for row, text in texts if sentence and sentence in text]
-        found.append((min(holders, key=lambda row: row.id != own.id, default=own), record))
-    return found
 
 
 def _table(handout: Handout) -> str:
@@ -105,7 +69,10 @@ def _table(handout: Handout) -> str:
 
 
 def _worksheet(handout: Handout) -> str:
-    """Each text stands once, above its questions. A question with no text comes last."""
+    """Each text stands once, above its questions. A question with no text comes last.
+
+    So does a blank, which would otherwise stand right under the sentence that fills it.
+    """
     parts: list[tuple[Row | None, list[Record]]] = []
     below: dict[str, list[Record]] = {}
     for row in handout.lesson:
@@ -115,18 +82,15 @@ def _worksheet(handout: Handout) -> str:
             parts.append((row, below.setdefault(row.text, [])))
     rest: list[Record] = []
     for row, record in handout.asked:
-        below.get(row.text, rest).append(record)
+        (rest if BLANK in record["question"] else below.get(row.text, rest)).append(record)
     parts.append((None, rest))
     questions = [record for _, own in parts for record in own]
     template = jinja2.Template(Path(__file__).with_name("worksheet.html").read_text("utf-8"), autoescape=True)
-    return template.render(title=handout.title, parts=parts, questions=questions, faults=FAULTS)
+    return template.render(title=handout.title, parts=parts, questions=questions, faults=FAULTS, blank=BLANK)
 
 
 def _gift(handout: Handout) -> str:
-    """Short-answer questions. Moodle marks them by their spelling, so the key also counts without "the".
-
-    A definition cannot be marked so. Its question is an essay, with the key in a comment above it.
-    """
+    """Short-answer questions. Moodle marks those by their spelling, so a definition is an essay instead."""
 
     def escaped(text: str) -> str:
         return re.sub(r"[\\~=#{}:]", r"\\\g<0>", _one_line(text))
@@ -140,13 +104,22 @@ def _gift(handout: Handout) -> str:
 
     questions = []
     for number, (_, record) in enumerate(handout.asked, 1):
-        answers = dict.fromkeys([record["answer"], re.sub(r"^[Tt]he\s+", "", record["answer"])])
-        name, keys = escaped(f"{handout.title} {number}"), " ".join(map(key, answers))
-        comment = ""
-        if record["model"] == WRITTEN_OUT and len(record["answer"].split()) > LONGEST_TYPED:
-            comment, keys = f"// Key: {escaped(record['answer'])}\n", ""
-        questions.append(f"{comment}::{name}::[plain]{escaped(record['question'])} {{{keys}}}\n")
+        question, answer = record["question"], _one_line(record["answer"])
+        keys = " ".join(map(key, _as_typed(answer)))
+        if record["model"] == WRITTEN_OUT and BLANK not in question and len(answer.split()) > LONGEST_TYPED:
+            keys = f"####[plain]{escaped(answer)}"  # the feedback, which is shown once it has been answered
+        name = escaped(f"{handout.title} {number}")
+        questions.append(f"::{name}::[plain]{escaped(question)} {{{keys}}}\n")
     return "\n".join(questions)
+
+
+def _as_typed(key: str) -> list[str]:
+    """`key`, and the same without its article, its commas between thousands, or what a keyboard lacks."""
+    forms = [key, re.sub(r"(?i)^(an?|the) ", "", key)]
+    forms += [re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", form) for form in forms]
+    unaccented = {ord(sign): unicodedata.normalize("NFD", sign)[0] for sign in key if "À" <= sign <= "ž"}
+    forms += [form.translate(_KEYBOARD) for form in forms]
+    return list(dict.fromkeys(forms + [form.translate(unaccented) for form in forms]))
 
 
 def _anki(handout: Handout) -> str:
@@ -167,4 +140,11 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-WRITERS = {".csv": _table, ".html": _worksheet, ".htm": _worksheet, ".gift": _gift, ".tsv": _anki}
+WRITERS = {
+    ".csv": _table,
+    ".html": _worksheet,
+    ".htm": _worksheet,
+    ".gift": _gift,
+    ".txt": _gift,
+    ".tsv": _anki,
+}
