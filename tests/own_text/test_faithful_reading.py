@@ -33,9 +33,9 @@ def drawn(name):
 
 @pytest.fixture(scope="module")
 def blanks(tmp_path_factory):
-    """The parts of a Word and of an OpenDocument file, whose only text is HERE."""
+    """The parts of a Word, an OpenDocument and an EPUB file, whose only text is HERE."""
     parts = {}
-    for suffix in ("docx", "odt"):
+    for suffix in ("docx", "odt", "epub"):
         path = tmp_path_factory.mktemp("blank") / f"a.{suffix}"
         subprocess.run([pypandoc.get_pandoc_path(), "--output", path], input=b"HERE", check=True)
         with zipfile.ZipFile(path) as packed:
@@ -112,6 +112,9 @@ def amid(read):
         ("md", "{term}`flint <Flint glass>`, SiO{sub}`2`, {math}`x^2` {cite:p}`roe`", "flint, SiO₂, x²"),
         ("html", '10<span style="vertical-align: super">8</span>', "10⁸"),
         ("html", 'tin<span class="marginnote">Or zinc</span> <a epub:type="pagebreak">9</a>ore', "tin ore"),
+        ("html", '<style>.a{color:red}.b{vertical-align:sub}</style>O<span class="a b">2</span>', "O₂"),
+        ("html", "<style>.a{display:none}</style><span class=a>no </span>tin", "tin"),
+        ("html", "<style>@media print{.b{top:0} .a{display:none}}</style><span class=a>no</span>", "no"),
         ("html", "<x-term>no</x-term> <acronym>PVC</acronym>", "no PVC"),
     ],
 )
@@ -161,6 +164,11 @@ def test_one_warning_counts_the_lessons_sentences_by_cause(read):
         "Sentences of FILE are left out: 2 with a LaTeX command that the file does not define; "
         "1 with a formula that cannot be read as one line."
     )
+
+
+def test_a_hidden_paragraph_of_a_book_is_left_out(read):
+    rows, _ = read("epub", f'{BEFORE}</p><p style="display: none">Sam failed.</p><p>{AFTER}')
+    assert [row.text for row in rows if not row.heading] == [BEFORE, AFTER]
 
 
 def test_a_file_with_no_whole_sentence_says_so(read):

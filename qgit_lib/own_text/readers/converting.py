@@ -178,8 +178,8 @@ def _bytes(path: Path, kind: str) -> bytes:
         if kind in ("Word", "OpenDocument", "EPUB"):
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
             _check_size(sum(part.file_size for part in parts), LARGEST_FILE, "bytes unpacked", path, kind)
-        return mended(content, kind) if kind in ("Word", "OpenDocument", "RTF") else content
-    except (zipfile.BadZipFile, etree.XMLSyntaxError, RuntimeError, LookupError) as error:
+        return mended(content, kind) if kind in _READERS else content
+    except (zipfile.BadZipFile, etree.XMLSyntaxError, RuntimeError, LookupError, ValueError) as error:
         raise QgitError(f"{path} is damaged, has a password, or is not {kind}. Save it again.") from error
     except (OSError, EOFError, zlib.error) as error:
         raise QgitError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error

@@ -103,6 +103,11 @@ def _parsed(path: Path, kind: str) -> BeautifulSoup:
 
 def _main_text(page: BeautifulSoup) -> tuple[Tag, str]:
     """The page without what is hidden or stands around its text, and its title."""
+    sheet = re.sub(r"\{([^{}]*\{[^{}]*\})+\s*\}", ";", " ".join(style.text for style in page("style")))
+    rules = dict(re.findall(r"(?:^|[};])\s*(?:span)?\.([\w-]+)\s*\{([^{}]*)", sheet))  # not under @media
+    for span in page.select("span[class]"):
+        own = [rules.get(name or "", "") for name in span.get_attribute_list("class")]
+        span["style"] = ";".join([*own, str(span.get("style", ""))])
     write_formulas(page)
     has_mathml = page.find("math") is not None
     for picture in page.select("img, svg, object, embed, select, input:not([type=checkbox], [type=hidden])"):

@@ -1,4 +1,4 @@
-"""Word, OpenDocument and RTF files, rewritten where pandoc would read other text than their pages show."""
+"""Word, OpenDocument, RTF and EPUB, rewritten where pandoc would read other text than their pages show."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from qgit_lib.own_text.readers.unreadable import LETTER, PICTURE, SYMBOL_FONT, i
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # In an OpenDocument paragraph, pandoc drops any other element with its text, such as a date field.
 _ODT_KNOWN = re.compile("span|a|s|tab|line-break|note|bookmark.*|reference-mark.*|sequence|bibliography-mark")
+_HIDDEN_PARAGRAPH = re.compile(rb"(?s)<p(\s[^<>]*(?:hidden|display\s*:\s*none).*?)</p>")
 _RTF_TOKEN = re.compile(r"((?:\\'..|\\u-?\d+ ?|[^\\{}])++)|\\([a-z]+)(-?\d*) ?|\\.|.", re.DOTALL)
 
 
@@ -31,6 +32,10 @@ def mended(content: bytes, kind: str) -> bytes:
                 etree.strip_elements(root, "hidden", with_tail=False)
                 etree.strip_tags(root, "plain", f"{_W}fldSimple", f"{_W}customXml")
                 written.writestr(name, etree.tostring(root, encoding="utf-8"))
+            elif name.endswith(
+                ("html", ".htm")
+            ):  # pandoc keeps a division's attributes, but not a paragraph's
+                written.writestr(name, _HIDDEN_PARAGRAPH.sub(rb"<div\1</div>", packed.read(name)))
             else:
                 written.writestr(name, packed.read(name))
     return copy.getvalue()
