@@ -174,8 +174,8 @@ def _best_so_far(model: System, pairs: Any, checkpoint: Path, least: int) -> His
     history = checkpoints.read_checkpoint(checkpoint, model.training_data(pairs))["history"]
     if history.epochs < least:
         raise QgitError(
-            f"The run has finished {history.epochs} epochs, and needs {least} to be recorded. Its checkpoint "
-            "is kept: the command that began it resumes it."
+            f"A run can be recorded after epoch {least}, and this one has finished {history.epochs}. Its "
+            "checkpoint is kept: the command that began it resumes it."
         )
     log.info("Recording epoch %d, the best of the first %d", history.best_epoch, history.epochs)
     model.set_learnt(history.best_weights)

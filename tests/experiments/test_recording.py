@@ -182,7 +182,7 @@ def test_a_run_is_stopped_only_after_twelve_epochs_and_can_still_go_on(
         patch.setattr(provenance, "peak_memory", lambda _: 99_999)
         stop_paper_run(11, epochs=15)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    with pytest.raises(QgitError, match="has finished 11 epochs, and needs 12"):
+    with pytest.raises(QgitError, match="after epoch 12, and this one has finished 11"):
         recording.record_run(config, tiny_pack, "cpu", runs, stop=True)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
