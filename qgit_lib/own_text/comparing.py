@@ -53,8 +53,8 @@ class Standings:
 
     def difference(self, baseline: Entry) -> pd.Series:
         """Your mean less a baseline's, on the same draws of articles, with each side's error from seeds."""
-        difference = self.mean(self.yours) - self.mean(baseline)
-        return difference + self._noise(self.yours, "yours") - self._noise(baseline, "theirs")
+        ours, theirs = (self.mean(entry).map(_without_residue) for entry in (self.yours, baseline))
+        return ours - theirs + self._noise(self.yours, "yours") - self._noise(baseline, "theirs")
 
     def covers_seeds(self, entry: Entry) -> bool:
         """Whether a test allows for this system's seeds. One file tells nothing of how much they differ."""
@@ -97,6 +97,11 @@ class Standings:
             return self.evaluation.seed_noise(entry.recorded, len(entry.seeds), self._rows, self.grouped)
         scores = [[metric.value for metric in score] for score in self._by_seed[entry.name]]
         return stats.seed_noise(pd.DataFrame(scores, [side] * len(scores), list(METRICS)), side, len(scores))
+
+
+def _without_residue(score: stats.Estimate) -> stats.Estimate:
+    """With no matching n-gram, COCO's BLEU is a trace above zero. Two such traces must not differ."""
+    return stats.Estimate(score.figures * (abs(score.figures) >= 0.01))
 
 
 def on_split(

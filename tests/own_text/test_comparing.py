@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -124,6 +125,14 @@ def test_one_file_is_tested_as_that_very_file_and_the_caption_says_so(du, save):
     assert "do not allow for the training seeds of mine; theirs, and so" in score(
         *call, "--format", "markdown"
     )
+
+
+def test_two_systems_that_match_no_four_words_do_not_differ_in_bleu_4(test):
+    for name, words in (("a.csv", 3), ("b.csv", 2)):
+        questions = [" ".join(re.findall(r"\w+", one)[:words] + ["x"] * 8) for one in test["question"]]
+        test[["id"]].assign(question=questions).to_csv(name, index=False)
+    found = scored("a.csv", "--split", "du", "--against", "b.csv")["against"]["per_question"]
+    assert found["B3"]["p"] < 0.05 and found["B4"]["p"] == 1
 
 
 def false_positives(seeds, noise, rounds=100):
