@@ -16,7 +16,7 @@ from qgit_lib.experiments.tools.openie_output import align
 from qgit_lib.own_text.batches import Size, analysed, batches
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.proposing import LONGEST, Proposal, propose
+from qgit_lib.own_text.proposing import Proposal, propose
 from qgit_lib.own_text.quiz import blanks, glossary
 from qgit_lib.own_text.quiz.choosing import Asked, distinct, spread
 from qgit_lib.own_text.readers.records import Row
@@ -153,7 +153,7 @@ def _written(steps: Iterable[_Step], writer: Writer) -> Iterator[_Step]:
 
 
 def _top_of_each_row(steps: Iterable[_Step], top: int, writer: Writer) -> Iterator[_Step]:
-    """`steps` with a quiz on each row. A given answer has several steps only if it has several relations."""
+    """`top` questions on each row. A given answer has several steps only if it has several relations."""
     own: list[_Step] = []
     for step in steps:
         if step.request:
@@ -162,13 +162,13 @@ def _top_of_each_row(steps: Iterable[_Step], top: int, writer: Writer) -> Iterat
         if step.row.answer is not None:
             yield from _written(own[:top], writer)
         else:
-            by_kind = (
-                [one for one in own if one.request and one.request.proposal.kind == k] for k in LONGEST
-            )
-            drafts = _drafts([one for kind in by_kind for one in spread(kind, top)], top, writer)
-            chosen = islice(distinct(drafts) if writer.checked else drafts, top)
-            for row, question in sorted(chosen, key=lambda asked: asked[1].answer_start):
-                yield _Step(row, own[0].request, question)
+            marked = [one for one in own if one.request and one.request.proposal.kind == "marked"]
+            others = [one for one in own if one.request and one.request.proposal.kind != "marked"]
+            drafts = _drafts([*spread(marked, top), *spread(others, top)], top, writer)
+            chosen = [asked for _, asked in islice(distinct(drafts) if writer.checked else drafts, top)]
+            yield from own[:1]  # with no question, to show that the row was tried
+            for asked in sorted(chosen, key=lambda asked: asked.answer_start):
+                yield own[0]._replace(question=asked)
         yield step
         own = []
 

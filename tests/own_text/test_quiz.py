@@ -156,7 +156,8 @@ def test_every_format_carries_a_blank_and_a_definition(quiz, command, tmp_path):
         command("export", table, "--lesson", tmp_path / "lesson.md", "--output", table.with_suffix(suffix))
         saved[suffix] = table.with_suffix(suffix).read_text("utf-8")
     page = BeautifulSoup(saved[".html"], "html.parser")
-    assert [item.text for item in page.select(".overleaf li")] == list(asked)  # and not under its sentence
+    printed = [question.replace(BLANK, BLANK * 2) for question in asked]  # with room for handwriting
+    assert [item.text for item in page.select(".overleaf li")] == printed  # and not under its sentence
     assert [item.text for item in page.select("#key strong")] == list(asked.values())
     assert saved[".tsv"].splitlines()[2:] == ["\t".join(card) for card in asked.items()]
     assert f"{blank} {{=geyser}}" in saved[".gift"] and f"{{####[plain]{meaning}}}" in saved[".gift"]
@@ -196,3 +197,9 @@ def test_top_is_for_each_paragraph_and_takes_a_marked_term_first(written, own_ru
     (path := tmp_path / "lesson.md").write_text("\n\n".join(["# Works", *FACTS[:2], last]))
     records = command("ask", "--input", path, "--model", own_run.folder, "--json", "--top", 1)[1]
     assert [record["sentence"] for record in records] == [*FACTS[:2], TAUGHT["geyser"]]
+
+
+def test_top_names_a_paragraph_that_got_no_question(written, own_run, command, tmp_path):
+    (path := tmp_path / "lesson.md").write_text(f"{FACTS[0]}\n\nThey sold this mill in 1950.")
+    with pytest.warns(QgitWarning, match="Row 2: Nothing"):
+        command("ask", "--input", path, "--model", own_run.folder, "--top", 1)
