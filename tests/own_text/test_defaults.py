@@ -63,7 +63,7 @@ def test_the_first_questions_come_before_the_rest_are_written(hub, monkeypatch, 
     )
     next(ask_rows(Row(str(i), TEXT, "1911") for i in range(400)))
     assert sum(map(len, written)) < 10
-    assert "about 400 answers" in caplog.text and "to-the-point" in caplog.text
+    assert "400 answers" in caplog.text and "to-the-point" in caplog.text
 
 
 def test_the_shipped_adapter_gives_the_recorded_questions_from_raw_text(

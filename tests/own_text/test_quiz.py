@@ -114,6 +114,7 @@ def test_the_glossary_comes_first_then_marked_terms_then_subjects_that_recur(qui
         "Explain why **magma** rises through cracks in the crust of the planet.",
         "**Magma** that reaches the surface is no longer called magma by geologists.",
         "**Adenosine triphosphate** (ATP) carries energy around every living cell.",
+        "**Tenant farmers**: Most counties gave the vote only to owners of land.",
         "**Tom Baker** built a stone bridge over the river in **1902**.",
         "- **1066**: Battle of Hastings\n- **1215**: Signing of Magna Carta",
     ],

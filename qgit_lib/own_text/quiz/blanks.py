@@ -99,6 +99,6 @@ def _blank(row: Row, passage: OwnPassage, first: int, phrase: Sequence[Node]) ->
     text, noun = passage.text, key[-1]
     answer, question = text[start:stop], text[opening:start] + BLANK + text[stop:end]
     is_term = noun.pos in keys.NOUNS and noun.dep != "compound" and noun.entity not in NO_TERMS
-    is_glossed = noun.beside(1) == "("  # "_____ (ATP)" gives its key away
-    if is_term and not is_glossed and stems(answer) not in stems(question):
+    is_label = noun.beside(1) in ("(", ":")  # "_____ (ATP)" gives its key away, and "_____:" states nothing
+    if is_term and not is_label and stems(answer) not in stems(question):
         yield row, Question(text[opening:end], answer, start, "", question, sentence_start=opening)
