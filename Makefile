@@ -3,6 +3,7 @@ CONDA_FOLDER := $(if $(CONDA),$(wildcard $(CONDA)/bin/conda))
 FOUND := $(foreach tool,micromamba mamba conda,$(if $(shell command -v $(tool)),$(tool))) $(CONDA_FOLDER)
 TOOL := $(or $(shell test -d "$(CONDA)" || echo "$(CONDA)"),$(firstword $(FOUND)))
 BIN := .conda/bin
+LAB_SETTINGS := .conda/share/jupyter/lab/settings/overrides.d/qgit.json
 OWN_PATH := $(PATH)
 # The commands find the environment's Java, for METEOR, through PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -25,8 +26,13 @@ test-newest: .conda/.installed
 	.conda-newest/bin/python -m pip install --quiet --upgrade --editable . huggingface_hub transformers
 	.conda-newest/bin/python -m pytest tests/pretrained/test_hub.py
 
-lab: .conda/.installed
+lab: .conda/.installed $(LAB_SETTINGS)
 	$(BIN)/jupyter lab notebooks/00_start_here.ipynb
+
+# By default JupyterLab lays out only the cells in view, so a link within a long notebook lands on another table.
+$(LAB_SETTINGS): | .conda/.installed
+	mkdir -p $(@D)
+	echo '{"@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"}}' > $@
 
 allennlp: .conda-allennlp/.built
 

@@ -28,7 +28,8 @@ def reproduce(
         bool, typer.Option("--train-missing", help="First train the runs that are missing or stale.")
     ] = False,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="compact, paper or smoke. Default: compact.")
+        str | None,
+        typer.Option(metavar="NAME", help="compact (the default), smoke, or paper for the full-size runs."),
     ] = None,
     device: Annotated[
         str, typer.Option(metavar="DEV", help="Where to train: auto, cpu, cuda:N, or cuda for every GPU.")

@@ -41,10 +41,11 @@ def report_cells(preset: str) -> list[Cell]:
     """The runs of the recurrent systems that a preset's report reads."""
     cells = evaluation.grid(preset)
     if _has_experiments(preset):
-        for experiment in evaluation.EXPERIMENTS:
-            if experiment != "compact-openie" or openie.find():  # Open IE is optional
-                cells += evaluation.grid(experiment)
-    return cells
+        cells += [cell for experiment in evaluation.EXPERIMENTS for cell in evaluation.grid(experiment)]
+    usable = [cell for cell in cells if cell[1].experiment != "openie" or openie.find()]
+    if len(usable) < len(cells):
+        log.warning("The runs on Open IE 4's relations are left out. They need: %s", openie.COMMAND)
+    return usable
 
 
 def _has_experiments(preset: str) -> bool:

@@ -1,32 +1,55 @@
-"""Checking the parameters that papermill gives a notebook."""
+"""Checking a notebook's parameters, whether papermill gives them or they are typed in its first cell."""
 
 import ast
 import sys
 from contextlib import suppress
+from pathlib import PurePath
+from types import UnionType
+from typing import get_args
 
 from qgit_lib.errors import QgitError
 
-ACCEPTED: dict[type, tuple[type, ...]] = {float: (float, int), list: (list, tuple), tuple: (list, tuple)}
+# What each type of parameter accepts, and its name in a message.
+KINDS: dict[type, tuple[tuple[type, ...], str]] = {
+    bool: ((bool,), "True or False"),
+    int: ((int,), "a whole number"),
+    float: ((float, int), "a number"),
+    str: ((str, PurePath), "text in quotes"),
+    list: ((list, tuple), "a list in square brackets"),
+    type(None): ((type(None),), "None"),
+}
 
 
 def check_parameters() -> None:
     """Refuse a misspelt parameter, or a value of the wrong type such as the text "false" for a bool.
 
-    Papermill makes no such check. This finds the cell that it injected in the kernel's history, and compares
-    that with the cell before. Where nothing was injected it does nothing.
+    Papermill makes no such check. A parameter's type is its annotation, or else that of its default, which
+    is found in the kernel's history beside the cell that papermill injected.
     """
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    history = shell.history_manager.input_hist_parsed[1:] if shell else []
-    if len(history) < 2 or not history[1].startswith("# Parameters\n"):
+    if not shell:
         return
-    declared, given = literals(history[0]), literals(history[1])
-    for name, value in given.items():
-        if name not in declared:
-            raise QgitError(f"This notebook has no parameter {name!r}. It has: {', '.join(declared)}")
-        kind = type(declared[name])
-        if None not in (declared[name], value) and type(value) not in ACCEPTED.get(kind, (kind,)):
-            wanted = "True or False" if kind is bool else f"of type {kind.__name__}, like {declared[name]!r}"
-            advice = " Give it with -r, which keeps a value as text, in place of -p." if kind is str else ""
+    history, kinds, given = shell.history_manager.input_hist_parsed[1:], {}, {}
+    if len(history) > 1 and history[1].startswith("# Parameters\n"):
+        declared, given = literals(history[0]), literals(history[1])
+        if unknown := given.keys() - declared:
+            raise QgitError(f"This notebook has no parameter {min(unknown)!r}. It has: {', '.join(declared)}")
+        kinds = {name: type(declared[name]) for name in given if None not in (declared[name], given[name])}
+    for name, kind in (kinds | shell.user_ns.get("__annotations__", {})).items():
+        allowed = [
+            KINDS[one] for one in (get_args(kind) if isinstance(kind, UnionType) else [kind]) if one in KINDS
+        ]
+        value = shell.user_ns.get(name)
+        fits = (
+            kind is bool if isinstance(value, bool) else any(isinstance(value, types) for types, _ in allowed)
+        )
+        if allowed and not fits:
+            advice = (
+                " Give it with -r, which keeps a value as text."
+                if name in given and KINDS[str] in allowed
+                else ""
+            )
+            wanted = " or ".join(noun for _, noun in allowed)
             raise QgitError(f"The parameter {name} must be {wanted}, not {value!r}.{advice}")
 
 

@@ -6,6 +6,7 @@ their differences are paired. A run that is missing or stale scores `NOT_RUN`.
 
 from collections.abc import Callable
 from functools import cached_property
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +22,7 @@ from qgit_lib.questions.scoring.scores import Statistics, match, measure
 
 METRICS = ("B1", "B2", "B3", "B4", "MET", "R-L")  # as Li et al. head their columns
 
-# Li et al.'s Table 4, by its row labels.
+# Li et al.'s Table 4, by its row labels. They call the last row "Our model".
 TABLE_4 = {
     "s2s": "s2s",
     "NQG++": "nqg-pp",
@@ -29,10 +30,10 @@ TABLE_4 = {
     "s2s+MP+GSA": "mp-gsa",
     "Hybrid model": "hybrid",
     "ASs2s": "ass2s",
-    "Our model": "to-the-point",
+    "Li et al.'s model": "to-the-point",
 }
 ABLATIONS = ("no-relation", "no-gate", "no-relation-copy", "sentence-as-relation", "hybrid-relation")
-REPEATED = ("to-the-point", "no-relation", "hybrid")  # those that every preset has, on both splits
+REPEATED = ("to-the-point", "no-relation", "hybrid", "mp-gsa")  # with three seeds, at both sizes
 SEEDS = (0, 1, 2)
 # The presets of notebook 13's experiments, which are on Du, with their systems and seeds.
 EXPERIMENTS = {
@@ -49,22 +50,33 @@ _scores: dict[object, pd.Series] = {}
 
 
 def grid(preset: str) -> list[tuple[str, AnyConfig]]:
-    """Each (split, configuration), the most wanted first. `paper` is too slow for more than three systems."""
-    if preset not in PRESETS:  # one of a pretrained system's own
+    """Each (split, configuration) of a preset's runs, the most wanted first."""
+    if preset not in PRESETS or preset == PARTIAL:  # a pretrained system's own, or one that trains nothing
         return []
     if preset in EXPERIMENTS:
         systems, seeds = EXPERIMENTS[preset]
         return [("du", configure(system, preset, seed)) for seed in seeds for system in systems]
-    wanted = [("du", system, 0) for system in REPEATED]
-    if preset not in ("paper", PARTIAL):
-        wanted += [("du", system, 0) for system in TABLE_4.values()]
-        wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
-        wanted += [("du", system, 0) for system in ABLATIONS]
-        wanted += [(split, system, seed) for split in squad.SPLITS for seed in SEEDS for system in REPEATED]
-        wanted += [(split, "mp-gsa", seed) for split in squad.SPLITS for seed in SEEDS]
-        wanted += [("du", system, seed) for system in ("no-gate", "no-relation-copy") for seed in SEEDS]
-    wanted += [("zhou", system, 0) for system in REPEATED]
+    repeated = [
+        (split, system, seed)
+        for split in squad.SPLITS
+        for systems in (REPEATED[:2], REPEATED[2:])
+        for seed in SEEDS
+        for system in systems
+    ]
+    if PRESETS[preset].full_size:
+        cells = [(split, full_size_config(split, system, seed)) for split, system, seed in repeated]
+        return [(split, config) for split, config in cells if preset in ("paper", config.preset)]
+    wanted = [("du", system, 0) for system in [*REPEATED[:3], *TABLE_4.values()]]
+    wanted += [("zhou", system, 0) for system in TABLE_4.values() if system != "s2s"]
+    wanted += [("du", system, 0) for system in ABLATIONS]
+    wanted += repeated
+    wanted += [("du", system, seed) for system in ("no-gate", "no-relation-copy") for seed in SEEDS]
     return [(split, configure(system, preset, seed)) for split, system, seed in dict.fromkeys(wanted)]
+
+
+def full_size_config(split: str, system: str, seed: int) -> AnyConfig:
+    """§3.3's settings. Li et al.'s model reads Open IE 4's relations where those are recorded, on Du."""
+    return configure(system, "paper-openie" if (split, system) == ("du", "to-the-point") else "paper", seed)
 
 
 def recorded_run(split: str, config: AnyConfig, folder: Path | str | None = None) -> QuestionRun | None:
@@ -83,6 +95,12 @@ def recorded_grid(preset: str, folder: Path | str | None = None) -> list[Questio
     """The runs of the `grid` that are recorded and current."""
     found = (current_run(split, config, folder) for split, config in grid(preset))
     return [run for run in found if run]
+
+
+def dev_bleu(run: QuestionRun | None, search: str = "") -> float:
+    """The BLEU-4 that a run recorded on the development set, under its own search or the normalised one."""
+    scores = run.record.get("dev_length_normalised" if search else "dev") if run else None
+    return scores["B4"] if scores else nan
 
 
 def check_metric(metric: str) -> None:
@@ -108,6 +126,8 @@ class Evaluation:
     `meteor`, that metric is not run, which spares most of the time of a first scoring.
     """
 
+    search = ""  # the variant of each run that is scored in place of its usual questions
+
     def __init__(
         self, split: str, preset: str, runs: Path | str | None = None, part: str = "test", meteor: bool = True
     ) -> None:
@@ -119,13 +139,17 @@ class Evaluation:
         """The items, as `splits.load_split` gives them. With an empty cache, SQuAD is parsed first."""
         return splits.load_split(self.split, self.part)
 
+    def config(self, system: str, seed: int = 0) -> AnyConfig:
+        """The settings of a system's run."""
+        return configure(system, self.preset, seed)
+
     def name(self, system: str, seed: int = 0) -> str:
         """The name of a system's run."""
-        return runs.run_name(self.split, configure(system, self.preset, seed))
+        return runs.run_name(self.split, self.config(system, seed))
 
     def run(self, system: str, seed: int = 0) -> QuestionRun | None:
         """A system's run, or None if it is missing or stale."""
-        run = current_run(self.split, configure(system, self.preset, seed), self.runs)
+        run = current_run(self.split, self.config(system, seed), self.runs)
         if run is None:
             from qgit_lib.questions.systems import check_name  # slow to import, and seldom needed
 
@@ -139,7 +163,7 @@ class Evaluation:
         """
         configs = [config for split, config in grid(self.preset) if split == self.split]
         if systems:
-            configs = [configure(one, self.preset, seed) for one in systems for seed in self._planned(one)]
+            configs = [self.config(one, seed) for one in systems for seed in self._planned(one)]
         absent = [config for config in configs if not self.run(config.system, config.seed)]
         commands = {runs.run_name(self.split, config): runs.command(self.split, config) for config in absent}
         for variant in variants:
@@ -156,11 +180,16 @@ class Evaluation:
         """The grid's seeds of `system` that are recorded. If none is, the first."""
         return [seed for seed in self._planned(system) if self.run(system, seed)] or [0]
 
+    def decides(self, *systems: str) -> bool:
+        """Whether these runs may decide a claim about Li et al.'s model and the `systems`."""
+        return True
+
     def predictions(self, system: str, seed: int = 0, variant: str = "") -> pd.DataFrame | None:
         """A table of the run's as it is recorded, or None if the run or that variant of it is missing."""
         run = self.run(system, seed)
         if self.part == "dev":
             variant = variant or "dev"
+        variant = "-".join(filter(None, [variant, self.search]))
         if run is None or (variant in run.config.variants and not run.has(variant)):
             return None
         return run.predictions(variant)
@@ -170,7 +199,7 @@ class Evaluation:
         found = self.predictions(system, seed, variant)
         if found is None:
             return None
-        sample_size = configure(system, self.preset, seed).recorded_items
+        sample_size = self.config(system, seed).recorded_items
         decoded = splits.fixed_sample(self.test, sample_size) if sample_size else self.test
         pairs = zip(found["id"].tolist(), found["question"].tolist(), strict=True)
         return pd.Series(match(pairs, decoded["id"].tolist(), self.name(system, seed)), decoded.index)
@@ -192,7 +221,7 @@ class Evaluation:
         run, name = self.run(system, seed), self.name(system, seed)
         if run is None:
             return self.score(None).rename(name)
-        table = run.folder.resolve(), run.folder.stat().st_mtime_ns, self.part, variant
+        table = run.folder.resolve(), run.folder.stat().st_mtime_ns, self.part, variant, self.search
         if table not in _questions:
             _questions[table] = self.questions(system, seed, variant)
         key = table, self.meteor, grouped, None if rows is None else rows.to_numpy().tobytes()
@@ -210,18 +239,16 @@ class Evaluation:
         mask = (self.test["kept"] if rows is None else rows).to_numpy()[questions.index]
         return bootstrap.estimates(*measure_rows(test, mask, grouped, self.meteor)).set_axis(list(METRICS))
 
-    def mean_of_seeds(
-        self, system: str, rows: pd.Series | None = None, grouped: bool = False, variant: str = ""
-    ) -> pd.Series:
+    def mean_of_seeds(self, system: str, rows: pd.Series | None = None, grouped: bool = False) -> pd.Series:
         """The mean score of a system's recorded seeds, under their names. Its draws vary the articles."""
         first, *others = seeds = self.seeds(system)
-        mean = sum(self.estimate(system, seed, variant, rows, grouped) for seed in seeds) / len(seeds)
+        mean = sum(self.estimate(system, seed, "", rows, grouped) for seed in seeds) / len(seeds)
         return pd.Series(mean).rename("+s".join([self.name(system, first), *map(str, others)]))
 
     def dev_bleu(self, system: str) -> float:
         """The BLEU-4 that a system's runs recorded on the development set, as a mean over seeds."""
         found = (self.run(system, seed) for seed in self.seeds(system))
-        return pd.Series([run.record["dev"]["B4"] for run in found if run], dtype=float).mean()
+        return pd.Series([dev_bleu(run, self.search) for run in found]).mean()
 
     @property
     def repeated(self) -> list[str]:
@@ -257,10 +284,10 @@ class Evaluation:
         mean = self.mean_of_seeds(system, band(self.test) if band else None)
         return mean + self.seed_noise(name or system, len(self.seeds(system)), band)
 
-    def level(self, system: str, variant: str = "") -> pd.Series:
+    def level(self, system: str, grouped: bool = False) -> pd.Series:
         """`mean_of_seeds` with an interval over seeds alone, to hold against a published score."""
-        mean = self.mean_of_seeds(system, variant=variant)
-        noise = self.seed_noise(system, len(self.seeds(system)))
+        mean = self.mean_of_seeds(system, grouped=grouped)
+        noise = self.seed_noise(system, len(self.seeds(system)), grouped=grouped)
         return (mean.map(lambda metric: metric.value) + noise).rename(mean.name)
 
     def gain(
@@ -276,10 +303,3 @@ class Evaluation:
         ours = other.seed_noise(name, len(self.seeds(system)), band)
         theirs = other.seed_noise(baseline, len(other.seeds(baseline)), band)
         return plain + ours - theirs, plain
-
-
-def latest_paper_run(runs: Path | str | None = None) -> Evaluation:
-    """Du under the preset `paper`, or under `paper-partial` if only that has a run of Li et al.'s model."""
-    unfinished = current_run("du", configure(preset=PARTIAL), runs)
-    whole = Evaluation("du", "paper", runs)
-    return Evaluation("du", PARTIAL, runs) if unfinished and not whole.run("to-the-point") else whole

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
@@ -28,27 +29,32 @@ def answer(name: str, evidence: Evidence, place: Place) -> str:
     if name not in written["answers"]:
         raise QgitError(f"answers.toml has no answer {name!r}. It has: {', '.join(written['answers'])}.")
     entry = written["answers"][name]
-    rows = [written["rows"][key] for key in entry.get("rows", ())]
-    notes = entry.get("notes", [])
+    rows = _rows(name, evidence)
+    *paragraphs, notes = map(_sentences, [*entry["paragraphs"], entry.get("notes", [])])
 
-    blocks = [_paragraph(sentences, evidence) for sentences in entry["paragraphs"]]
+    blocks = [_paragraph(sentences, evidence) for sentences in paragraphs]
     if rows:
         lines = [_row(row, _linked(row, name, place), evidence) for row in rows]
         blocks.append("\n".join(["| Question | Published | Ours | Answer |", "|:--|:--|:--|:--|", *lines]))
     blocks.append(_paragraph(notes, evidence))
 
-    parts = [*(sentence for sentences in entry["paragraphs"] for sentence in sentences), *rows, *notes]
+    parts = [*(sentence for sentences in paragraphs for sentence in sentences), *rows, *notes]
     assumed = dict.fromkeys(name for part in parts for name in part.get("assumes", ()))
-    blocks.append(_why_left_out(evidence.changed(list(assumed)), evidence))
+    blocks += _why_left_out(evidence.changed(list(assumed)), evidence)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def main_claims(paper: str, evidence: Evidence) -> list[Claim]:
     """The paper's claims that decide the rows of its answer."""
-    written = data_file("answers")
-    names = [name for key in written["answers"][paper]["rows"] for name in written["rows"][key]["assumes"]]
-    found = [evidence[name] for name in names]
+    names = [name for row in _rows(paper, evidence) for name in row.get("assumes") or row["when"]]
+    found = filter(None, map(evidence.find, names))
     return [claim for claim in found if not claim.is_ours]
+
+
+def _rows(name: str, evidence: Evidence) -> list[dict[str, Any]]:
+    written = data_file("answers")
+    rows = [written["rows"][key] for key in written["answers"][name].get("rows", ())]
+    return [row for row in rows if evidence.gives(row.get("when", {}))]
 
 
 def fill(markdown: str, evidence: Evidence, place: Place) -> str:
@@ -72,8 +78,15 @@ def update_readme(readme: Path, evidence: Evidence) -> None:
             disk.write(readme, new.encode())
 
 
+def _sentences(listed: list[str | dict[str, Any]]) -> list[dict[str, Any]]:
+    """A paragraph's sentences, with the name of a shared group replaced by that group's."""
+    shared = data_file("answers")["sentences"]
+    return [one for item in listed for one in (shared[item] if isinstance(item, str) else [item])]
+
+
 def _paragraph(sentences: list[dict[str, Any]], evidence: Evidence) -> str:
-    standing = [one for one in sentences if not evidence.changed(one.get("assumes", []))]
+    chosen = [one for one in sentences if evidence.gives(one.get("when", {}))]
+    standing = [one for one in chosen if not evidence.changed(one.get("assumes", []))]
     return " ".join(filter(None, (_with_figures(one["text"], evidence) for one in standing)))
 
 
@@ -92,8 +105,8 @@ def _linked(row: dict[str, Any], shown_in: str, place: Place) -> str:
 
 
 def _row(row: dict[str, Any], question: str, evidence: Evidence) -> str:
-    if evidence.changed(row["assumes"]):
-        verdicts = dict.fromkeys(evidence[name].verdict for name in row["assumes"])
+    if "when" in row or evidence.changed(row["assumes"]):
+        verdicts = dict.fromkeys(evidence[name].verdict for name in row.get("assumes") or row["when"])
         reply = f"By our rule: *{'*; *'.join(verdicts)}*"
     else:
         reply = _with_figures(row["answer"], evidence)
@@ -102,14 +115,18 @@ def _row(row: dict[str, Any], question: str, evidence: Evidence) -> str:
     return f"| {question} | {published} | {ours} | {reply} |"
 
 
-def _why_left_out(changed: list[str], evidence: Evidence) -> str:
-    if not changed:
-        return ""
-    lines = ["*Some of our written answer is left out, because it was written for other verdicts.*", ""]
-    for name in changed:
-        claim, written_for = evidence[name], data_file("answers")["evidence"][name]["verdicts"][0]
-        lines.append(f"- {claim.claim}. We wrote for *{written_for}*, and it is now *{claim.verdict}*.")
-    return "\n".join(lines)
+def _why_left_out(changed: list[str], evidence: Evidence) -> Iterator[str]:
+    found = {name: claim for name in changed if (claim := evidence.find(name))}
+    if len(found) < len(changed):
+        ran = ", ".join(sorted({claim.link[:2] for claim in evidence.claims.listed if claim.link})) or "none"
+        yield f"*Some answers are left out, since only these notebooks have given verdicts here: {ran}.*"
+    if found:
+        yield "*Some of our written answer is left out, because it was written for other verdicts.*"
+        written_for = {name: data_file("answers")["evidence"][name]["verdicts"][0] for name in found}
+        yield "\n".join(
+            f"- {claim.claim}. We wrote for *{written_for[name]}*, and it is now *{claim.verdict}*."
+            for name, claim in found.items()
+        )
 
 
 def _with_figures(text: str, evidence: Evidence) -> str:
@@ -132,4 +149,6 @@ class _Figures(string.Formatter):
             self.missing |= not value
             return value
         self.missing |= isnan(value)
-        return format(value, f"z{format_spec}").replace("-", "−") if format_spec else number(value)
+        return (
+            format(value, format_spec.replace(".", "z.")).replace("-", "−") if format_spec else number(value)
+        )

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Collection
 from functools import partial
+from itertools import chain, count
 from urllib.parse import quote, urlsplit
 
 from latex2mathml.converter import convert
@@ -18,8 +19,10 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from qgit_lib.experiments.execution import tagged
+from qgit_lib.report import latex
 from qgit_lib.report.carried import LIVE, MIME_PREFIX, read_rows, results_csv, table_csv
-from qgit_lib.report.comparison import MIME, with_plain_labels
+from qgit_lib.report.comparison import MIME
+from qgit_lib.report.legend import Legend
 from qgit_lib.report.markup import render
 from qgit_lib.report.papers import anchor
 
@@ -34,15 +37,21 @@ TEX_REWRITES = {
 }
 
 
-def cells_html(notebook: NotebookNode, pages: Collection[str]) -> str:
+def cells_html(stem: str, notebook: NotebookNode, pages: Collection[str]) -> str:
     """The body of a notebook's page, with its code folded. `pages` are the files that a link may lead to."""
     markdown = MarkdownWithMath(renderer=_Renderer(pages))
+    cells = [cell for cell in notebook.cells if not (tagged(cell, LIVE) or tagged(cell, "navigation"))]
+    sections, heading = [], ""
+    for cell in cells:
+        if cell.cell_type == "markdown":
+            heading = [heading, *re.findall(r"(?m)^#+ (.+)", cell.source)][-1]
+        sections.append((stem[:2], heading))
     return render(
         "cells.html",
-        cells=[cell for cell in notebook.cells if not (tagged(cell, LIVE) or tagged(cell, "navigation"))],
+        cells=zip(cells, sections, strict=True),
         prose=markdown.render,
         code=partial(highlight, lexer=PythonLexer(), formatter=HtmlFormatter(cssclass="highlight input")),
-        output=partial(_output_html, markdown=markdown, anchors=set()),
+        output=partial(_output_html, markdown=markdown, anchors=set(), files=set()),
     )
 
 
@@ -64,12 +73,18 @@ def mathml(tex: str, display: str = "block") -> str:
     return render("inline/formula.html", formula=formula, tex=tex, display=display, number=number)
 
 
-def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[str]) -> str:
+def _output_html(
+    output: NotebookNode,
+    section: tuple[str, str],
+    markdown: MarkdownWithMath,
+    anchors: set[str],
+    files: set[str],
+) -> str:
     data = output.get("data", {"text/plain": output.get("text", "")})
     shown: dict[str, object] = {"text": strip_ansi(data.get("text/plain", ""))}
     if "text/html" in data:
         unstyled = re.sub(r"<style scoped>.*?</style>", "", data["text/html"], flags=re.DOTALL)
-        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_anchor(found[0], anchors), unstyled)
+        shown["html"] = TABLE_ANCHOR.sub(lambda found: _free_name(found[0], anchors), unstyled)
     elif "image/svg+xml" in data:
         shown["html"] = data["image/svg+xml"]
     elif "image/png" in data:
@@ -78,26 +93,31 @@ def _output_html(output: NotebookNode, markdown: MarkdownWithMath, anchors: set[
     elif text := data.get("text/markdown", data.get("text/latex")):
         shown["html"] = markdown.render(text)
 
-    # A table links to its own figures, as CSV and as LaTeX.
-    name, csv = "table", ""
-    if MIME in data:
-        rows = read_rows(data[MIME])
-        name = anchor(rows["paper"][0], rows["table"][0]) if len(rows) else name
-        csv = results_csv(with_plain_labels(rows))
-    elif "text/csv" in data:
-        csv = table_csv(data["text/csv"])
-    if csv:
-        shown |= {"name": name, "csv": quote(csv, safe=","), "latex": quote(data.get("text/latex", ""))}
+    if MIME in data or "text/csv" in data:
+        name, csv, tex = _downloads(data, *section)
+        shown |= {"name": _free_name(name, files), "csv": quote(csv, safe=","), "latex": quote(tex)}
     mime = next((mime for mime in data if mime.startswith(MIME_PREFIX)), None)
     return render("inline/output.html", data=data, mime=mime, **shown)
 
 
-def _free_anchor(name: str, taken: set[str]) -> str:
-    """Take an anchor. A second table of one name gives it up to the first."""
-    if name in taken:
-        name = f"{name}-{len(taken)}"
-    taken.add(name)
-    return name
+def _downloads(data: NotebookNode, number: str, heading: str) -> tuple[str, str, str]:
+    """A table's name, CSV and LaTeX. One with no title of its own is known by its notebook and section."""
+    tex = data.get("text/latex", "")
+    if MIME not in data or (rows := read_rows(data[MIME])).empty:
+        source = latex.escape(f"From qgit's notebook {number}: {heading}")
+        titled = tex and f"\\noindent\\textbf{{{source}}}\n\n{tex}"
+        return anchor(number, heading), table_csv(data.get("text/csv") or data[MIME]), titled
+    paper, table = rows["paper"][0], rows["table"][0]
+    interval = " low and high bound our 95% interval." if rows["low"].any() else ""
+    rows.loc[0, "note"] = f"{Legend.of(paper, table, rows)}{interval}"
+    return anchor(paper, table), results_csv(rows), tex
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    """Take an anchor or a file's name. A second table of one name gives it up to the first."""
+    free = next(one for one in chain([name], (f"{name}-{n}" for n in count(2))) if one not in taken)
+    taken.add(free)
+    return free
 
 
 class _Renderer(IPythonRenderer):

@@ -197,7 +197,8 @@ class Claim:
         if not isnan(self.published):
             figures.append(f"published {number(self.published)}")
         if self.target == self.claimed:
-            figures.append(f"held against {number(self.target)}")
+            effect = self.kind in ("positive", "no effect")
+            figures.append(f"{'our own threshold' if effect else 'expected'} {number(self.target)}")
         shown = ", ".join(figures)
         remarks = [f"{self.measure}: {shown}" if self.measure and shown else shown, self.reason, self.note]
         if self.rests_on and not isnan(self.ours):
@@ -283,7 +284,8 @@ class Claims:
         """Each claim with its figures and verdict, as a LaTeX table."""
         rows = [(one.claim, number(one.published), one.evidence, one.verdict) for one in self.listed]
         table = pd.DataFrame(rows, columns=["claim", "published", "ours", "verdict"])
-        return latex.to_latex(table.set_index("claim").rename_axis(None))
+        caption = "Claims and their verdicts. Brackets hold our 95% interval."
+        return latex.to_latex(table.set_index("claim").rename_axis(None), caption)
 
     def __repr__(self) -> str:
         return "\n".join(f"{c.verdict}: {c.source}, {c.claim} | ours {c.evidence}" for c in self.listed)

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 from qgit_lib.errors import QgitError
 from qgit_lib.report import latex
+from qgit_lib.report.legend import Legend
 from qgit_lib.report.markup import render
-from qgit_lib.report.papers import data_file, plain_label, printed, published, title
+from qgit_lib.report.papers import printed, published, title
 from qgit_lib.report.plots import plot_comparison
 from qgit_lib.stats import Estimate
 
@@ -115,13 +116,16 @@ class Comparison:
             known = ", ".join(self.frame["column"].unique())
             raise QgitError(f"{self.title} has no column {min(unknown)!r}. It has: {known}.")
         frame = self.frame[self.frame["column"].isin(columns or self.frame["column"])]
-        return plot_comparison(with_plain_labels(frame), self.title, self.absent)
+        return plot_comparison(frame, self.title, self.absent)
 
     def to_latex(self) -> str:
-        """The table as LaTeX for the booktabs package. A wide one is folded into several, as on the page."""
-        shown = with_plain_labels(self._shown())
-        tables = (latex.to_latex(_grid(block), self.title) for block in _blocks(shown))
-        return "\n".join(tables)
+        """The table as LaTeX for the booktabs package, with its key. A wide one is folded into several."""
+        shown = self._shown()
+        brackets = " Brackets hold our 95% interval." if shown["interval"].any() else ""
+        caption = f"{Legend.of(self.paper, self.table, self.frame)}{brackets}"
+        first, *others = map(_grid, _blocks(shown))
+        continued = [latex.to_latex(grid, f"{self.title}, continued.") for grid in others]
+        return "\n".join([latex.to_latex(first, caption), *continued])
 
     def __repr__(self) -> str:
         shown = self._shown()
@@ -156,27 +160,10 @@ class Comparison:
         )
 
     def _html(self) -> str:
-        shown = with_plain_labels(self._shown())
-        captions = data_file("tables")
-        about = captions[self.paper].get(self.table, {})
-        runs = [run for run in shown.loc[self.frame["ours"].notna(), "run"].unique() if run]
-        lifted = [name for name, lifting in captions["lifted"].items() if set(lifting) & set(runs)]
-        departures = [name for name in about.get("departures", ()) if name not in lifted]
+        shown, legend = self._shown(), Legend.of(self.paper, self.table, self.frame)
         return render(
-            "inline/comparison.html",
-            comparison=self,
-            caption=about.get("caption", ""),
-            shown=shown,
-            blocks=_blocks(shown),
-            terms=_terms_in(shown, captions["key"] | about.get("key", {})),
-            runs=runs,
-            departures=[captions["departures"][name] for name in departures],
+            "inline/comparison.html", comparison=self, legend=legend, shown=shown, blocks=_blocks(shown)
         )
-
-
-def with_plain_labels(lines: pd.DataFrame) -> pd.DataFrame:
-    """Lines of results.csv with their labels as a page shows them."""
-    return lines.assign(**{name: lines[name].map(plain_label) for name in ("row", "column", "variant")})
 
 
 def _grid(shown: pd.DataFrame) -> pd.DataFrame:
@@ -186,16 +173,12 @@ def _grid(shown: pd.DataFrame) -> pd.DataFrame:
         if cells["published"].any():
             lines[row, "published"] = cells["published"].groupby(level=0).first()
         for variant, ours in cells.groupby("variant", sort=False):
-            intervals = (" (" + ours["interval"] + ")").where(ours["interval"] != "", "")
+            intervals = (" (" + ours["interval"].str.replace(" ", latex.NO_BREAK) + ")").where(
+                ours["interval"] != "", ""
+            )
             lines[row, f"ours, {variant}" if variant else "ours"] = ours["ours"] + intervals
     grid = pd.DataFrame(lines).T.reindex(columns=shown["column"].unique())
-    return grid.replace(r"(?<![^ (])-(?=\d)", "−", regex=True).rename_axis(columns=None)
-
-
-def _terms_in(shown: pd.DataFrame, key: dict[str, str]) -> dict[str, str]:
-    """The entries of `key` that the table's labels use."""
-    labels = " ".join(shown[["row", "column", "variant"]].to_numpy().ravel())
-    return {term: key[term] for term in key if re.search(rf"(?<![\w+-]){re.escape(term)}(?![\w+-])", labels)}
+    return grid.replace(r"(?<![\w,])-(?=\d)", "−", regex=True).rename_axis(columns=None)
 
 
 def _blocks(shown: pd.DataFrame) -> list[pd.DataFrame]:

@@ -110,7 +110,12 @@ class Explorer(ipywidgets.VBox):
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation, self.table = evaluation, pd.DataFrame()
         self.split = ipywidgets.Dropdown(options=squad.SPLITS, value=evaluation.split, description="Split")
-        self.systems = ipywidgets.SelectMultiple(description="Systems", rows=14)
+        # The list is the same on both splits, since a browser forgets the choice when the list changes.
+        both = [Evaluation(split, evaluation.preset, evaluation.runs) for split in squad.SPLITS]
+        names = [name for name in entries.systems(evaluation) if any(one.run(name) for one in both)]
+        self.systems = ipywidgets.SelectMultiple(
+            options=names, value=names[:2], description="Systems", rows=14
+        )
         self.file = ipywidgets.Text(
             description="Yours", placeholder="a file or a run", continuous_update=False
         )
@@ -118,38 +123,25 @@ class Explorer(ipywidgets.VBox):
         self.word = ipywidgets.Dropdown(options=QUESTION_WORDS, description="Asks")
         self.text = ipywidgets.Text(description="Contains", continuous_update=False)
         self.page = ipywidgets.BoundedIntText(1, min=1, description="Page")
-        self.result = ipywidgets.HTML()
+        self.fault, self.result = ipywidgets.HTML(), ipywidgets.HTML()
         filters = [self.file, self.distance, self.word, self.text]
         beside = ipywidgets.VBox([self.split, *filters, self.page])
-        super().__init__([ipywidgets.HBox([self.systems, beside]), self.result])
-        self._offer_systems()
+        super().__init__([ipywidgets.HBox([self.systems, beside]), self.fault, self.result])
         self.refresh()
         for control in (self.systems, *filters):
             control.observe(self.refresh, "value")
         self.split.observe(self._change_split, "value")
         self.page.observe(self._show_page, "value")
 
-    def _offer_systems(self) -> None:
-        """List the systems that have a run on the split, and keep the chosen ones if two of them do."""
-        names = [name for name in entries.systems(self.evaluation) if self.evaluation.run(name)]
-        kept = [name for name in self.systems.value if name in names]
-        self.systems.options = names
-        self.systems.value = kept if len(kept) > 1 else names[:2]
-
     def _change_split(self, _: object) -> None:
         self.result.value = "Reading the split. The first time, that takes minutes."
         self.evaluation = Evaluation(self.split.value, self.evaluation.preset, self.evaluation.runs)
-        try:
-            self._offer_systems()
-        except QgitError as error:
-            self.result.value = escape(str(error))
-            return
         self.refresh()
 
     def refresh(self, _: object = None) -> None:
         """Find the items that the controls ask for, and show their first page."""
         try:
-            own = entries.listed(self.file.value) if self.file.value.strip() else []
+            own = self._own()
             filters = self.distance.value, self.word.value, self.text.value
             self.table = side_by_side(self.evaluation, [*self.systems.value, *own], *filters)
         except QgitError as error:
@@ -158,6 +150,18 @@ class Explorer(ipywidgets.VBox):
             return
         self.page.value, self.page.max = 1, max(ceil(len(self.table) / self.PAGE), 1)
         self._show_page()
+
+    def _own(self) -> list[str]:
+        """The user's files or runs. If they cannot be used that is said, and the other systems still show."""
+        self.fault.value = ""
+        try:
+            names = entries.listed(self.file.value) if self.file.value.strip() else []
+            for name in names:
+                _questions(self.evaluation, name)
+        except (QgitError, OSError, RuntimeError, ValueError) as error:  # pathlib raises the last three
+            self.fault.value = f"<b>Yours is left out.</b> {escape(str(error))}"
+            return []
+        return names
 
     def _show_page(self, _: object = None) -> None:
         if self.table.empty:

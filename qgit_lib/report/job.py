@@ -34,9 +34,10 @@ def reproduce(
 ) -> tuple[Report, list[str]]:
     """Return the report and the notebooks that failed. Only with `replace` may a page lose figures."""
     chosen = notebooks.select(names)
-    if preset:
-        configure(preset=preset)  # refuses an unknown one before any work is done
     training = train != "nothing"
+    # Every report shows the full-size runs beside those of its own preset, so they have no report apart.
+    full_size = preset if preset and configure(preset=preset).full_size else None
+    shown = None if full_size else preset
 
     # Choose the data: the real corpora, or the sample if they cannot be had.
     corpora.use_sample(sample)
@@ -46,13 +47,12 @@ def reproduce(
     none_can_run = all(absent & own for own in needs if own)
     if absent and (training or none_can_run):
         log.warning("Without the corpora, the notebooks run on the bundled sample and reproduce nothing.")
-        sample, preset = True, "smoke"
-    if sample:
-        corpora.use_sample()
-        preset = preset or "smoke"
+        sample, shown, full_size = True, None, None
+    corpora.use_sample(sample)
+    shown = shown or ("smoke" if sample else "compact")
 
     # Choose the folders, and refuse them before any work is done if a user's files are in the way.
-    report = _open_report(out, sample, corpora.changed(needed))
+    report = _open_report(out, sample, shown, corpora.changed(needed))
     root = store.checkout()
     in_place = root is not None and report.data == "real" and report.folder == report_folder().resolve()
     executed = chosen[0].parent if in_place else report.folder / "notebooks"
@@ -66,18 +66,18 @@ def reproduce(
     runs = report.folder / "runs" if own_runs else store.default_runs().resolve()
     if not own_runs:
         _copy_packaged_runs(runs)
-    if sample or training:
-        record_grid(runs, preset=preset or "compact", device=device, retrain=train == "all")
+    if sample or (training and not full_size):
+        record_grid(runs, preset=shown, device=device, retrain=train == "all")
+    if training and full_size:
+        record_grid(runs, preset=full_size, device=device, retrain=train == "all")
 
     # Run the notebooks. With relative paths, each runs again where it lies and names no machine's folders.
-    offered: dict[str, object] = {"sample": sample}
-    if preset:
-        offered["preset"] = preset
+    offered: dict[str, object] = {"sample": sample, "preset": shown}
     if own_runs or root is None:
         offered["runs"] = os.path.relpath(runs, executed)
     if not in_place:
         offered["reports"] = ".."
-    failed = run_notebooks(chosen, offered, executed, report, replace or bool(preset))
+    failed = run_notebooks(chosen, offered, executed, report, replace or sample)
     if root and in_place:
         answers.update_readme(root / "README.md", Evidence.read(report.folder))
     return report, failed
@@ -104,8 +104,9 @@ def _absent(needed: set[str]) -> set[str]:
     return absent
 
 
-def _open_report(out: Path | None, sample: bool, changed: Sequence[str]) -> Report:
-    folder = out or report_folder("reports-changed" if changed else "reports")
+def _open_report(out: Path | None, sample: bool, preset: str, changed: Sequence[str]) -> Report:
+    usual = "reports" if preset == "compact" else f"reports-{preset}"
+    folder = out or report_folder("reports-changed" if changed else usual)
     titles = {path.stem: notebooks.title(path) for path in notebooks.numbered()}
     report = Report(folder.resolve(), list(titles), sample, titles, changed)
     report.check()

@@ -73,7 +73,7 @@ class Report:
     def write_page(self, stem: str, notebook: NotebookNode) -> None:
         """Write the page of an executed notebook."""
         tables, _ = _tables(read_outputs(stem, notebook))
-        page = self._render(stem, "page.html", body=cells_html(notebook, self._files), tables=tables)
+        page = self._render(stem, "page.html", body=cells_html(stem, notebook, self._files), tables=tables)
         disk.write(self.folder / f"{stem}.html", page)
 
     def write_index(self, failed: Collection[str]) -> bool:
@@ -135,5 +135,5 @@ def _tables(carried: Sequence[Carried]) -> tuple[Tables, Tables]:
         if item.mime == MIME and len(item.rows) and item.stem != OWN_TEXT_PAGE:
             pages.setdefault((item.rows["paper"][0], item.rows["table"][0]), item.stem)
     numbered = [key for key in pages if key[1][:1].isdigit()]
-    numbered.sort(key=lambda key: (list(PAPERS).index(key[0]), key[1]))
+    numbered.sort(key=lambda key: (list(PAPERS).index(key[0]), key[1][0]))
     return {key: pages[key] for key in numbered}, {key: pages[key] for key in pages if key not in numbered}

@@ -1,9 +1,10 @@
 """The figures that the two papers print, and the names of their tables.
 
-`published.csv` copies them as printed, slips included, under the papers' own row and column labels. Figures
-from the running text are the table "text". Li's Table 1 has a first row known only through Table 5a. "share"
-is the percentage of test questions, "gain" is Table 5's relative improvement, and "C2+C3" is the merged class
-of Lee's M3 and M4. Li's "Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place.
+`published.csv` copies them as printed, slips included, under the papers' own row and column labels. The one
+exception is Li et al.'s "Our model", which is "Li et al.'s model". Figures from the running text are the
+table "text". Li's Table 1 has a first row known only through Table 5a. "share" is the percentage of test
+questions, "gain" is Table 5's relative improvement, and "C2+C3" is the merged class of Lee's M3 and M4. Li's
+"Figure 2" holds OpenIE 5's confidences, by sentence and by the relation's place.
 """
 
 import re
@@ -67,12 +68,6 @@ def subject(paper: str, table: str) -> str:
     return data_file("tables")[paper].get(table, {}).get("subject", "")
 
 
-def anchor(paper: str, table: str) -> str:
-    """The id of a table on its page, and the name of its CSV file."""
-    return re.sub(r"[^a-z0-9]+", "-", f"{paper} {table}".lower()).strip("-")
-
-
-def plain_label(label: str) -> str:
-    """A label as we show it. Beside "ours" and "published", "Our model" and "paper" would mislead."""
-    label = re.sub("Our [Mm]odel", "Li et al.'s model", label)
-    return re.sub("^paper(?=,|$)", "paper preset", label)
+def anchor(*names: str) -> str:
+    """The id of a table on its page, and the name of its files, as from a paper and its table."""
+    return re.sub(r"[^a-z0-9]+", "-", " ".join(names).lower()).strip("-")

@@ -9,12 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from PIL import Image
 
-from qgit_lib.report.evidence import FIGURES, Evidence
-from qgit_lib.report.papers import plain_label
+from qgit_lib.report.comparison import FIGURES
+from qgit_lib.report.evidence import Evidence
 from qgit_lib.report.plots import COLOURS, PUBLISHED, STYLE
 
 FILES = {"li2019": "verdicts.png", "lee2016": "verdicts-lee2016.png"}
 GAINS = {"Du, our extractor": "du_gain", "Du, OpenIE": "openie_gain", "Zhou, our extractor": "zhou_gain"}
+FULL_SIZE_GAINS = {"Du, OpenIE, full size": "full_gain", "Zhou, our extractor, full size": "full_zhou_gain"}
+FULL_SIZE: dict = {"marker": "s", "color": COLOURS[3], "linestyle": "none", "label": "ours, full size"}
 STEPS = {
     "M1 over M0": "M1: adds positions",
     "M2 over M1": "M2: drops errors",
@@ -31,7 +33,7 @@ def summary_plot(paper: str, evidence: Evidence) -> Figure:
         upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
         draw = _li if paper == "li2019" else _lee
         figure.set_label(draw(evidence, upper, lower))
-        upper.legend(*upper.axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
+        upper.legend(*upper.axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=3)
     plt.close(figure)
     return figure
 
@@ -46,19 +48,25 @@ def small_png(figure: Figure) -> bytes:
 
 def _li(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
     scores = evidence.table("li2019", "4").query("row != 's2s' and variant.str.endswith('per question')")
-    scores = scores.drop_duplicates(["row", "column"], keep="last")  # the paper preset, where that is run
-    scores = scores.set_index(scores["row"].map(plain_label))
-    upper.suptitle("Li et al.: BLEU-4 when we train all systems alike", weight="bold")
+    at_full_size = scores["variant"].str.startswith("full size")
+    small, large = scores[~at_full_size].set_index("row"), scores[at_full_size].set_index("row")
+    upper.suptitle("Li et al.: the BLEU-4 of our copies, and the published", weight="bold")
     for ax, split in zip(upper.subplots(1, 2, sharey=True, sharex=True), ("Du", "Zhou"), strict=True):
-        _dots(ax, scores.loc[scores["column"] == f"{split} B4", ["published", "ours"]])
+        _dots(ax, small[small["column"] == f"{split} B4"], "ours, small")
+        if len(large):
+            ours = large.loc[large["column"] == f"{split} B4", "ours"]
+            ax.plot(ours, list(ours.index), **FULL_SIZE)
         ax.set_xlabel(f"SQuAD, {split} split")
 
-    found = {label: [getattr(evidence[name], field) for field in FIGURES] for label, name in GAINS.items()}
+    decided = {label: name for label, name in FULL_SIZE_GAINS.items() if evidence[name].verdict != "not run"}
+    named = {f"{label}, small": name for label, name in GAINS.items()} | decided
+    found = {label: [getattr(evidence[name], field) for field in FIGURES] for label, name in named.items()}
     gains = pd.DataFrame(found, FIGURES).T
     lower.suptitle("What the relation (the extracted fact) adds", weight="bold")
-    _gains(lower.subplots(), gains, "gain in BLEU-4, with its 95% interval")
-    levels = _listed(scores[scores["column"] == "Du B4"])
-    return f"Our BLEU-4 beside the published. On Du: {levels}. Below, the relation's gain: {_listed(gains)}."
+    _gains(ax := lower.subplots(), gains, "gain in BLEU-4, with its 95% interval")
+    ax.plot(gains.loc[list(decided), "ours"], range(len(GAINS), len(gains)), **FULL_SIZE)
+    levels, added = _listed(small[small["column"] == "Du B4"]), _listed(gains)
+    return f"Our small copies' BLEU-4 beside the published. On Du: {levels}. The relation's gain: {added}."
 
 
 def _lee(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
@@ -75,9 +83,9 @@ def _lee(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
     return f"Our accuracy beside the published: {_listed(scores)}. Below, each step's gain: {_listed(steps)}."
 
 
-def _dots(ax: Axes, figures: pd.DataFrame) -> None:
+def _dots(ax: Axes, figures: pd.DataFrame, ours: str = "ours") -> None:
     labels = list(figures.index)
-    ax.plot(figures["ours"], labels, "o", color=COLOURS[0], label="ours")
+    ax.plot(figures["ours"], labels, "o", color=COLOURS[0], label=ours)
     ax.plot(figures["published"], labels, label="published", **PUBLISHED)
     ax.grid(axis="y")
     ax.set_ylim(len(labels) - 0.4, -0.6)

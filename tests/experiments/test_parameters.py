@@ -6,10 +6,10 @@ from nbformat.v4 import new_code_cell, new_notebook
 from qgit_lib.experiments.parameters import check_parameters
 
 
-def run(**parameters):
+def run(typed="", **parameters):
     cells = [
         new_code_cell(
-            "sample = False\nrate: float = 0.1  # a remark\nruns = None\nanswer = 'May'",
+            "sample = False\nrate: float = 0.1  # a remark\nruns = None\nanswer = 'May'\n" + typed,
             metadata={"tags": ["parameters"]},
         ),
         new_code_cell("from qgit_lib.report import check_parameters\ncheck_parameters()\nprint(rate)"),
@@ -36,4 +36,18 @@ def test_good_parameters_pass():
 def test_a_slip_is_named(parameters, cause):
     with pytest.raises(papermill.PapermillExecutionError) as raised:
         run(**parameters)
+    assert raised.value.ename == "QgitError" and cause in raised.value.evalue
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("near: float = '10'", "near must be a number, not '10'."),
+        ("start: int | None = True", "start must be a whole number or None, not True."),
+        ("add: str = ['w+2.m']", "add must be text in quotes"),
+    ],
+)
+def test_a_slip_that_is_typed_in_the_cell_is_named(typed, cause):
+    with pytest.raises(papermill.PapermillExecutionError) as raised:
+        run(typed)
     assert raised.value.ename == "QgitError" and cause in raised.value.evalue

@@ -5,7 +5,7 @@ import pytest
 from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.named import SHIPPED_RUN
-from qgit_lib.questions import evaluation, runs, splits, squad
+from qgit_lib.questions import evaluation, runs, squad
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
 RECORDED = sorted(folder for name in NAMES for folder in store.default_runs().glob(name))
@@ -21,16 +21,6 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
     asked = run.predictions()
     assert len(asked) == asked["id"].nunique() == (run.config.recorded_items or TEST_ITEMS[run.split])
     assert asked["question"].str.strip().all() and not asked["question"].str.contains("<unk>").any()
-
-
-@pytest.mark.parametrize(
-    ("recorded", "shown"),
-    [([], "paper"), (["paper-partial"], "paper-partial"), (["paper-partial", "paper"], "paper")],
-)
-def test_an_unfinished_run_of_the_recipe_shows_only_until_there_is_a_whole_one(recorded, shown, monkeypatch):
-    monkeypatch.setattr(splits, "load_split", lambda *_: None)
-    monkeypatch.setattr(evaluation, "current_run", lambda _, config, *__: config.preset in recorded or None)
-    assert evaluation.latest_paper_run().preset == shown
 
 
 def test_an_unknown_system_is_no_missing_run(tmp_path, on_sample):

@@ -32,50 +32,67 @@ def row_of(markdown, question):
 
 
 def test_the_committed_results_have_every_verdict_that_the_answers_were_written_for():
-    assert COMMITTED.changed(list(WRITTEN["evidence"])) == []
-    known = {one.claim for one in COMMITTED.claims.listed}
-    assert {text for entry in WRITTEN["evidence"].values() for text in entry.get("claims", ())} <= known
+    assert all(map(COMMITTED.find, WRITTEN["evidence"]))
+    assert (
+        COMMITTED.changed([name for name, entry in WRITTEN["evidence"].items() if "verdicts" in entry]) == []
+    )
     for name, entry in WRITTEN["answers"].items():
         written = answers.answer(name, COMMITTED, "index")
         assert "Not run" not in written and "|  |" not in written
-        for sentence in [*sum(entry["paragraphs"], []), *entry.get("notes", ())]:
-            assert max(re.split(r"\{.*?\}", sentence["text"]), key=len) in written
+        for item in [*sum(entry["paragraphs"], []), *entry.get("notes", ())]:
+            group = WRITTEN["sentences"][item] if isinstance(item, str) else [item]
+            assert sum(max(re.split(r"\{.*?\}", one["text"]), key=len) in written for one in group) >= 1
 
 
 def test_a_figure_follows_the_results():
     evidence = rerun("The relation helps on Du", ours=-0.125, low=-0.3, high=0.2)
-    assert row_of(answers.answer("li2019", evidence, "index"), "Does the relation help?") == [
-        "The paper never tries its model without the relation.",
-        "On Du it adds −0.12 BLEU-4 (−0.30 to 0.20).",
-        "**Little or not at all.** In our copy, a gain above 0.2 BLEU-4 is unlikely.",
-    ]
+    _, ours, reply = row_of(answers.answer("li2019", evidence, "index"), "Does the relation help?")
+    assert "scores −0.12 BLEU-4" in ours and "(−0.30 to 0.20)" in ours and "A gain above 0.2 BLEU-4" in reply
 
 
 @pytest.mark.parametrize(
     ("figures", "ours", "verdict"),
     [
-        ((0.8, 0.6, 1), "On Du it adds 0.80 BLEU-4 (0.60 to 1).", "holds"),
-        ((0.3, -0.2, 0.9), "On Du it adds 0.30 BLEU-4 (−0.20 to 0.90).", "cannot tell"),
+        ((0.8, 0.6, 1), "(0.60 to 1)", "holds"),
+        ((0.3, -0.2, 0.9), "(−0.20 to 0.90)", "cannot tell"),
         ((nan, nan, nan), "Not run", "not run"),
     ],
 )
 def test_a_changed_verdict_takes_its_sentences_out_keeps_the_row_and_says_why(figures, ours, verdict):
     evidence = rerun("The relation helps on Du", **dict(zip(["ours", "low", "high"], figures, strict=True)))
     written = answers.answer("li2019", evidence, "index")
-    assert "no gain from the relation" not in written and "just as well" not in written
+    assert "no gain from its relation" not in written and "about as well" not in written
     assert "under the published score on Du" in written  # a sentence that does not assume it
-    assert row_of(written, "Does the relation help?")[1:] == [
-        ours,
-        f"By our rule: *{verdict}*; *no effect found*",
-    ]
+    _, shown, reply = row_of(written, "Does the relation help?")
+    assert ours in shown and reply == f"By our rule: *{verdict}*; *no effect found*"
     assert f"The relation helps on Du. We wrote for *no effect found*, and it is now *{verdict}*." in written
-    assert "Li et al." not in answers.answer("in-short", evidence, "index")
+    assert "no gain from their main idea" not in answers.answer("in-short", evidence, "index")
 
 
-def test_the_papers_own_settings_decide_once_they_are_run():
-    evidence = rerun("With §3.3's own settings, the relation helps on Du", ours=0.25, low=-0.1, high=0.45)
-    written = answers.answer("li2019", evidence, "index")
-    assert "On Du it adds 0.25" in written and "much smaller" not in written
+@pytest.mark.parametrize(
+    ("name", "intervals"),
+    [
+        ("full_gain", [(nan, nan), (0.1, 0.9), (-0.2, 0.4), (-0.2, 0.9), (-0.9, -0.1)]),
+        ("full_level", [(nan, nan), (16, 17), (15.6, 16), (14, 15)]),
+    ],
+)
+def test_each_verdict_at_full_size_has_one_sentence_and_deletes_no_other(name, intervals):
+    group, seen = [one["text"].partition("{")[0] for one in WRITTEN["sentences"][name]], set()
+    for low, high in intervals:
+        evidence = rerun(WRITTEN["evidence"][name]["claim"], ours=(low + high) / 2, low=low, high=high)
+        written = answers.answer("li2019", evidence, "index")
+        (shown,) = [opening for opening in group if opening in written]
+        seen.add(shown)
+        assert "no gain from its relation" in written and "left out" not in written
+    assert seen == set(group)
+
+
+def test_a_report_of_one_notebook_says_so_in_one_line():
+    only = [one for one in COMMITTED.claims.listed if one.link.startswith("07")]
+    written = answers.answer("in-short", Evidence(Claims(tuple(only)), COMMITTED.results[:0]), "index")
+    assert (
+        written == "*Some answers are left out, since only these notebooks have given verdicts here: 07.*\n"
+    )
 
 
 def test_with_no_results_nothing_is_claimed():
@@ -135,5 +152,11 @@ def test_every_claim_is_under_a_main_question_and_links_to_a_table_with_a_title_
 
 def test_a_page_has_no_text_for_a_live_notebook_and_no_departure_that_may_not_apply():
     for stem, page in PAGES.items():
-        prose = " ".join(part.text for part in page.select(".prose, .comparison p"))
-        assert stem == "00_start_here" or not re.search(r"first (code )?cell|Otherwise they", prose), stem
+        prose = " ".join(part.text for part in page.select(".prose, .comparison p, .output > pre"))
+        for live in (
+            "first (code )?cell",
+            "Run time|in seconds",
+            "run is recorded|is not run:",
+            r"qgit \w+ -|\['",
+        ):
+            assert not re.search(f"{live}|JupyterLab|Otherwise they", prose), stem

@@ -168,8 +168,7 @@ def test_missing_claims_name_the_command(tmp_path):
 
 def test_a_claim_takes_its_wording_and_published_figure_from_the_data_files():
     lead = Estimate(np.r_[1.0, np.linspace(0.5, 1.5, 1001)])
-    words = {"row": "s2s", "split": "Du", "metric": "B4", "preset": "compact", "over": "articles"}
-    words |= {"seeds": 1, "size": "a narrow model", "weak": "", "doubt": ""}
+    words = {"row": "s2s", "split": "Du", "basis": "a narrow model", "weak": "", "doubt": ""}
     found = claim("beats-baseline", lead, **words)
     assert found.claim == "The model beats s2s on Du"
     assert (found.published, found.ours, found.low, found.high) == (3.99, 1, 0.525, 1.475)  # 16.27 - 12.28

@@ -39,7 +39,7 @@ def test_a_cell_has_ours_the_interval_the_paper_and_the_difference():
 
 def test_a_table_is_credited_only_to_runs_that_were_made():
     frame = ours(("s2s", "Du B4", 9.0), ("ASs2s", "Du B4", nan)).assign(run=["made", "missing"])
-    assert "From: made." in compare("li2019", "4", frame)._repr_mimebundle_()["text/html"]
+    assert "<small>made</small>" in compare("li2019", "4", frame)._repr_mimebundle_()["text/html"]
 
 
 def test_counts_are_integers_beside_averages():
@@ -116,7 +116,7 @@ def test_rows_of_estimates_give_the_same_lines_as_a_long_frame():
 
 
 def test_latex_has_the_published_figures_over_ours_and_escapes_labels():
-    frame = ours(("Our model", "Du B4", 15.5), ("a_b & 50%", "Du B4", -1.5)).assign(
+    frame = ours(("Li et al.'s model", "Du B4", 15.5), ("a_b & 50%", "Du B4", -1.5)).assign(
         low=[15, nan], high=[16, nan]
     )
     lines = compare("li2019", "4", frame).to_latex().splitlines()

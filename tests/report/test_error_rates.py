@@ -27,7 +27,7 @@ def world(real_data):
     sizes = np.array(list(Counter(item.article for item in squad.items("du", "test")).values()))
     runs = [run for run in evaluation.recorded_grid("compact") if run.split == "du"]
     scores = pd.Series({(run.config.system, run.config.seed): run.record["dev"]["B4"] for run in runs})
-    spread = scores[list(evaluation.REPEATED)].groupby(level=0).var().mean() ** 0.5
+    spread = scores[list(evaluation.REPEATED[:3])].groupby(level=0).var().mean() ** 0.5
     assert len(sizes) == 44 and spread > 0.05
     return sizes, spread
 
@@ -36,7 +36,7 @@ def studies(world, gain, seeds):
     """For each study: the gain between two systems, and the first one's level, as the notebooks get them."""
     sizes, spread = world
     random = np.random.default_rng(0)
-    index = pd.MultiIndex.from_product([evaluation.REPEATED, evaluation.SEEDS])
+    index = pd.MultiIndex.from_product([evaluation.REPEATED[:3], evaluation.SEEDS])
     for _ in range(STUDIES):
         repeated = pd.DataFrame({"B4": random.normal(0, spread, len(index))}, index)
         if seeds == 1:  # two other systems, which borrow the repeated ones' spread

@@ -74,7 +74,7 @@ def test_the_controls_drive_the_table_and_show_a_fault(du, files):
     )
     pd.read_csv(files[0]).head(3).to_csv(files[0], index=False)
     explorer.file.value = str(files[0])
-    assert "missing" in explorer.result.value
+    assert "missing" in explorer.fault.value
 
 
 def record(folder, split, config):
@@ -113,7 +113,7 @@ def test_cards_show_the_right_item_however_the_table_is_cut_down(du, files, cut)
     assert "okapi" in page.text and du.test["sentence"][5] in page.text and marked == du.test["answer"][5]
 
 
-def test_the_controls_offer_each_splits_systems_and_take_a_run_of_the_users_own_class(du):
+def test_the_controls_keep_the_chosen_systems_on_another_split_and_take_a_run_of_the_users_own_class(du):
     for split, system in [
         ("du", "hybrid"),
         ("du", "t5"),
@@ -124,8 +124,12 @@ def test_the_controls_offer_each_splits_systems_and_take_a_run_of_the_users_own_
         record(du.runs, split, configure(system, "smoke"))
     own = record(du.runs, "zhou", replace(configure(preset="smoke"), system="MyGate@1a2b3c4d"))
     explorer = Explorer(du)
-    assert explorer.systems.options == ("hybrid", "t5", "flan-t5")
+    assert explorer.systems.options == ("hybrid", "ass2s", "t5", "flan-t5")
+    explorer.systems.value = ("ass2s", "t5")
     explorer.split.value = "zhou"
-    assert explorer.systems.options == ("hybrid", "ass2s") and "ass2s ?" in explorer.result.value
+    assert explorer.systems.value == ("ass2s", "t5") and "ass2s ?" in explorer.result.value
+    for path in ("absent.csv", "~nobody/a.csv", "a" * 5000, "a\0b", ",", str(du.runs)):
+        explorer.file.value = path
+        assert "Yours is left out" in explorer.fault.value and "ass2s ?" in explorer.result.value
     explorer.file.value = f"my_gate.py:{own.name}"
     assert "MyGate@1a2b3c4d ?" in explorer.result.value

@@ -1,6 +1,5 @@
 """The committed report and notebooks, as Chromium shows them."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,17 +10,6 @@ CLIPPED = """[...document.querySelectorAll("html, main, main *")]
     .filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth + 1 && e.clientWidth)
     .filter(e => e.tagName == "HTML" || getComputedStyle(e).overflowX != "visible")
     .map(e => e.innerText.slice(0, 60))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if found is None:
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
 
 
 @pytest.fixture
@@ -87,12 +75,21 @@ def test_the_index_opens_with_both_bottom_lines_and_leads_to_the_deciding_table(
         assert wanted in Path(saved.value.path()).read_text("utf-8")
 
 
-def test_on_a_phone_table_4_shows_bleu_4_first_and_keeps_its_headings_in_view(opened):
+def test_on_a_phone_table_4_shows_bleu_4_first_and_hides_no_system_below(opened):
     table = opened(ROOT / "reports/04_du_zhou_results.html", 390).locator("#li2019-4 .scroll").first
-    table.scroll_into_view_if_needed()
-    table.evaluate("table => table.scrollTop = 1e4")
-    frame, b4, b1 = (
-        one.bounding_box() for one in (table, table.get_by_text("Du B4"), table.get_by_text("Du B1"))
-    )
-    assert b4["x"] + b4["width"] <= b1["x"] + 1 <= 390 and 0 <= b4["y"] - frame["y"] < 40
+    b4, b1 = (table.get_by_text(heading).bounding_box() for heading in ("Du B4", "Du B1"))
+    assert b4["x"] + b4["width"] <= b1["x"] + 1 <= 390
+    assert table.evaluate("table => table.scrollHeight <= table.clientHeight + 1")
     assert "more columns" in table.evaluate("table => getComputedStyle(table, '::before').content")
+
+
+def test_each_answer_on_the_index_lands_within_a_screen_of_its_table(opened):
+    index = opened(ROOT / "reports/index.html", 1280)
+    links = index.eval_on_selector_all(".answer td a", "all => all.map(link => link.href)")
+    assert len(links) >= 10
+    for link in links:
+        index.goto(link)
+        tops = index.eval_on_selector_all(
+            ".comparison table", "all => all.map(e => e.getBoundingClientRect().top)"
+        )
+        assert min(top for top in tops if top > 0) < 700, link

@@ -186,13 +186,25 @@ def test_a_users_metadata_stays(root, write_notebook):
 
 
 @pytest.mark.parametrize(("flag", "retrain"), [("--retrain", True), ("--train-missing", False)])
-def test_training_is_asked_for(root, write_notebook, trained, flag, retrain):
-    write_notebook(root / "notebooks/01_a.ipynb", "preset = 'compact'", "print(preset)")
+def test_training_at_full_size_is_followed_by_the_ordinary_report(
+    root, write_notebook, trained, flag, retrain
+):
+    write_notebook(root / "notebooks/01_a.ipynb", "preset: str = 'compact'", "print(preset)")
     reproduce(flag, "--preset", "paper", "--device", "cpu")
     assert [(call["retrain"], call["preset"], call["device"]) for call in trained] == [
         (retrain, "paper", "cpu")
     ]
-    assert printed(root / "notebooks/01_a.ipynb") == "paper\n"
+    assert printed(root / "notebooks/01_a.ipynb") == "compact\n"
+
+
+def test_no_preset_costs_the_report_its_results(root, write_notebook):
+    source = write_notebook(root / "notebooks/01_a.ipynb", "", RESULT.format(row="M0", ours=1))
+    reproduce()
+    before = (root / "reports/results.csv").read_text()
+    write_notebook(source, "", RESULT.format(row="M0", ours=""))
+    assert reproduce("--preset", "paper").exit_code == 1
+    assert reproduce("--preset", "smoke").stdout == f"{root / 'reports-smoke/index.html'}\n"
+    assert (root / "reports/results.csv").read_text() == before
 
 
 def test_notebooks_are_chosen_by_number_stem_or_path_and_run_in_order(root):

@@ -1,7 +1,34 @@
+import random
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import unquote
+
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 from qgit_lib.report.latex import escape, to_latex
+
+REPORTS = Path(__file__).resolve().parents[2] / "reports"
+PREAMBLE = r"\documentclass[11pt,a4paper]{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs}"
+
+
+def overruns(tables, folder):
+    """What pdfLaTeX says runs off the page, when each table is set on A4 with margins of 2 cm."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    body = "".join(f"\\typeout{{TABLE {name}}}\n{table}\n\\clearpage\n" for name, table in tables.items())
+    (folder / "all.tex").write_text(f"{PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1000:]
+    # A caption's line may be a little too long, and stays far inside the margin.
+    fault = r"Overfull \\[hv]box \((?:[2-9]\d|\d{3,})\..*|Float too large.*"
+    return [
+        (part.split()[0], found) for part in done.stdout.split("TABLE ") for found in re.findall(fault, part)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +53,7 @@ def test_every_label_of_a_table_with_levels_is_escaped_and_the_table_is_left_as_
     lines = [" ".join(line.split()) for line in to_latex(table, "100% ours").splitlines()]
     assert lines == [
         r"\begin{table}",
-        r"\centering",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         r"\caption{100\% ours}",
         r"\begin{tabular}{llrr}",
         r"\toprule",
@@ -41,3 +68,36 @@ def test_every_label_of_a_table_with_levels_is_escaped_and_the_table_is_left_as_
         r"\end{table}",
     ]
     pd.testing.assert_frame_equal(table, before)
+
+
+def test_every_table_of_the_report_fits_a_page_and_has_a_name_of_its_own(tmp_path):
+    pages = [BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in REPORTS.glob("*.html")]
+    links = [link for page in pages for link in page.select("a[download$=tex]")]
+    tables = {link["download"]: unquote(link["href"].partition(",")[2]) for link in links}
+    assert len(tables) == len(links) > 80
+    assert overruns(tables, tmp_path) == []
+
+
+def test_any_table_fits_and_keeps_every_cell(tmp_path):
+    generator, tables = random.Random(0), {}
+    for number in range(12):
+        rows, columns = generator.choice([(2, 1), (2, 20), (90, 1), (20, 5)])
+        cells = [
+            [f"{row}x{column}" + " word" * generator.choice([0, 0, 30]) for column in range(columns)]
+            for row in range(rows)
+        ]
+        labels = [f"{row}{'n' * generator.choice([1, 150])}" for row in range(rows)]
+        tables[number] = to_latex(pd.DataFrame(cells, labels).add_prefix("a long heading "), "A caption")
+        assert len(set(re.findall(r"\d+x\d+", tables[number]))) == rows * columns
+    assert overruns(tables, tmp_path) == []
+    assert overruns({"wide": r"\mbox{" + "wide " * 50 + "}"}, tmp_path)
+
+
+def test_every_greek_letter_compiles(tmp_path):
+    letters = [
+        chr(code)
+        for code in [*range(ord("Α"), ord("Ω") + 1), *range(ord("α"), ord("ω") + 1)]
+        if code != 0x3A2
+    ]
+    assert escape("λΩΑ") == r"$\lambda$$\Omega$$\mathrm{A}$"
+    assert overruns({"greek": to_latex(pd.DataFrame({"µ": letters}))}, tmp_path) == []

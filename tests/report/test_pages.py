@@ -1,3 +1,4 @@
+import io
 from math import nan
 from urllib.parse import unquote
 
@@ -74,6 +75,7 @@ def test_the_index_leads_with_the_answers_and_counts_each_claim_once(tmp_path):
     assert tally == {"holds": "2", "not run": "1", "does not hold": "1"}
     assert len(index.select(".answer tbody tr")) == 10 and len(index.select("details .claims li")) == 4
     assert [link["href"] for link in index.select(".tables a")] == ["01_a.html#lee2016-3"]
+    assert not index.select_one(".tables").find_next(class_="answer")
 
 
 def test_a_page_links_to_its_table_from_the_top_folds_its_code_and_leaves_out_live_cells(tmp_path):
@@ -88,19 +90,35 @@ def test_a_page_links_to_its_table_from_the_top_folds_its_code_and_leaves_out_li
 
 
 def test_a_table_can_be_read_alone(tmp_path):
-    frame = pd.DataFrame({"row": ["Our model", "=1"], "column": "Du B4", "ours": 15.5})
+    frame = pd.DataFrame({"row": ["Li et al.'s model", "=1"], "column": "Du B4", "ours": 15.5})
     output = written(tmp_path, showing(compare("li2019", "4", frame)._repr_mimebundle_()))["01_a"].select_one(
         ".output"
     )
     assert all(
         words in output.text for words in ("Li et al.'s model", "B4: BLEU-4", "OpenIE 5", "in percent")
     )
-    assert "Our model" not in output.text and "METEOR" not in output.text
+    assert "METEOR" not in output.text
     csv, tex = (unquote(link["href"].partition(",")[2]) for link in output.select("a[download]"))
-    assert csv == (tmp_path / "results.csv").read_text().replace("Our model", "Li et al.'s model")
+    lines = pd.read_csv(io.StringIO(csv))
+    pd.testing.assert_frame_equal(lines.drop(columns="note"), pd.read_csv(tmp_path / "results.csv"))
     assert tex == compare("li2019", "4", frame).to_latex()
     sizes = compare("lee2016", "2", pd.DataFrame({"row": ["0-20"], "column": "C1", "ours": 21}))
-    assert "C1: non-referential" in sizes._repr_mimebundle_()["text/html"]
+    page = written(tmp_path, showing(sizes._repr_mimebundle_()))["01_a"]
+    downloads = [unquote(link["href"]) for link in page.select("a[download]")]
+    assert all("C1: non-referential" in text for text in [page.text, *downloads]) and len(downloads) == 2
+
+
+def test_a_plain_table_is_named_for_its_section(tmp_path):
+    table = {"text/html": "<table></table>", "text/csv": "a\n1\n", "text/latex": "tabular"}
+    cells = (
+        new_markdown_cell("# Title\n## Seeds & more"),
+        showing(table),
+        new_markdown_cell("So."),
+        showing(table),
+    )
+    links = written(tmp_path, *cells)["01_a"].select("a[download$=tex]")
+    assert [link["download"] for link in links] == ["01-seeds-more.tex", "01-seeds-more-2.tex"]
+    assert r"notebook 01: Seeds \& more" in unquote(links[1]["href"])
 
 
 @pytest.mark.parametrize("sample", [True, False])
@@ -120,4 +138,4 @@ def test_rows_in_a_newer_format_are_refused(tmp_path):
 def test_a_second_table_of_one_name_gives_up_the_anchor(tmp_path):
     table = compare("li2019", "4", {"s2s": {"Du B4": 9.0}})._repr_mimebundle_()
     page = written(tmp_path, showing(table), showing(table))["01_a"]
-    assert [table["id"] for table in page.select(".comparison")] == ["li2019-4", "li2019-4-1"]
+    assert [table["id"] for table in page.select(".comparison")] == ["li2019-4", "li2019-4-2"]

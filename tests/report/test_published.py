@@ -33,7 +33,7 @@ def test_lees_accuracies_are_shares_of_the_split(part, row):
 @pytest.mark.parametrize("metric", ["BLEU", "MET", "R-L"])
 def test_lis_gains_follow_from_the_scores(table, metric):
     scores = published("li2019", table)
-    gain = 100 * (scores[f"Our Model {metric}"] / scores[f"Hybrid {metric}"] - 1)
+    gain = 100 * (scores[f"Li et al.'s model {metric}"] / scores[f"Hybrid {metric}"] - 1)
     assert np.allclose(gain, scores[f"gain {metric}"], atol=0.03)
 
 

@@ -1,0 +1,132 @@
+"""The report with mock runs at the paper's own size, on the sample."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from qgit_lib.experiments.execution import execute
+from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.questions import evaluation, runs, splits
+from qgit_lib.questions.full_size import FullSize
+from qgit_lib.report import answers
+from qgit_lib.report.carried import evidence_of, read_outputs
+from qgit_lib.report.claims import Claims
+from qgit_lib.report.evidence import Evidence
+from qgit_lib.report.summary_plots import summary_plot
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMITTED = Evidence.read(ROOT / "reports")
+pytestmark = pytest.mark.usefixtures("on_sample")
+
+
+def record(folder, system, seed, words=99, normalised_words=1, dev=(16, 15), split="du"):
+    """A run that asks the first `words` of each reference. `dev` is its BLEU-4 under each search."""
+    config, test = evaluation.full_size_config(split, system, seed), splits.load_split(split, "test")
+    about = {"format": 1, "split": split, "config": asdict(config), "origin": splits.origin(split)}
+    about |= {"curve": [{"epoch": epoch} for epoch in range(1, 14)], "best_epoch": 10, "dev": {"B4": dev[0]}}
+    if seed == 0:
+        about["dev_length_normalised"] = {"B4": dev[1]}
+    (run := folder / runs.run_name(split, config)).mkdir(parents=True)
+    (run / "run.json").write_text(json.dumps(about))
+    for variant, count in {"": words, "length-normalised": normalised_words}.items():
+        asked = test["question"].str.split().str[:count].str.join(" ")
+        add_table(runs.load_run(run), runs.table_name(variant), test[["id"]].assign(question=asked))
+
+
+def outputs(stem, folder):
+    parameters = {"sample": True, "preset": "smoke", "runs": str(folder)}
+    return read_outputs(stem, execute(ROOT / "notebooks" / f"{stem}.ipynb", parameters, folder))
+
+
+def beside_the_committed(mocked):
+    """The committed evidence on the small copies, with the `mocked` evidence on the full size."""
+
+    def large(claim):
+        return claim.claim.startswith("With §3.3")
+
+    listed = [
+        *(one for one in COMMITTED.claims.listed if not large(one)),
+        *filter(large, mocked.claims.listed),
+    ]
+    small = COMMITTED.results[~COMMITTED.results["variant"].str.startswith("full size")]
+    results = pd.concat([small, mocked.results[mocked.results["variant"].str.startswith("full size")]])
+    return Evidence(Claims(tuple(listed)), results)
+
+
+@pytest.mark.parametrize(
+    ("rival_words", "rival_seeds", "verdict", "sentence"),
+    [
+        (4, 3, "holds", "At the paper's own size, the idea does help."),
+        (99, 2, "no effect found", "At the paper's own size, we find no gain"),
+        (4, 1, "not run", "We do not yet have the runs"),
+    ],
+    ids=["a gain", "no gain", "a missing seed"],
+)
+def test_the_report_takes_the_result_in(rival_words, rival_seeds, verdict, sentence, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # without Java there is no METEOR, which decides nothing
+    for seed in range(3):
+        record(tmp_path, "to-the-point", seed)
+    for seed in range(rival_seeds):
+        record(tmp_path, "no-relation", seed, rival_words)
+    mocked = evidence_of(outputs("04_du_zhou_results", tmp_path))
+    evidence = beside_the_committed(mocked)
+    decided = verdict != "not run"
+    assert evidence["full_gain"].verdict == verdict
+    assert evidence["full_level"].verdict == ("reached" if decided else "not run")
+    assert evidence["full_lead"].verdict == evidence["full_zhou_gain"].verdict == "not run"
+    listed = mocked.table("li2019", "the full-size runs").query("column == 'last epoch'")
+    assert list(listed["ours"]) == [13] * (3 + rival_seeds)
+
+    for name in ("in-short", "li2019", "04_du_zhou_results"):
+        written = answers.answer(name, evidence, "readme")
+        assert sentence in written and "we find no gain from" in written and "left out" not in written
+        assert ("We do not yet have" in written) != decided
+    assert ("own size, does the relation help on Du?" in written) == decided
+
+    du, _, gains = summary_plot("li2019", evidence).axes
+    points = {line.get_label(): list(line.get_xdata()) for line in du.lines}
+    assert points["ours, full size"] == [100] and max(points["ours, small"]) < 20
+    assert any("full size" in label.get_text() for label in gains.get_yticklabels()) == decided
+
+
+def test_notebook_13_gives_the_same_verdict_and_its_answer_follows(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for seed in range(2):
+        record(tmp_path, "to-the-point", seed)
+        record(tmp_path, "no-relation", seed, 4)
+    first, second = (outputs(stem, tmp_path) for stem in ("04_du_zhou_results", "13_why_the_results_differ"))
+    assert "the idea does help" in answers.answer("full-size", evidence_of(second), "notebook")
+    worded = [claim.claim for claim in evidence_of(first + second).claims.listed]
+    assert len(set(worded)) == len(worded)
+
+
+@pytest.mark.parametrize(
+    ("rivals_dev", "chosen", "score"), [((16, 16.5), "as written", 100), ((16, 17.5), "length-normalised", 0)]
+)
+def test_the_mean_on_development_chooses_the_search_whatever_test_says(rivals_dev, chosen, score, tmp_path):
+    record(tmp_path, "to-the-point", 0, dev=(16, 15))
+    assert FullSize("du", tmp_path).chosen is None
+    record(tmp_path, "no-relation", 0, dev=rivals_dev)
+    du = FullSize("du", tmp_path, meteor=False)
+    assert (du.chosen, du.level("to-the-point")["B4"].value) == (chosen, pytest.approx(score, abs=0.01))
+
+
+def test_the_intervals_take_their_spread_from_the_full_size_seeds(tmp_path):
+    for seed, words in enumerate([5, 7]):
+        record(tmp_path, "to-the-point", seed, words)
+        record(tmp_path, "no-relation", seed, words)
+    du = FullSize("du", tmp_path, meteor=False)
+    level = du.level("to-the-point")["B4"]
+    assert du.decides() and not du.decides("hybrid") and not FullSize("zhou", tmp_path).decides()
+    assert level.high - level.low > 20  # the small copies' seeds differ by under one point
+
+
+def test_the_grid_has_three_seeds_of_four_systems_on_both_splits_with_the_deciding_pairs_first():
+    names = [runs.run_name(*cell) for cell in evaluation.grid("paper")]
+    deciding = [
+        f"du-{one}-s{seed}" for seed in range(3) for one in ("to-the-point-paper-openie", "no-relation-paper")
+    ]
+    assert len(set(names)) == 24 and names[:6] == deciding and "zhou-mp-gsa-paper-s2" in names
