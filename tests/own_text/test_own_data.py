@@ -83,6 +83,8 @@ def test_fine_tuning_keeps_the_architecture_and_resumes_after_a_kill(
     assert resumed.record["weights_sha256"] == whole.record["weights_sha256"]
     with pytest.raises(QgitError, match="would replace"):
         tune(data, whole, tmp_path / "whole")
+    with pytest.raises(QgitError, match="differs: the file's rows, or how this release parses them"):
+        tune(write("faq.csv", 11), own_run, tmp_path / "whole")
 
 
 def test_fine_tuning_that_does_harm_says_so(own_run, write, tmp_path, monkeypatch):
