@@ -39,7 +39,6 @@ class ScoreTable:
     def to_latex(self) -> str:
         """A `table*`, which spans a paper's two columns. It needs the booktabs package."""
         text = latex.to_latex(self.frame, f"{self.caption} Scorer: {self.signature}")
-        text = text.replace("\\centering", "\\centering\\footnotesize\\setlength{\\tabcolsep}{3pt}")
         return re.sub(r"(\\begin|\\end)\{table\}", r"\1{table*}", text).rstrip()
 
     def to_markdown(self) -> str:
