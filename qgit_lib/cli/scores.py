@@ -146,7 +146,6 @@ def _result(standings: "Standings") -> dict[str, Any]:
             figures = stats.summary(both.difference(baseline), p=True).rename(columns={"value": "difference"})
             figures["score"] = [mean.value for mean in both.mean(baseline)]
             test[protocol] = figures.set_axis(list(METRICS)).to_dict("index")
-        result.setdefault("against", test)
         result.setdefault("baselines", []).append(test)
     return result
 

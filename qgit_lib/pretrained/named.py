@@ -18,12 +18,7 @@ from qgit_lib.questions.runs import QuestionRun
 
 SHIPPED_RUN = "du-to-the-point-compact-s0"
 SHIPPED = {path.stem: path for path in store.PACKAGE.glob("weights/du-*.safetensors")}  # by their run's name
-SHORT_NAMES = {
-    "to-the-point": SHIPPED_RUN,
-    "compact": SHIPPED_RUN,
-    "t5": "du-t5-compact-s0",
-    "flan-t5": "du-flan-t5-compact-s0",
-}
+SHORT_NAMES = {"to-the-point": SHIPPED_RUN, "t5": "du-t5-compact-s0", "flan-t5": "du-flan-t5-compact-s0"}
 
 
 def is_standard(config: AnyConfig) -> bool:

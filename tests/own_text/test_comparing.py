@@ -80,7 +80,7 @@ def test_two_recorded_systems_get_the_figures_of_table_4(du):
     found = scored("to-the-point", "--split", "du", "--against", "hybrid")
     gain = du.gain("to-the-point", du, "hybrid")[0]["B4"]
     wanted = {"difference": gain.value, "low": gain.low, "high": gain.high, "p": gain.p}
-    assert found["against"]["per_question"]["B4"] == pytest.approx(
+    assert found["baselines"][0]["per_question"]["B4"] == pytest.approx(
         wanted | {"score": du.mean_of_seeds("hybrid")["B4"].value}
     )
     grouped = du.mean_of_seeds("to-the-point", grouped=True)["R-L"].value
@@ -111,7 +111,7 @@ def test_each_kind_of_baseline_gets_its_mean_on_the_chosen_rows(du, test, save):
 def test_one_lucky_seed_wins_only_if_seeds_are_left_out(du, save):
     mine = save("lucky.csv", 0), save("poor.csv", 0.35)
     for option, wins in (("--seeds", False), ("--no-seeds", True)):
-        found = scored(*mine, "--split", "du", "--against", "hybrid", option)["against"]
+        found = scored(*mine, "--split", "du", "--against", "hybrid", option)["baselines"][0]
         assert (found["per_question"]["B4"]["p"] < 0.05) == wins == (not found["seeds"])
 
 
@@ -131,7 +131,7 @@ def test_two_systems_that_match_no_four_words_do_not_differ_in_bleu_4(test):
     for name, words in (("a.csv", 3), ("b.csv", 2)):
         questions = [" ".join(re.findall(r"\w+", one)[:words] + ["x"] * 8) for one in test["question"]]
         test[["id"]].assign(question=questions).to_csv(name, index=False)
-    found = scored("a.csv", "--split", "du", "--against", "b.csv")["against"]["per_question"]
+    found = scored("a.csv", "--split", "du", "--against", "b.csv")["baselines"][0]["per_question"]
     assert found["B3"]["p"] < 0.05 and found["B4"]["p"] == 1
 
 
@@ -184,7 +184,7 @@ def test_a_test_set_of_ones_own_is_matched_by_id_in_any_form(own_set, save):
     pd.read_csv(theirs)[::-1].to_csv(theirs, index=False)
     own_set.to_csv("excel.txt", sep="\t", index=False)
     for references in ("test.json", "excel.txt"):
-        found = scored(*mine, "--references", references, "--against", theirs)["against"]
+        found = scored(*mine, "--references", references, "--against", theirs)["baselines"][0]
         assert found["per_question"]["B4"]["difference"] == pytest.approx((b4[0] + b4[1]) / 2 - b4[2])
     latex = score(
         *mine, "--references", "test.json", "--against", f"Their model: {theirs}", "--format", "latex"
@@ -266,7 +266,7 @@ def test_aligned_lines_are_compared_and_the_table_says_whether_seeds_count(test,
     for name, lines in texts.items():
         (tmp_path / name).write_text("\n".join(lines))
     call = "--references", "gold", "--against", "base"
-    found = scored("mine-s0", "mine-s1", "mine-s2", *call)["against"]
+    found = scored("mine-s0", "mine-s1", "mine-s2", *call)["baselines"][0]
     b4 = found["per_question"]["B4"]
     assert b4["score"] == pytest.approx(qgit_lib.score(texts["base"], texts["gold"]).per_question["B4"])
     assert 0 < b4["low"] < b4["difference"] < b4["high"]
@@ -287,7 +287,7 @@ def test_aligned_lines_are_compared_and_the_table_says_whether_seeds_count(test,
 def test_every_format_has_the_same_figures_the_signature_and_a_name_as_text(du, save):
     call = save("a_b & 50%.csv", 0.1), "--split", "du", "--against", save("<b>|*x*.csv", 0.4)
     found = scored(*call)
-    b4 = found["against"]["per_question"]["B4"]
+    b4 = found["baselines"][0]["per_question"]["B4"]
     text, markdown, latex = (score(*call, "--format", form) for form in ("text", "markdown", "latex"))
     for table in (text, markdown, latex):
         assert f"{b4['score']:.2f}" in table and f"{b4['difference']:+.2f}" in table
@@ -299,7 +299,9 @@ def test_every_format_has_the_same_figures_the_signature_and_a_name_as_text(du, 
 
 def test_files_of_one_name_are_told_apart_by_their_folders(du, save, tmp_path):
     (tmp_path / "old").mkdir()
-    found = scored(save("out.csv", 0.1), "--split", "du", "--against", save("old/out.csv", 0.4))["against"]
+    found = scored(save("out.csv", 0.1), "--split", "du", "--against", save("old/out.csv", 0.4))["baselines"][
+        0
+    ]
     assert found["name"] == "old/out.csv" and found["per_question"]["B4"]["difference"] > 0
 
 

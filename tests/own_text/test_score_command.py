@@ -77,9 +77,9 @@ def test_against_a_run(score, items, tmp_path):
     table = pd.DataFrame({"id": [item.id for item in items], "question": "who ?"})
     add_table(runs.load_run(run), "predictions", table)
     rows = [(item.id, item.question) for item in items]
-    b1 = json.loads(score(rows, "--against", str(run), "--no-seeds", "--json"))["against"]["per_question"][
-        "B1"
-    ]
+    b1 = json.loads(score(rows, "--against", str(run), "--no-seeds", "--json"))["baselines"][0][
+        "per_question"
+    ]["B1"]
     assert b1["difference"] == pytest.approx(100 - b1["score"])
     assert 0 < b1["low"] < b1["difference"] < b1["high"]
     assert f"{b1['difference']:+.2f}" in score(rows, "--against", str(run), "--metric", "B1")
