@@ -84,7 +84,7 @@ def ask(
     marked = tuple(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else None
     if marked is None or not all(isinstance(term, str) for term in marked):
         raise QgitError('terms is a list of str, such as ["osmosis"].')
-    from qgit_lib.own_text.asking import ask_rows
+    from qgit_lib.own_text.asking.rows import ask_rows
     from qgit_lib.own_text.readers.records import Row
     from qgit_lib.own_text.results import Questions
 

@@ -114,3 +114,9 @@ def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) 
     pipeline()  # here, or each thread would load one
     with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
         yield from pool.map(work, jobs)
+
+
+def by_frequency() -> Iterator[str]:
+    """The words that have a vector, commonest first. That is the order of spaCy's keys, not of its rows."""
+    known = pipeline().vocab
+    return (known.strings[key] for key in known.vectors.key2row)

@@ -10,7 +10,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from qgit_lib import corpora
-from qgit_lib.own_text.asking import ask_rows
+from qgit_lib.own_text.asking.rows import ask_rows
 from qgit_lib.own_text.readers.records import Row
 
 pytest_plugins = ["tiny"]

@@ -20,7 +20,7 @@ from qgit_lib.errors import QgitError, progress
 from qgit_lib.own_text.readers.records import Row
 
 if TYPE_CHECKING:
-    from qgit_lib.own_text.asking import Result
+    from qgit_lib.own_text.asking.rows import Result
     from qgit_lib.own_text.results import Question
 
 AROUND = 30  # characters shown on each side of an "it"
@@ -96,7 +96,7 @@ def ask(
     if answer is not None:
         rows = (row if row.answer else replace(row, answer=answer, answer_start=answer_start) for row in rows)
 
-    from qgit_lib.own_text.asking import ask_rows
+    from qgit_lib.own_text.asking.rows import ask_rows
 
     rows, worksheet_rows = tee(rows) if path else (rows, ())
     results = ask_rows(

@@ -1,1 +1,5 @@
-"""Users' own text: reading their files, asking about them, training on them and scoring them."""
+"""Users' own text and systems.
+
+The files here parse a user's passages, train on them, compare a user's system and show results. `readers/`
+lies under them. `answers/`, `quiz/` and `asking/` are built on them, in that order.
+"""

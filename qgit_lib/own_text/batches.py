@@ -1,13 +1,15 @@
 """Analysing rows in batches, so that a text which several rows share is parsed once."""
 
 import re
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from operator import sub
 
-from qgit_lib.errors import QgitError
-from qgit_lib.own_text import english
+from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.readers import english
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.parsing import check_length
 
@@ -57,6 +59,15 @@ def analysed[T](
         yield from ((row, None if row.error else remembered[row.text]) for row in batch)
         while size > REMEMBERED_CHARACTERS:
             size -= _weight(remembered.popitem(last=False)[0])
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say which row each warning is about, and say it once."""
+    with warnings.catch_warnings(record=True, action="always", category=QgitWarning) as caught:
+        yield
+    for message, category in dict.fromkeys((str(found.message), found.category) for found in caught):
+        warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)
 
 
 def why_unusable(text: str) -> str | None:

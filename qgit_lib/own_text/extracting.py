@@ -10,7 +10,8 @@ from qgit_lib import parsing
 from qgit_lib.disk import end_lines_at_line_feeds
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.tools.tagger import TaggedSentence, Tagger
-from qgit_lib.own_text import english, stated
+from qgit_lib.own_text import asserted
+from qgit_lib.own_text.readers import english
 from qgit_lib.own_text.readers.files import named_format
 from qgit_lib.relations import Relation
 
@@ -84,7 +85,7 @@ def _extract_batch(batch: Sequence[Line], tokenized: bool, tagger: Tagger | None
     docs = (
         parsing.parse_tokens(map(str.split, texts), one_sentence=True) if tokenized else parsing.parse(texts)
     )
-    by_rules = (stated.extract(doc[:]) for doc in docs)
+    by_rules = (asserted.extract(doc[:]) for doc in docs)
     found = iter(tagger(list(map(TaggedSentence.of, docs)))) if tagger else by_rules
     for line in lines:
         yield line if line.error else replace(line, relations=next(found))

@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 from qgit_lib.own_text.locating import without_accents
-from qgit_lib.own_text.typesetting import usual
 from qgit_lib.pretrained.grounding import STAND_INS, WORD, words
+from qgit_lib.questions.typesetting import usual
 
 _NUMBER = re.compile(
     r"two|three|five|eight|nine|twelve|dozen|third|fifth|eighth|ninth|twelfth"

@@ -7,11 +7,11 @@ from itertools import batched, chain, islice
 from spacy.tokens import Doc
 
 from qgit_lib import parsing
-from qgit_lib.own_text import stated
+from qgit_lib.own_text import asserted
 from qgit_lib.own_text.cutting import pieces
 from qgit_lib.own_text.lexicon import Lexicon
-from qgit_lib.own_text.typesetting import names
 from qgit_lib.questions.examples import Passage
+from qgit_lib.questions.typesetting import names
 from qgit_lib.relations import rules
 
 PIECES_AT_ONCE = 12
@@ -43,7 +43,7 @@ def parse_contexts(texts: Sequence[str], strict: bool = True) -> Iterator[OwnPas
     for text, own in zip(texts, cut_texts, strict=True):
         parts = list(islice(docs, len(own)))
         doc = parts[0] if len(parts) == 1 else Doc.from_docs(parts, exclude=["tensor"])  # type: ignore[call-arg]
-        yield OwnPassage(text, doc, extractor=stated.extract if strict else rules.extract)
+        yield OwnPassage(text, doc, extractor=asserted.extract if strict else rules.extract)
 
 
 def _parse(texts: Sequence[str]) -> list[Doc]:

@@ -17,8 +17,7 @@ from qgit_lib.experiments.packing import openie5_origin, with_openie5
 from qgit_lib.experiments.recording import record_run
 from qgit_lib.experiments.settings import Settings, with_settings
 from qgit_lib.experiments.vectors import vocabulary_of
-from qgit_lib.own_text.asking import naming
-from qgit_lib.own_text.batches import analysed
+from qgit_lib.own_text.batches import analysed, naming
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
 from qgit_lib.own_text.readers.files import read_rows

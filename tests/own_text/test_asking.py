@@ -12,7 +12,7 @@ import qgit_lib
 from qgit_lib import disk, parsing
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text import batches, cutting, passages
-from qgit_lib.own_text.asking import ask_rows
+from qgit_lib.own_text.asking.rows import ask_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained.generators import model_file
 from qgit_lib.pretrained.named import SHIPPED, SHIPPED_RUN, find_weights, load_generator, weights_of

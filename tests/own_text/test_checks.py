@@ -7,8 +7,8 @@ import pytest
 import qgit_lib
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitWarning
-from qgit_lib.own_text.asking import ask_rows
-from qgit_lib.own_text.checks import fault
+from qgit_lib.own_text.asking.checks import fault
+from qgit_lib.own_text.asking.rows import ask_rows
 from qgit_lib.own_text.lexicon import Lexicon
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained.grounding import invented, teachable

@@ -10,7 +10,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 import qgit_lib
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.asking import ask_rows
+from qgit_lib.own_text.asking.rows import ask_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.pretrained import reader
 from qgit_lib.pretrained.grounding import invented
@@ -41,7 +41,7 @@ def test_the_default_names_who_she_is_and_keeps_a_negation(hub):
 def test_an_unsure_question_is_dropped_unless_the_user_gave_its_answer(hub, monkeypatch):
     proposed = qgit_lib.ask(TEXT)
     middle = sorted(found.score for found in proposed)[len(proposed) // 2]
-    monkeypatch.setattr("qgit_lib.own_text.writer.LEAST_SCORE", middle - 1e-4)
+    monkeypatch.setattr("qgit_lib.own_text.asking.writer.LEAST_SCORE", middle - 1e-4)
     sure = [found.question for found in proposed if found.score >= middle]
     assert [found.question for found in qgit_lib.ask(TEXT)] == sure and len(sure) < len(proposed)
     weakest = min(proposed, key=lambda found: found.score)
@@ -71,7 +71,7 @@ def test_the_shipped_adapter_gives_the_recorded_questions_from_raw_text(
 ):
     run = runs.load_run("du-flan-t5-compact-s0")
     assert disk.checksum(SHIPPED[run.name]) == run.record["weights_sha256"]
-    monkeypatch.setattr("qgit_lib.own_text.writer.EARLIER", [run.config.earlier_sentences] * 2)
+    monkeypatch.setattr("qgit_lib.own_text.asking.writer.EARLIER", [run.config.earlier_sentences] * 2)
     recorded = set(run.predictions()["id"])
     items = [item for item in squad.items("du", "test") if item.id in recorded][::170]
     assert len(items) == 12 and sum(as_recorded(run, items, "flan-t5")) >= 11

@@ -1,10 +1,11 @@
 import pandas as pd
 import pytest
 
-from qgit_lib.own_text.leaning import examine, labels, leans, subjects
+from qgit_lib.own_text.asking.leaning import examine, leans
 from qgit_lib.parsing import parse
 from qgit_lib.questions import squad
 from qgit_lib.questions.examples import Passage
+from qgit_lib.report.leaning_labels import labels, subjects
 
 LEANING = [
     "When was it built?",

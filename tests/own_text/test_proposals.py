@@ -1,7 +1,7 @@
 import pytest
 
+from qgit_lib.own_text.answers.proposing import propose
 from qgit_lib.own_text.passages import parse_contexts
-from qgit_lib.own_text.proposing import propose
 
 
 def proposed(text, *terms):

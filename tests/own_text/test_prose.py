@@ -6,7 +6,7 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.own_text.batches import analysed
-from qgit_lib.own_text.english import is_foreign
+from qgit_lib.own_text.readers.english import is_foreign
 from qgit_lib.own_text.readers.files import read_rows
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.questions import squad

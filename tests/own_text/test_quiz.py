@@ -56,7 +56,7 @@ short_quiz = pytest.mark.filterwarnings("ignore:The text gave only")
 @pytest.fixture
 def quiz(command, tmp_path, monkeypatch):
     """The quiz on a lesson in Markdown, as keys by question. No model can be loaded."""
-    monkeypatch.delattr("qgit_lib.own_text.writer.load_generator")
+    monkeypatch.delattr("qgit_lib.own_text.asking.writer.load_generator")
 
     def run(paragraphs, count, *options):
         (path := tmp_path / "lesson.md").write_text("\n\n".join(paragraphs), "utf-8")

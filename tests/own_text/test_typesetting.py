@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from qgit_lib.own_text import typesetting
 from qgit_lib.own_text.passages import parse_contexts
-from qgit_lib.own_text.typesetting import typeset
-from qgit_lib.questions import squad
+from qgit_lib.questions import squad, typesetting
+from qgit_lib.questions.typesetting import typeset
 
 TEXT = (
     'The firm paid McAllister & Sons $3.50 (about 12%) in May for the US song "Halo" at 32.6 °F near the'

@@ -6,7 +6,7 @@ import pytest
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from qgit_lib.own_text import stated
+from qgit_lib.own_text import asserted
 from qgit_lib.relations.rules import extract
 
 WORDS = [
@@ -51,7 +51,7 @@ def random_parse(seed):
     return Doc(Vocab(), words, heads=heads, deps=deps, tags=list(tags), pos=list(pos), ents=entities)
 
 
-@pytest.mark.parametrize("extractor", [extract, stated.extract], ids=["rules", "stated"])
+@pytest.mark.parametrize("extractor", [extract, asserted.extract], ids=["rules", "stated"])
 def test_relations_are_well_formed_distinct_and_ranked(extractor):
     total = 0
     for seed in range(1500):

@@ -14,12 +14,12 @@ from qgit_lib import cache, store
 from qgit_lib.devices import find_device, precision
 from qgit_lib.errors import QgitError, progress
 from qgit_lib.experiments import run_writer
-from qgit_lib.own_text.typesetting import names, typeset
 from qgit_lib.pretrained import hub
 from qgit_lib.pretrained.grounding import invented
 from qgit_lib.pretrained.reader import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid
+from qgit_lib.questions.typesetting import names, typeset
 
 RUN = "zhou-qa-check"
 ITEMS = 2_000

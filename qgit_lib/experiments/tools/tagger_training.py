@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 from qgit_lib import corpora, disk, parsing
 from qgit_lib.errors import progress
 from qgit_lib.experiments.tools.tagger import start
-from qgit_lib.own_text import english
 from qgit_lib.relations import carb
 
 log = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ def _write_data(frames: Sequence[Frame], folder: Path) -> int:
 def _write_vectors(own: Sequence[str], common: int, folder: Path) -> int:
     """Write GloVe's format, for the corpus's `own` words and the `common` commonest words of English."""
     known = parsing.pipeline().vocab
-    words = {word.lower() for word in [*own, *islice(filter(str.islower, english.by_frequency()), common)]}
+    words = {word.lower() for word in [*own, *islice(filter(str.islower, parsing.by_frequency()), common)]}
     usable = sorted(word for word in words if known.has_vector(word) and word.split() == [word])
     with (folder / "vectors.txt").open("w", encoding="utf-8") as file:
         for word in usable:

@@ -7,7 +7,8 @@ from itertools import pairwise, takewhile
 
 from spacy.tokens import Span
 
-from qgit_lib.own_text import keys, stated, statements, terms
+from qgit_lib.own_text import asserted
+from qgit_lib.own_text.answers import askable, keys, terms
 from qgit_lib.own_text.passages import OwnPassage
 from qgit_lib.own_text.quiz.choosing import Asked, spread, stems
 from qgit_lib.own_text.readers.records import Row
@@ -61,13 +62,13 @@ def _fact(sentence: Span) -> list[Node]:
     """The words of a sentence that states a fact and is clear alone. Any other sentence has none."""
     text = sentence.text.strip()
     is_whole = text[:1].isupper() and text.endswith(".") and len(text.split()) in LENGTHS
-    points = _POINTING.search(text) or re.search(statements.FIGURE, text) or text.count('"') % 2
-    if points or not is_whole or not statements.states(sentence):
+    points = _POINTING.search(text) or re.search(askable.FIGURE, text) or text.count('"') % 2
+    if points or not is_whole or not askable.states(sentence):
         return []
     nodes = tree.read(sentence)
     opening = nodes[: sentence.root.i - sentence.start]
     follows_on = any(node.word in rules.CONNECTIVES and node.tag != "WRB" for node in opening)
-    is_framed = any(any(stated.frames(node)) for node in nodes)
+    is_framed = any(any(asserted.frames(node)) for node in nodes)
     return nodes if any(map(_is_subject, nodes)) and not follows_on and not is_framed else []
 
 

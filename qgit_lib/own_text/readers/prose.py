@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from qgit_lib.own_text.english import is_one_word
+from qgit_lib.own_text.readers.english import is_one_word
 from qgit_lib.parsing import parse
 
 BLOCK = 100_000  # characters; lines with no blank one between them are weighed in blocks of about this size

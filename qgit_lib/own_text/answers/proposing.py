@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from spacy.tokens import Span
 
-from qgit_lib.own_text import keys, stated, statements, terms
+from qgit_lib.own_text import asserted
+from qgit_lib.own_text.answers import askable, keys, terms
 from qgit_lib.own_text.passages import OwnPassage
 from qgit_lib.relations import tree
 from qgit_lib.relations.tree import Node
@@ -50,7 +51,7 @@ def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
     """Up to `most` answers for each sentence that states something, none overlapping, in the text's order."""
     for first, end in pairwise(passage.breaks):
         sentence = passage.doc[first:end]
-        for words, kind in _chosen(sentence, passage.terms, most) if statements.states(sentence) else ():
+        for words, kind in _chosen(sentence, passage.terms, most) if askable.states(sentence) else ():
             start, stop = passage.starts[first + words[0].i], passage.ends[first + words[-1].i]
             if not words[-1].beside(1) and re.fullmatch(r"[^.]+\.", words[-1].text):
                 stop -= 1  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."
@@ -61,7 +62,7 @@ def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
 def _chosen(sentence: Span, marked: Sequence[str], most: int) -> list[Offer]:
     """The first `most` offers that make a good key and overlap no earlier one, in the text's order."""
     nodes = tree.read(sentence)
-    stated.mend(nodes)
+    asserted.mend(nodes)
     offers = chain(
         (Offer(words, "marked") for words in terms.marked(nodes, marked)),
         (Offer(words, "term") for words in terms.named(nodes)),
@@ -83,7 +84,7 @@ def _chosen(sentence: Span, marked: Sequence[str], most: int) -> list[Offer]:
 
 def _is_key(offer: Offer) -> bool:
     first = offer.words[0]
-    if re.search(statements.FIGURE, f"{first.beside(-1).title()} {' '.join(n.text for n in offer.words)}"):
+    if re.search(askable.FIGURE, f"{first.beside(-1).title()} {' '.join(n.text for n in offer.words)}"):
         return False
     if offer.kind == "marked":
         return True

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from qgit_lib.devices import gpus
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text import checks, leaning
+from qgit_lib.own_text.answers.proposing import Proposal
+from qgit_lib.own_text.asking import checks, leaning
 from qgit_lib.own_text.batches import BATCH_ROWS
 from qgit_lib.own_text.lexicon import Lexicon
 from qgit_lib.own_text.passages import OwnPassage
-from qgit_lib.own_text.proposing import Proposal
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.typesetting import quoted_as, typeset, with_symbols
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained import reader
 from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions.batching import Input
 from qgit_lib.questions.examples import Example, Sentence
 from qgit_lib.questions.search import Prediction
+from qgit_lib.questions.typesetting import quoted_as, typeset, with_symbols
 
 type Beam = Iterator[Question]  # best first; a question is typeset only if it is read
 

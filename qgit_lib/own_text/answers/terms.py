@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, takewhile
 
 from qgit_lib import parsing
-from qgit_lib.own_text import keys
+from qgit_lib.own_text.answers import keys
 from qgit_lib.relations.tree import QUOTES, Node
 
 ARTICLES = ("a", "an", "the")

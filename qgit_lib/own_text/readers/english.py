@@ -1,12 +1,11 @@
 """What English's commonest words tell: whether a text is English, and whether two halves are one word."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from itertools import islice
 
-from qgit_lib.parsing import pipeline
+from qgit_lib.parsing import by_frequency, pipeline
 
 NOT_ENGLISH = "The text does not seem to be English, which is all that the models read."
 COMMON = 20_000  # the commonest spellings of English, in either letter case
@@ -59,9 +58,3 @@ def _foreign_function_words() -> frozenset[str]:
 @cache
 def _commonest(count: int) -> frozenset[str]:
     return frozenset(word.lower() for word in islice(by_frequency(), count))
-
-
-def by_frequency() -> Iterator[str]:
-    """The words that have a vector, commonest first. That is the order of spaCy's keys, not of its rows."""
-    known = pipeline().vocab
-    return (known.strings[key] for key in known.vectors.key2row)

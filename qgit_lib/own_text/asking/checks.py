@@ -7,7 +7,8 @@ from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.tokens import Span, Token
 
 from qgit_lib import parsing
-from qgit_lib.own_text import leaning, stated
+from qgit_lib.own_text import asserted
+from qgit_lib.own_text.asking import leaning
 from qgit_lib.own_text.lexicon import is_number, plain
 from qgit_lib.pretrained.grounding import holds, words
 from qgit_lib.relations import tree
@@ -95,7 +96,7 @@ def _denied(negative: Token) -> list[Token]:
 def _loses_frame(question: str, answer: Span, sentence: Span) -> bool:
     """Whether the question is about a myth, a belief or a condition, and does not say so."""
     nodes = tree.read(sentence)
-    if not any(any(stated.frames(node)) for node in nodes):
+    if not any(any(asserted.frames(node)) for node in nodes):
         return False
     (asked,) = parsing.parse([parsing.straight_quotes(question)])
     lemmas = {word.lemma_.lower() for word in asked}
@@ -103,13 +104,13 @@ def _loses_frame(question: str, answer: Span, sentence: Span) -> bool:
     about = [nodes[answer.root.i - sentence.start], *(node for node in predicates if node.lemma in lemmas)]
 
     def kept(frame: tree.Node) -> bool:
-        if frame.word in (*stated.CONDITIONS, *stated.OPENERS):
+        if frame.word in (*asserted.CONDITIONS, *asserted.OPENERS):
             return bool(_SUPPOSING.search(question))
         if frame.denies or frame.word == "no":
             return bool(_NEGATIVE.search(question))
         return frame.lemma in lemmas or (frame.lemma in ("think", "believe", "say") and "accord" in lemmas)
 
-    return not all(kept(frame) for node in about for frame in stated.frames(node))
+    return not all(kept(frame) for node in about for frame in asserted.frames(node))
 
 
 def _loses_symbol(question: str, answer: Span, sentence: Span) -> bool:

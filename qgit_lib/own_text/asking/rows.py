@@ -4,7 +4,6 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import batched, chain, islice
@@ -13,15 +12,15 @@ from typing import NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.tools.openie_output import align
-from qgit_lib.own_text.batches import Size, analysed, batches
+from qgit_lib.own_text.answers.proposing import Proposal, propose
+from qgit_lib.own_text.asking.writer import PAPERS, SLOW_BATCH, Request, Writer
+from qgit_lib.own_text.batches import Size, analysed, batches, naming
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
-from qgit_lib.own_text.proposing import Proposal, propose
 from qgit_lib.own_text.quiz import blanks, glossary
 from qgit_lib.own_text.quiz.choosing import Asked, distinct, spread
 from qgit_lib.own_text.readers.records import Row
 from qgit_lib.own_text.results import Question
-from qgit_lib.own_text.writer import PAPERS, SLOW_BATCH, Request, Writer
 from qgit_lib.parsing import straight_quotes
 from qgit_lib.pretrained.grounding import words
 from qgit_lib.questions.examples import MAX_SENTENCE, Example
@@ -232,12 +231,3 @@ def _with_progress(steps: Iterable[_Step]) -> Iterator[_Step]:
         if (answers := sum(step.request is not None for step in batch)) > LONG_JOB:
             log.warning("There are %d answers to ask about. For speed, use the model %s.", answers, PAPERS)
         yield from progress(batch, "Writing", unit="step")
-
-
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    """Say which row each warning is about, and say it once."""
-    with warnings.catch_warnings(record=True, action="always", category=QgitWarning) as caught:
-        yield
-    for message, category in dict.fromkeys((str(found.message), found.category) for found in caught):
-        warnings.warn(f"Row {row.id}: {message}" if row.id else message, category, stacklevel=3)

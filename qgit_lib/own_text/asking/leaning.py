@@ -5,15 +5,12 @@ The classifier says whether an "it" refers, and the parse whether the question h
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 from spacy.tokens import Token
 
-from qgit_lib import cache, parsing
+from qgit_lib import parsing
 from qgit_lib.it.classifier import classify_all
-from qgit_lib.questions.examples import Example
 
 _MAYBE = re.compile(r"(?<![a-z])it(?![a-z])", re.IGNORECASE)
 _PERSONAL = re.compile(r"\b([Hh]e|[Ss]he|[Hh]im|[Hh]is|[Hh]er|[Tt]hey|[Tt]hem|[Tt]heir|[Ii]ts)\b")
@@ -100,33 +97,6 @@ def examine(texts: Sequence[str]) -> list[list[It]]:
                 antecedent = any(_may_be_antecedent(noun, token) for noun in doc)
                 found[text].append(It(it.start, referential, _in_set_phrase(token), antecedent))
     return [found[text] for text in texts]
-
-
-def subjects(examples: Sequence[Example]) -> list[bool]:
-    """Whether the subject of each example's relation is just an "it" that refers to something."""
-
-    def offset(example: Example) -> int | None:
-        match example.relation.subject:
-            case (int(at),) if example.words[at].lower() == "it":
-                return sum(len(word) + 1 for word in example.words[:at])
-        return None
-
-    starts = list(map(offset, examples))
-    texts = ["" if start is None else " ".join(e.words) for e, start in zip(examples, starts, strict=True)]
-    return [
-        any(it.start == start and it.referential and not it.set_phrase for it in its)
-        for start, its in zip(starts, examine(texts), strict=True)
-    ]
-
-
-def labels(source: str, ids: pd.Series, questions: pd.Series) -> pd.Series:
-    """Whether each of a source's Du test questions leans, for those in the model-labelled sample.
-
-    `leaning.tsv` has a fingerprint of the `text` that was labelled, so a retrained system loses its labels.
-    """
-    table = pd.read_csv(Path(__file__).with_suffix(".tsv"), sep="\t", dtype={"id": str, "text": str})
-    asked = pd.DataFrame({"source": source, "id": ids, "text": questions.map(cache.fingerprint)})
-    return asked.reset_index(names="row").merge(table).set_index("row")["leans"].astype(bool)
 
 
 def _in_set_phrase(it: Token) -> bool:

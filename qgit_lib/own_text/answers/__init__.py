@@ -1,0 +1,1 @@
+"""What in a text is worth asking about: its sentences, its terms, and the phrases that may be answers."""
