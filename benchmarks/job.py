@@ -10,8 +10,8 @@ import torch
 
 from qgit_lib import corpora
 from qgit_lib.devices import precision
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.questions import squad
 from qgit_lib.questions.batching import CASES, INSIDE, Encoded, by_length, shuffled
 from qgit_lib.questions.config import PRESETS, Config, configure

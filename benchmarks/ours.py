@@ -11,8 +11,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from qgit_lib import __version__
-from qgit_lib.experiments import allocator, kernels
-from qgit_lib.experiments.pack import load_pack
+from qgit_lib.experiments.training import allocator, kernels
+from qgit_lib.experiments.training.pack import load_pack
 from qgit_lib.questions.batching import Encoded
 from qgit_lib.questions.config import Config, Search
 from qgit_lib.questions.systems import build

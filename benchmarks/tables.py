@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from measuring import FULL_SIZE, OURS, PEERS, PLAIN, Measured
-from qgit_lib.experiments.provenance import hardware
+from qgit_lib.experiments.recorded.provenance import hardware
 
 TASKS = ("training", "decoding")
 STEPS = {

@@ -12,7 +12,7 @@ import pytest
 
 from qgit_lib import disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import provenance, run_writer
+from qgit_lib.experiments.recorded import provenance, run_writer
 
 
 def begin(folder, data, replace=False):
@@ -129,7 +129,7 @@ def test_a_run_that_was_stopped_while_moving_in_is_whole_or_absent_and_can_be_re
 def test_a_full_disk_is_named_and_the_old_files_stay(tmp_path):
     import torch
 
-    from qgit_lib.experiments.checkpoints import write_checkpoint
+    from qgit_lib.experiments.training.checkpoints import write_checkpoint
 
     begin(tmp_path, "x").finish({}, {}, {"a": b"1"})
     before, recording = contents(tmp_path), begin(tmp_path, "x", True)

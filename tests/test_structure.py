@@ -77,7 +77,7 @@ def test_only_the_pretrained_models_ask_whether_a_model_is_a_t5():
 
 def test_only_the_experiments_write_runs():
     writers = {module for module in FILES if names_in(module) & {"Recording", "add_table"}}
-    assert {"qgit_lib.experiments.recording", "qgit_lib.it.recording"} <= writers
+    assert {"qgit_lib.experiments.training.recording", "qgit_lib.it.recording"} <= writers
     assert {part(module) for module in writers - BUILT_ON_IT} == {"experiments"}
 
 

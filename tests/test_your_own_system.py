@@ -8,9 +8,9 @@ from pathlib import Path
 
 import nbformat
 
-from qgit_lib.experiments import tiny
-from qgit_lib.experiments.model_checks import CHECKS, Subject, failure
-from qgit_lib.experiments.settings import plan_run
+from qgit_lib.experiments.training import tiny
+from qgit_lib.experiments.training.model_checks import CHECKS, Subject, failure
+from qgit_lib.experiments.training.settings import plan_run
 from qgit_lib.pretrained.generators import new_model
 from qgit_lib.pretrained.sources import Source
 from qgit_lib.questions.batching import Step

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from qgit_lib.experiments import tiny
-from qgit_lib.experiments.pack import Pack
+from qgit_lib.experiments.training import tiny
+from qgit_lib.experiments.training.pack import Pack
 from qgit_lib.questions.batching import encode
 
 

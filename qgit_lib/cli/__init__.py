@@ -17,7 +17,7 @@ from qgit_lib.cli.report import bench, reproduce
 from qgit_lib.cli.runs import check, missing, pack, record, tagger, train
 from qgit_lib.cli.scores import score
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.run_writer import AlreadyRecorded
+from qgit_lib.experiments.recorded.run_writer import AlreadyRecorded
 
 
 class _Command(TyperCommand):

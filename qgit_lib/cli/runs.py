@@ -20,7 +20,7 @@ from qgit_lib.cli.options import (
     Vectors,
 )
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import run_writer
+from qgit_lib.experiments.recorded import run_writer
 from qgit_lib.questions.config import PARTIAL, Config
 
 log = logging.getLogger(__name__)
@@ -59,10 +59,10 @@ def tagger(
         )
         print(archive)
     else:
-        from qgit_lib.experiments.recording import recording_folder
-        from qgit_lib.experiments.tools import tagger_run
+        from qgit_lib.experiments.tools import record_tagger
+        from qgit_lib.experiments.training.recording import recording_folder
 
-        print(tagger_run.record(archive, out or recording_folder(), replace).folder)
+        print(record_tagger.record(archive, out or recording_folder(), replace).folder)
 
 
 def record(
@@ -88,11 +88,11 @@ def record(
     device: Device = "auto",
 ) -> None:
     """Run an outside tool over a corpus, and record its output for the notebooks. Run it again to resume."""
-    from qgit_lib.experiments.recording import recording_folder
-    from qgit_lib.experiments.tools import catalogue
+    from qgit_lib.experiments.tools import recorders
+    from qgit_lib.experiments.training.recording import recording_folder
 
     corpora.use_sample(sample)
-    print(catalogue.record(tool, out or recording_folder(), replace, device).folder)
+    print(recorders.record(tool, out or recording_folder(), replace, device).folder)
 
 
 def pack(
@@ -112,9 +112,9 @@ def pack(
     sample: Sample = False,
 ) -> None:
     """Prepare a split as one file, to train from on a host that has no spaCy."""
-    from qgit_lib.experiments.pack import load_pack
-    from qgit_lib.experiments.packing import split_pack, split_sentences
-    from qgit_lib.experiments.settings import plan_run, read_settings
+    from qgit_lib.experiments.training.pack import load_pack
+    from qgit_lib.experiments.training.preparing import split_pack, split_sentences
+    from qgit_lib.experiments.training.settings import plan_run, read_settings
 
     corpora.use_sample(sample)
     if sentences:
@@ -173,10 +173,10 @@ def train(
     if notebook and (not split or vectors or openie5 or base):
         raise QgitError("--notebook goes with --split, and takes none of --vectors, --openie5 and --base.")
     from qgit_lib import devices
-    from qgit_lib.experiments import recording
-    from qgit_lib.experiments.pack import load_pack
-    from qgit_lib.experiments.packing import split_pack
-    from qgit_lib.experiments.settings import as_assignments, plan_run, read_settings
+    from qgit_lib.experiments.training import recording
+    from qgit_lib.experiments.training.pack import load_pack
+    from qgit_lib.experiments.training.preparing import split_pack
+    from qgit_lib.experiments.training.settings import as_assignments, plan_run, read_settings
     from qgit_lib.pretrained.named import is_standard
     from qgit_lib.questions import evaluation, runs, splits
 
@@ -242,8 +242,8 @@ def check(
     ],
 ) -> None:
     """Check that a model does what every system must, on tiny data. Exits with 1 if it does not."""
-    from qgit_lib.experiments.model_checks import CHECKS, Subject, failure
-    from qgit_lib.experiments.settings import plan_run
+    from qgit_lib.experiments.training.model_checks import CHECKS, Subject, failure
+    from qgit_lib.experiments.training.settings import plan_run
 
     config, source = plan_run(system, "smoke", 0, {})
     if config.reads_text:
@@ -276,7 +276,7 @@ def missing(
 ) -> None:
     """Print the command that trains each missing or stale run, one a line, for a cluster's jobs."""
     from qgit_lib.experiments import jobs
-    from qgit_lib.experiments.settings import read_settings
+    from qgit_lib.experiments.training.settings import read_settings
 
     corpora.use_sample(sample)
     settings = read_settings(assignments or [], settings_file)

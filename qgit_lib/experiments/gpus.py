@@ -11,7 +11,7 @@ import nbformat
 from qgit_lib import corpora, disk
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments import execution
-from qgit_lib.experiments.packing import split_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.questions.config import AnyConfig
 from qgit_lib.questions.runs import LOG, run_name
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from qgit_lib import cache, corpora, devices, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import decodings, recording
 from qgit_lib.experiments.gpus import Cell, train_in_notebooks
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
-from qgit_lib.experiments.tools import catalogue, openie, tagger_run
+from qgit_lib.experiments.recorded import catalogue, openie, tagger_run
+from qgit_lib.experiments.tools import record_tagger, recorders
+from qgit_lib.experiments.training import decodings, recording
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.it import parsers
 from qgit_lib.pretrained.named import has_weights
 from qgit_lib.questions import evaluation, splits
@@ -44,7 +45,9 @@ def report_cells(preset: str) -> list[Cell]:
         cells += [cell for experiment in evaluation.EXPERIMENTS for cell in evaluation.grid(experiment)]
     usable = [cell for cell in cells if cell[1].experiment != "openie" or openie.find()]
     if len(usable) < len(cells):
-        log.warning("The runs on Open IE 4's relations are left out. They need: %s", openie.COMMAND)
+        log.warning(
+            "The runs on Open IE 4's relations are left out. They need: %s", catalogue.COMMANDS["openie"]
+        )
     return usable
 
 
@@ -57,7 +60,7 @@ def record_tools(tools: Sequence[str], folder: Path, device: str) -> None:
     for tool in tools:
         if catalogue.missing(folder, tool):
             try:
-                catalogue.record(tool, folder, True, device)
+                recorders.record(tool, folder, True, device)
             except QgitError as error:
                 log.warning("%s", error)
 
@@ -90,6 +93,6 @@ def _add_variants(folder: Path, preset: str, device: str) -> None:
     run = evaluation.current_run("du", config, folder)
     if run and has_weights(run) and not config.experiment:
         if not run.has(tagger_run.VARIANT):
-            tagger_run.record_questions(run, device)
+            record_tagger.record_questions(run, device)
         if not run.has("each-relation"):
             decodings.record_each_relation(run, device)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import grid, recording
+from qgit_lib.experiments import grid
 from qgit_lib.experiments.gpus import Cell
-from qgit_lib.experiments.settings import Settings, as_assignments, plan_run
+from qgit_lib.experiments.training import recording
+from qgit_lib.experiments.training.settings import Settings, as_assignments, plan_run
 from qgit_lib.questions import evaluation, runs, squad
 from qgit_lib.questions.config import configure
 

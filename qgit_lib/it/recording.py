@@ -16,8 +16,8 @@ import typer
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.experiments import news, run_writer
-from qgit_lib.experiments.roberta_run import RUN, TABLES, origin
+from qgit_lib.experiments.recorded import news, run_writer
+from qgit_lib.experiments.recorded.roberta_run import RUN, TABLES, origin
 from qgit_lib.it import classifier, corpus
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.models import SEEN, TRAINING, Experiment, Model

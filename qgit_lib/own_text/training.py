@@ -12,11 +12,11 @@ from pathlib import Path
 
 from qgit_lib import cache
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.experiments.pack import Pack
-from qgit_lib.experiments.packing import openie5_origin, with_openie5
-from qgit_lib.experiments.recording import record_run
-from qgit_lib.experiments.settings import Settings, with_settings
-from qgit_lib.experiments.vectors import vocabulary_of
+from qgit_lib.experiments.training.pack import Pack
+from qgit_lib.experiments.training.preparing import openie5_origin, with_openie5
+from qgit_lib.experiments.training.recording import record_run
+from qgit_lib.experiments.training.settings import Settings, with_settings
+from qgit_lib.experiments.training.vectors import vocabulary_of
 from qgit_lib.own_text.batches import analysed, naming
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts

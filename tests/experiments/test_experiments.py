@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import packing
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack, with_oracle_relation
-from qgit_lib.experiments.recording import record_run
+from qgit_lib.experiments.training import preparing
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack, with_oracle_relation
+from qgit_lib.experiments.training.recording import record_run
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import configure
 from qgit_lib.relations import Relation
@@ -31,9 +31,9 @@ def test_the_oracles_pack_changes_test_relations_and_holds_no_test_question(on_s
 
 def test_a_tenth_is_whole_articles_of_training_alone(on_sample):
     articles = splits.load_split("du", "train")["article"]
-    kept = articles[packing.experiment_examples("du", "train", "tenth").index]
+    kept = articles[preparing.experiment_examples("du", "train", "tenth").index]
     assert kept.nunique() == -(-articles.nunique() // 10) and len(kept) == articles.isin(kept).sum()
-    assert len(packing.experiment_examples("du", "dev", "tenth")) == len(splits.load_split("du", "dev"))
+    assert len(preparing.experiment_examples("du", "dev", "tenth")) == len(splits.load_split("du", "dev"))
 
 
 def test_an_experiment_trains_only_on_its_own_pack(on_sample, tmp_path):

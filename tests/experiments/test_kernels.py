@@ -9,8 +9,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
 from qgit_lib import devices
-from qgit_lib.experiments import kernels
-from qgit_lib.experiments.checkpoints import train_resumably
+from qgit_lib.experiments.training import kernels
+from qgit_lib.experiments.training.checkpoints import train_resumably
 from qgit_lib.questions import training
 from qgit_lib.questions.batching import Step
 from qgit_lib.questions.config import PRESETS

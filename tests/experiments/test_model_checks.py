@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from qgit_lib.experiments import model_checks
+from qgit_lib.experiments.training import model_checks
 from qgit_lib.pretrained.sources import Source
 
 MODEL = """

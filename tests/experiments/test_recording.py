@@ -7,7 +7,8 @@ import torch
 
 from qgit_lib import cache, disk
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import allocator, decodings, kernels, provenance, recording
+from qgit_lib.experiments.recorded import provenance
+from qgit_lib.experiments.training import allocator, decodings, kernels, recording
 from qgit_lib.pretrained.generators import load_model
 from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import training

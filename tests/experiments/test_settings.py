@@ -8,7 +8,7 @@ import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.settings import as_assignments, plan_run, read_settings
+from qgit_lib.experiments.training.settings import as_assignments, plan_run, read_settings
 from qgit_lib.questions.config import OWN_PRESETS, PRESETS, Search, configure, stored_config
 from qgit_lib.questions.runs import load_run, run_name
 

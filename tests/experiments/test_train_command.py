@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from qgit_lib import store
-from qgit_lib.experiments.pack import load_pack
+from qgit_lib.experiments.training.pack import load_pack
 from qgit_lib.pretrained.named import SHIPPED_RUN, weights_of
 from qgit_lib.questions import training
 from qgit_lib.questions.batching import encode

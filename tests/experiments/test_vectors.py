@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.vectors import glove_vectors, vocabulary_of
+from qgit_lib.experiments.training.vectors import glove_vectors, vocabulary_of
 from qgit_lib.questions.vocabulary import spacy_vectors
 
 WORDS = ["mill", "leeds", "nato", "absent", "."]

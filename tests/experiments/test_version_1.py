@@ -5,7 +5,7 @@ Release 0.2.0 recorded those in version_1/ on the bundled sample. Never make the
 
 from pathlib import Path
 
-from qgit_lib.experiments.tools import openie, qa_check, sentences
+from qgit_lib.experiments.recorded import openie, qa_check, sentences
 from qgit_lib.it import corpus, parsers
 from qgit_lib.it.features import Word
 from qgit_lib.questions import splits

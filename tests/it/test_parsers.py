@@ -4,7 +4,7 @@ import pytest
 
 from qgit_lib import parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.tools import parses
+from qgit_lib.experiments.tools import record_parses
 from qgit_lib.it import corpus, features, measures, models, parsers
 from qgit_lib.report import published
 
@@ -28,7 +28,7 @@ def test_a_recorded_parse_reads_back_whole_and_holds_no_text(tmp_path, monkeypat
     monkeypatch.setitem(parsers.RECORDED, "spacy-sm", parsing.MODEL)
     nlp = parsing.pipeline()
     monkeypatch.setattr("spacy.load", lambda _: nlp)
-    run = parses.record(DOCUMENTS, "spacy-sm", tmp_path)
+    run = record_parses.record(DOCUMENTS, "spacy-sm", tmp_path)
     assert parsers.parsed(DOCUMENTS, "spacy-sm", tmp_path) == parsers.parsed(DOCUMENTS)
     assert (run.table("tokens")["lemma"] == "").mean() > 0.7
     recorded, direct = (

@@ -7,9 +7,9 @@ from scipy.stats import ttest_ind
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import it_protocols, it_study
-from qgit_lib.experiments.it_study import PLAIN, Study
-from qgit_lib.experiments.tools import catalogue, it_classifier
+from qgit_lib.experiments.recorded import catalogue, it_classifier, it_protocols, it_study
+from qgit_lib.experiments.recorded.it_study import PLAIN, Study
+from qgit_lib.experiments.tools import record_it_classifier
 from qgit_lib.it import corpus, models
 
 DOCUMENTS = corpus.load(sample=True)
@@ -46,7 +46,7 @@ def test_the_choice_does_not_read_the_evaluation_set(tmp_path):
 
 
 def test_answers_are_not_recorded_without_the_parses(tmp_path):
-    for record in (it_study.record, it_classifier.record):
+    for record in (it_study.record, record_it_classifier.record):
         with pytest.raises(QgitError, match="qgit record nlp4j"):
             record(DOCUMENTS, tmp_path)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qgit_lib.experiments import roberta_run
+from qgit_lib.experiments.recorded import roberta_run
 from qgit_lib.it import classifier, corpus
 from qgit_lib.pretrained import roberta_head
 

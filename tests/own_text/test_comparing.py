@@ -18,7 +18,7 @@ import qgit_lib
 from qgit_lib import stats
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.recorded.run_writer import add_table
 from qgit_lib.own_text.comparing import Standings
 from qgit_lib.own_text.entries import Entry
 from qgit_lib.questions import runs, splits

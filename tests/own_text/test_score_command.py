@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import qgit_lib
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.recorded.run_writer import add_table
 from qgit_lib.own_text.scoring import read_aligned, read_predictions
 from qgit_lib.questions import runs, splits, squad
 from qgit_lib.questions.config import Config

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from qgit_lib.experiments.pack import Pack
-from qgit_lib.experiments.recording import record_run
+from qgit_lib.experiments.training.pack import Pack
+from qgit_lib.experiments.training.recording import record_run
 from qgit_lib.pretrained.t5_prompts import Prompt, Prompts
 from qgit_lib.questions.config import Search, configure
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from qgit_lib.experiments import news
+from qgit_lib.experiments.recorded import news
 from qgit_lib.it import corpus
 from qgit_lib.pretrained import roberta
 

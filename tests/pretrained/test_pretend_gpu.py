@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 import qgit_lib
 from qgit_lib import devices
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import recording
+from qgit_lib.experiments.training import recording
 from qgit_lib.pretrained import named, reader, roberta
 from qgit_lib.questions import systems, training
 from qgit_lib.questions.config import OWN_PRESETS, configure

@@ -13,7 +13,7 @@ from transformers import RobertaConfig
 import qgit_lib
 from qgit_lib import disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import news, roberta_run
+from qgit_lib.experiments.recorded import news, roberta_run
 from qgit_lib.it import classifier, corpus, recording
 from qgit_lib.it.classifier import classify, classify_all
 from qgit_lib.it.corpus import LABELS

@@ -14,10 +14,10 @@ from safetensors.torch import load_file, save_file
 import qgit_lib
 from qgit_lib import corpora, disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import checkpoints, recording
-from qgit_lib.experiments.checkpoints import train_resumably
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
+from qgit_lib.experiments.training import checkpoints, recording
+from qgit_lib.experiments.training.checkpoints import train_resumably
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.own_text.training import train_on_file
 from qgit_lib.pretrained import t5
 from qgit_lib.pretrained.generators import load_model
@@ -63,7 +63,9 @@ def test_length_penalties_are_tried_until_the_score_falls(
     t5_config, text_pack, tmp_path, monkeypatch, scores, tried, chosen
 ):
     given = iter([*scores[:tried], 0])  # the last is for all of dev
-    monkeypatch.setattr("qgit_lib.experiments.decodings.bleu_and_length", lambda *_: {"B4": next(given)})
+    monkeypatch.setattr(
+        "qgit_lib.experiments.training.decodings.bleu_and_length", lambda *_: {"B4": next(given)}
+    )
     config = replace(t5_config, length_penalties=(1.0, 2.0, 3.0, 4.0))
     run = recording.record_run(config, replace(text_pack, train=text_pack.dev), "cpu", tmp_path)
     assert [trial["B4"] for trial in run.record["length_penalties"]] == scores[:tried]

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from qgit_lib.experiments import checkpoints
-from qgit_lib.experiments.checkpoints import train_resumably
-from qgit_lib.experiments.pack import load_pack
+from qgit_lib.experiments.training import checkpoints
+from qgit_lib.experiments.training.checkpoints import train_resumably
+from qgit_lib.experiments.training.pack import load_pack
 from qgit_lib.pretrained.generators import load_model
 from qgit_lib.pretrained.t5 import TunedT5
 from qgit_lib.pretrained.t5_prompts import Prompt

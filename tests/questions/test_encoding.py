@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from qgit_lib.experiments import decodings
+from qgit_lib.experiments.training import decodings
 from qgit_lib.questions.batching import BEGIN, INSIDE, OUTSIDE, Batcher, by_length, encode, shuffled
 from qgit_lib.questions.examples import Example
 from qgit_lib.questions.vocabulary import END, SPECIAL, commonest_words

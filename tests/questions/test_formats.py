@@ -14,8 +14,8 @@ from safetensors.torch import load_file, save_file
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import checkpoints, pack
-from qgit_lib.experiments.checkpoints import train_resumably
+from qgit_lib.experiments.training import checkpoints, pack
+from qgit_lib.experiments.training.checkpoints import train_resumably
 from qgit_lib.pretrained import generators
 from qgit_lib.questions import runs, training
 from qgit_lib.questions.batching import Batcher

@@ -9,10 +9,10 @@ import pytest
 
 from qgit_lib import store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import recording
 from qgit_lib.experiments.grid import record_grid, record_tools
-from qgit_lib.experiments.run_writer import add_table
-from qgit_lib.experiments.tools import catalogue
+from qgit_lib.experiments.recorded import catalogue
+from qgit_lib.experiments.recorded.run_writer import add_table
+from qgit_lib.experiments.training import recording
 from qgit_lib.pretrained.named import SHIPPED, SHIPPED_RUN, has_weights, weights_of
 from qgit_lib.questions import evaluation, runs, splits
 from qgit_lib.questions.config import PRESETS, Config, Search, configure

@@ -10,8 +10,8 @@ import pytest
 
 from qgit_lib import corpora, disk
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.config import Config
 from qgit_lib.questions.examples import Example

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from qgit_lib.experiments.model_checks import CHECKS, Subject, failure
+from qgit_lib.experiments.training.model_checks import CHECKS, Subject, failure
 from qgit_lib.questions import batching
 from qgit_lib.questions.models import base
 from qgit_lib.questions.systems import SYSTEMS

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import checkpoints
-from qgit_lib.experiments.checkpoints import train_resumably
+from qgit_lib.experiments.training import checkpoints
+from qgit_lib.experiments.training.checkpoints import train_resumably
 from qgit_lib.questions import training
 from qgit_lib.questions.config import configure
 

@@ -4,7 +4,7 @@ import pytest
 
 from qgit_lib import corpora, stats
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.tools import openie_output
+from qgit_lib.experiments.recorded import openie_output
 from qgit_lib.relations import carb
 from qgit_lib.relations.carb import rule_tuples
 

@@ -6,7 +6,7 @@ folder.
 
 from pathlib import Path
 
-from qgit_lib.experiments.tools import tagger_run
+from qgit_lib.experiments.recorded import tagger_run
 
 STORED = Path(__file__).with_name("version_1")
 

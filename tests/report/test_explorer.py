@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.recorded.run_writer import add_table
 from qgit_lib.questions import runs, splits
 from qgit_lib.questions.config import configure
 from qgit_lib.questions.evaluation import Evaluation

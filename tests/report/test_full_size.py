@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from qgit_lib.experiments.execution import execute
-from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.recorded.run_writer import add_table
 from qgit_lib.questions import evaluation, runs, splits
 from qgit_lib.questions.full_size import FullSize
 from qgit_lib.report import answers

@@ -1,1 +1,1 @@
-"""Tools whose output is recorded, so that the notebooks need none of them. `catalogue` lists them."""
+"""Running the outside tools whose output is recorded. `recorders` lists them."""

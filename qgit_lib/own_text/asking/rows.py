@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.experiments.tools.openie_output import align
+from qgit_lib.experiments.recorded.openie_output import align
 from qgit_lib.own_text.answers.proposing import Proposal, propose
 from qgit_lib.own_text.asking.writer import PAPERS, SLOW_BATCH, Request, Writer
 from qgit_lib.own_text.batches import Size, analysed, batches, naming

@@ -7,13 +7,14 @@ import pytest
 
 from qgit_lib import corpora, parsing
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
-from qgit_lib.experiments.recording import record_run
+from qgit_lib.experiments.recorded import tagger_run
+from qgit_lib.experiments.recorded.tagger_run import recorded_tuples
+from qgit_lib.experiments.tools import record_tagger, tagger_training
 from qgit_lib.experiments.tools import tagger as extraction
-from qgit_lib.experiments.tools import tagger_run, tagger_training
 from qgit_lib.experiments.tools.tagger import TaggedSentence, open_tagger, start
-from qgit_lib.experiments.tools.tagger_run import recorded_tuples
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
+from qgit_lib.experiments.training.recording import record_run
 from qgit_lib.questions import splits
 from qgit_lib.questions.config import configure
 from qgit_lib.relations import carb
@@ -58,7 +59,7 @@ def test_recording_serves_the_notebooks_and_batches_change_nothing(archive, tmp_
     config = configure(preset="smoke")
     run = record_run(config, load_pack(split_pack("du", config)), "cpu", tmp_path)
     assert tagger_run.tagger_examples(tmp_path) is None and not run.has("allennlp")
-    tagger_run.record(archive, tmp_path)
+    record_tagger.record(archive, tmp_path)
 
     texts = [text.split() for text in carb.sentences(SENTENCES)]
     examples = tagger_run.tagger_examples(tmp_path)

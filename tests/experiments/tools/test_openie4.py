@@ -7,7 +7,8 @@ import pytest
 
 from qgit_lib import workers
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.tools import notation, openie
+from qgit_lib.experiments.recorded import notation, openie
+from qgit_lib.experiments.tools import record_openie
 from qgit_lib.relations import Relation
 
 STAND_IN = f"""#!{sys.executable}
@@ -36,7 +37,7 @@ def asked(tmp_path, monkeypatch):
         path.chmod(0o755)
     for name, path in {"QGIT_JAVA": "java", "ASKED": "asked", "QGIT_CACHE": "cache"}.items():
         monkeypatch.setenv(name, str(tmp_path / path))
-    monkeypatch.setattr(openie, "PATIENCE", 1.0)
+    monkeypatch.setattr(record_openie, "PATIENCE", 1.0)
     return lambda: (tmp_path / "asked").read_text().splitlines()
 
 
@@ -51,7 +52,7 @@ def test_it_survives_bad_sentences_and_records_the_rest(asked, tmp_path, on_samp
     ]
     examples = [example_of(f"*{text}") for text in [*texts, "Never seen"]]
     monkeypatch.setattr(openie, "load_examples", lambda *_: examples[:-1])
-    run = openie.record(tmp_path)
+    run = record_openie.record(tmp_path)
     assert (run.record["sentences"], run.record["failed"]) == (6, 4) and asked() == texts
     found = [list(example.alternatives) for example in openie.with_openie(examples, tmp_path)]
     wanted = [Relation((0,), ("is", 1), ((2,),), 0.877)]
@@ -66,22 +67,22 @@ def test_it_resumes_after_a_kill_in_the_middle_of_a_line(asked, tmp_path):
         tmp_path / "journal",
         ["Ada built mills", "Bo will crash", "Ed sold wool", "Flo sang songs"],
     )
-    first = openie.extract(texts, journal)
+    first = record_openie.extract(texts, journal)
     journal.write_bytes(journal.read_bytes()[:-20])
-    assert openie.extract(texts, journal) == first == openie.extract(texts, journal)
+    assert record_openie.extract(texts, journal) == first == record_openie.extract(texts, journal)
     assert asked() == [*texts, texts[-1]]
 
 
 def test_a_tool_that_always_stops_is_an_error_and_loses_no_sentence(asked, tmp_path):
     with pytest.raises(workers.WorkerStopped, match="Open IE"):
-        openie.extract([f"Number {n} crash" for n in range(9)], tmp_path / "journal")
-    assert len(asked()) == openie.MOST_IN_A_ROW and not (tmp_path / "journal").read_text()
+        record_openie.extract([f"Number {n} crash" for n in range(9)], tmp_path / "journal")
+    assert len(asked()) == record_openie.MOST_IN_A_ROW and not (tmp_path / "journal").read_text()
 
 
 def test_a_missing_tool_names_the_command(tmp_path, monkeypatch):
     monkeypatch.setenv("QGIT_JAVA", str(tmp_path))
     with pytest.raises(QgitError, match="make java"):
-        openie.record(tmp_path)
+        record_openie.record(tmp_path)
 
 
 def test_any_relation_survives_its_notation():

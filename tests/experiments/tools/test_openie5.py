@@ -4,8 +4,8 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.tools import openie_output
-from qgit_lib.experiments.tools.openie_output import relations_of
+from qgit_lib.experiments.recorded import openie_output
+from qgit_lib.experiments.recorded.openie_output import relations_of
 from qgit_lib.relations import carb
 
 SAMPLE = corpora.SAMPLE / "carb/openie5_output.txt"

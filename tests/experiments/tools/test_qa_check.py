@@ -3,11 +3,12 @@ import re
 import pandas as pd
 import pytest
 
-from qgit_lib.experiments import recording
-from qgit_lib.experiments.pack import load_pack
-from qgit_lib.experiments.packing import split_pack
-from qgit_lib.experiments.run_writer import add_table
-from qgit_lib.experiments.tools import qa_check
+from qgit_lib.experiments.recorded import qa_check
+from qgit_lib.experiments.recorded.run_writer import add_table
+from qgit_lib.experiments.tools import record_qa
+from qgit_lib.experiments.training import recording
+from qgit_lib.experiments.training.pack import load_pack
+from qgit_lib.experiments.training.preparing import split_pack
 from qgit_lib.pretrained import reader
 from qgit_lib.pretrained.grounding import invented
 from qgit_lib.questions import splits, squad
@@ -45,8 +46,8 @@ def test_a_record_scores_each_system_until_its_questions_change(on_sample, tmp_p
     config = configure("no-relation", "smoke")
     run = recording.record_run(config, load_pack(split_pack("zhou", config)), "cpu", tmp_path)
     answers = splits.load_split("zhou", "test")["answer"].tolist()
-    monkeypatch.setattr(qa_check, "replies", lambda *_: ["wrong", *answers[1:]])
-    qa_check.record(Evaluation("zhou", "smoke", tmp_path))
+    monkeypatch.setattr(record_qa, "replies", lambda *_: ["wrong", *answers[1:]])
+    record_qa.record(Evaluation("zhou", "smoke", tmp_path))
     found = (
         qa_check.recorded(zhou := Evaluation("zhou", "smoke", tmp_path)).groupby("system")["answered"].sum()
     )

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from qgit_lib import parsing
-from qgit_lib.experiments.run_writer import add_table
-from qgit_lib.experiments.tools import sentences
+from qgit_lib.experiments.recorded import sentences
+from qgit_lib.experiments.recorded.run_writer import add_table
+from qgit_lib.experiments.tools import record_sentences
 from qgit_lib.questions import splits
 
 
@@ -17,7 +18,7 @@ def untagged(examples):
 def test_the_record_gives_what_parsing_does(split, part, on_sample, tmp_path, monkeypatch):
     table, examples = sentences.load_split(split, part, tmp_path), splits.load_examples(split, part)
     assert sentences.find(tmp_path) is None
-    sentences.record(tmp_path)
+    record_sentences.record(tmp_path)
     for module, name in ((parsing, "parse"), (splits, "load_split"), (splits, "load_examples")):
         monkeypatch.delattr(module, name)
     pd.testing.assert_frame_equal(sentences.load_split(split, part, tmp_path), table)
@@ -25,7 +26,7 @@ def test_the_record_gives_what_parsing_does(split, part, on_sample, tmp_path, mo
 
 
 def test_a_sentence_that_the_record_lacks_is_parsed(on_sample, tmp_path):
-    run = sentences.record(tmp_path)
+    run = record_sentences.record(tmp_path)
     add_table(run, "relations", run.table("relations")[3:])
     assert untagged(sentences.load_examples("zhou", "train", tmp_path)) == untagged(
         splits.load_examples("zhou", "train")

@@ -8,8 +8,8 @@ import pytest
 
 from qgit_lib import corpora
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.run_writer import Recording
-from qgit_lib.experiments.tools import notation, tagger_run
+from qgit_lib.experiments.recorded import notation, tagger_run
+from qgit_lib.experiments.recorded.run_writer import Recording
 from qgit_lib.experiments.tools.tagger import TaggedSentence, read_tags, verbs
 from qgit_lib.experiments.tools.tagger_training import (
     COMMON_WORDS,

@@ -11,9 +11,10 @@ import pandas as pd
 
 from qgit_lib import cache, disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.pack import FORMAT, TEXT_FORMAT, Pack
-from qgit_lib.experiments.tools import openie, openie_output
-from qgit_lib.experiments.vectors import vocabulary_of
+from qgit_lib.experiments.recorded import openie, openie_output
+from qgit_lib.experiments.recorded.catalogue import COMMANDS
+from qgit_lib.experiments.training.pack import FORMAT, TEXT_FORMAT, Pack
+from qgit_lib.experiments.training.vectors import vocabulary_of
 from qgit_lib.pretrained.t5_data import split_prompts
 from qgit_lib.questions import splits
 from qgit_lib.questions.batching import encode
@@ -99,7 +100,7 @@ def experiment_examples(split: str, part: str, experiment: str | None) -> pd.Ser
         found = openie.with_openie(load_examples(split, part)) if split == "du" else None
         if found is None:
             raise QgitError(
-                f"Open IE 4's relations are not recorded for {split}. For du, run: {openie.COMMAND}"
+                f"Open IE 4's relations are not recorded for {split}. For du, run: {COMMANDS['openie']}"
             )
         return found
     examples = load_examples(split, part)

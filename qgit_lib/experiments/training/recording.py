@@ -16,8 +16,9 @@ import pandas as pd
 
 from qgit_lib import cache, corpora, devices, disk, store
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import allocator, checkpoints, decodings, kernels, provenance, run_writer
-from qgit_lib.experiments.pack import Pack
+from qgit_lib.experiments.recorded import provenance, run_writer
+from qgit_lib.experiments.training import allocator, checkpoints, decodings, kernels
+from qgit_lib.experiments.training.pack import Pack
 from qgit_lib.pretrained.generators import load_model, model_file, new_model
 from qgit_lib.pretrained.named import is_standard
 from qgit_lib.pretrained.sources import Source

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from qgit_lib import devices, store
-from qgit_lib.experiments.pack import Pack
-from qgit_lib.experiments.run_writer import add_table
+from qgit_lib.experiments.recorded.run_writer import add_table
+from qgit_lib.experiments.training.pack import Pack
 from qgit_lib.pretrained.generators import load_model
 from qgit_lib.pretrained.named import weights_of
 from qgit_lib.questions import splits

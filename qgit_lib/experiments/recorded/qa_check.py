@@ -1,22 +1,16 @@
 """Two checks on a question that BLEU does not make: does it invent a name, and can it be answered?
 
-`record` applies both to every system's questions for one fixed sample of the Zhou test set. Du's would not
+The run holds both for every system's questions for one fixed sample of the Zhou test set. Du's would not
 do, since the question answering (QA) model was trained on its articles.
 """
 
-import json
 from pathlib import Path
 
 import pandas as pd
-import torch
 
-from qgit_lib import cache, store
-from qgit_lib.devices import find_device, precision
-from qgit_lib.errors import QgitError, progress
-from qgit_lib.experiments import run_writer
-from qgit_lib.pretrained import hub
+from qgit_lib import cache, corpora, store
 from qgit_lib.pretrained.grounding import invented
-from qgit_lib.pretrained.reader import LEAST_F1, LONGEST_REPLY, READER, STRIDE, WINDOW, overlap, replies
+from qgit_lib.pretrained.reader import LEAST_F1, overlap
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.evaluation import Evaluation, recorded_grid
 from qgit_lib.questions.typesetting import names, typeset
@@ -27,7 +21,12 @@ REFERENCES = "references"
 COLUMNS = ["id", "system", "invented", "reply"]
 
 
-def _questions(zhou: Evaluation) -> pd.DataFrame:
+def checked_systems(runs: Path | str | None) -> Evaluation:
+    """The report's runs on Zhou, in the folder `runs`."""
+    return Evaluation("zhou", "smoke" if corpora.on_sample() else "compact", runs)
+
+
+def sampled_questions(zhou: Evaluation) -> pd.DataFrame:
     """The fixed sample, with a column of lower-cased tokens for the references and for each system."""
     systems = [run.config.system for run in recorded_grid(zhou.preset, zhou.runs) if run.split == "zhou"]
     sample = splits.fixed_sample(zhou.test, ITEMS).index
@@ -54,42 +53,13 @@ def with_inventions(questions: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(rows, questions.index, ["context", "question", "invented"])
 
 
-def record(zhou: Evaluation, replace: bool = False, device: str = "auto") -> store.Run:
-    """Record both checks for the systems on Zhou, beside their runs. It resumes at a whole system."""
-    bfloat16 = precision(find_device(device)) == "bfloat16"
-    runs = Path(zhou.runs or store.default_runs())
-    asked = _questions(zhou)
-    if len(asked.columns) == 1:
-        raise QgitError(
-            f"{runs} has no run on the Zhou split to check. Train some: qgit reproduce --train-missing"
-        )
-    planned = {"reader": READER, "questions": _fingerprints(asked)}
-    recording = run_writer.Recording(runs / RUN, planned, ["checks"], replace)
-    tables = []
-    for name in progress(asked.columns, "Checking", unit="system"):
-        table = with_inventions(asked[name]).assign(id=zhou.test["id"], system=name)
-        found = _cached_replies(table["question"].tolist(), table["context"].tolist(), device, bfloat16)
-        table["reply"] = [" ".join(reply.split()) for reply in found]
-        tables.append(table[COLUMNS])
-    return recording.finish({"items": len(asked), "bfloat16": bfloat16}, {"checks": pd.concat(tables)})
-
-
-def _cached_replies(questions: list[str], texts: list[str], device: str, bfloat16: bool) -> list[str]:
-    def write(path: Path) -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            path.write_text(json.dumps(replies(questions, texts, device, "Answering")))
-
-    key = READER, hub.PINNED[READER].revision, WINDOW, STRIDE, LONGEST_REPLY, bfloat16, questions, texts
-    return json.loads(cache.derived("replies.json", key, write).read_text())
-
-
-def _fingerprints(asked: pd.DataFrame) -> dict[str, str]:
+def fingerprints(asked: pd.DataFrame) -> dict[str, str]:
     return {name: cache.fingerprint(asked[name].tolist()) for name in asked}
 
 
 def find(zhou: Evaluation) -> store.Run | None:
     """The run, if it has checked today's questions of every system."""
-    return store.find_run(zhou.runs, RUN, questions=_fingerprints(_questions(zhou)))
+    return store.find_run(zhou.runs, RUN, questions=fingerprints(sampled_questions(zhou)))
 
 
 def recorded(zhou: Evaluation) -> pd.DataFrame:
@@ -100,7 +70,7 @@ def recorded(zhou: Evaluation) -> pd.DataFrame:
     run = store.find_run(zhou.runs, RUN)
     checked = run.record["questions"] if run else {}
     current = [
-        name for name, digest in _fingerprints(_questions(zhou)).items() if checked.get(name) == digest
+        name for name, digest in fingerprints(sampled_questions(zhou)).items() if checked.get(name) == digest
     ]
     table = run.table("checks") if run else pd.DataFrame(columns=COLUMNS)
     table = table[table["system"].isin(current)].join(

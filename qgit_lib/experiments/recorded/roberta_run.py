@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qgit_lib import cache, store
-from qgit_lib.experiments import news
+from qgit_lib.experiments.recorded import news
 from qgit_lib.it import corpus
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.models import MERGED

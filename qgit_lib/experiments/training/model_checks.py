@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from qgit_lib.experiments import tiny
+from qgit_lib.experiments.training import tiny
 from qgit_lib.pretrained.generators import load_model, model_file
 from qgit_lib.pretrained.sources import Source
 from qgit_lib.questions.batching import Batch, encode

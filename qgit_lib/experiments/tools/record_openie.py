@@ -1,9 +1,4 @@
-"""Recording Open IE 4's relations for the Du split.
-
-Open IE 4 is the n-ary core of the OpenIE 5 that Li et al. used. It lacks OpenIE 5's handling of numbers and
-conjunctions, and its licence is for research only. The recorded table has a row for each sentence: a
-fingerprint of its tokens, and the `notation` of its relations.
-"""
+"""Running Open IE 4 over the Du split's sentences, and recording its relations."""
 
 import json
 import logging
@@ -17,20 +12,15 @@ import pandas as pd
 
 from qgit_lib import cache, store, workers
 from qgit_lib.errors import progress
-from qgit_lib.experiments import run_writer
-from qgit_lib.experiments.tools import environments, notation
-from qgit_lib.experiments.tools.openie_output import relations_of
+from qgit_lib.experiments.recorded import notation, run_writer
+from qgit_lib.experiments.recorded.openie import RUN, fingerprint
+from qgit_lib.experiments.recorded.openie_output import relations_of
+from qgit_lib.experiments.tools import environments
 from qgit_lib.questions import squad
-from qgit_lib.questions.examples import Example
 from qgit_lib.questions.splits import du_source, load_examples
 
-RUN = "openie-4"
-COMMAND = "make java && qgit record openie"
 PATIENCE = 60.0  # seconds for one sentence, which usually takes a twentieth of one
 MOST_IN_A_ROW = 5  # sentences that may stop the tool before it counts as broken itself
-
-type Words = tuple[str, ...]
-
 log = logging.getLogger(__name__)
 
 
@@ -81,31 +71,8 @@ def record(runs: Path, overwrite: bool = False) -> store.Run:
         output = Path(scratch, "rows.tsv")
         output.write_text("".join(filter(None, rows.values())), "utf-8")
         found = relations_of(output, distinct)
-    table = pd.DataFrame({"sentence": list(map(_fingerprint, found))})
+    table = pd.DataFrame({"sentence": list(map(fingerprint, found))})
     rounded = ([replace(one, confidence=round(one.confidence, 3)) for one in own] for own in found.values())
     table["relations"] = list(map(notation.write, rounded))
     results = {"sentences": len(distinct), "failed": sum(found is None for found in rows.values())}
     return recording.finish(results, {"relations": table})
-
-
-def find(runs: Path | str | None = None) -> store.Run | None:
-    """The run, if the folder `runs` has one for today's Du split."""
-    return store.find_run(runs, RUN, source=du_source())
-
-
-def with_openie(examples: pd.Series, runs: Path | str | None = None) -> pd.Series | None:
-    """Examples of the Du split with Open IE 4's relations, if the folder `runs` has them recorded.
-
-    A sentence that was never recorded has none: another processor's rounding can move a sentence break.
-    """
-    run = find(runs)
-    if run is None:
-        return None
-    with store.reading(run.folder):
-        table = dict(run.table("relations").to_numpy())
-        relations = [notation.read(table.get(_fingerprint(example.words), "")) for example in examples]
-    return pd.Series(map(Example.with_relations, examples, relations))
-
-
-def _fingerprint(words: Words) -> str:
-    return cache.fingerprint(words)[:10]

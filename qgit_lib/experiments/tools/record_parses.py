@@ -8,7 +8,7 @@ import pandas as pd
 
 from qgit_lib import parsing, store
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.experiments import run_writer
+from qgit_lib.experiments.recorded import run_writer
 from qgit_lib.experiments.tools import environments
 from qgit_lib.it.corpus import Document
 from qgit_lib.it.parsers import RECORDED, Parse, Word, parse_corpus, source, tokenised

@@ -9,7 +9,7 @@ import torch
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments import provenance
+from qgit_lib.experiments.recorded import provenance
 from qgit_lib.questions import training
 from qgit_lib.questions.batching import TrainingData
 from qgit_lib.questions.models import System

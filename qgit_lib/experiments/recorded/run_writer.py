@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from qgit_lib.cache import fingerprint
 from qgit_lib.disk import check_writable, scratch_folder, write
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.provenance import commit
+from qgit_lib.experiments.recorded.provenance import commit
 from qgit_lib.store import RECORD, RUN_FORMAT, Record, Run, reading, table_file
 
 if TYPE_CHECKING:

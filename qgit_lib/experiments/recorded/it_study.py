@@ -17,8 +17,8 @@ import pandas as pd
 
 from qgit_lib import cache, store
 from qgit_lib.errors import QgitError, progress
-from qgit_lib.experiments import it_protocols, run_writer
-from qgit_lib.experiments.it_protocols import at_best_epoch, repeatedly_cross_validated
+from qgit_lib.experiments.recorded import it_protocols, run_writer
+from qgit_lib.experiments.recorded.it_protocols import at_best_epoch, repeatedly_cross_validated
 from qgit_lib.it import corpus, models, parsers
 from qgit_lib.it.corpus import LABELS, Document
 from qgit_lib.it.features import BIAS

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from qgit_lib.devices import precision
-from qgit_lib.experiments import allocator
+from qgit_lib.experiments.training import allocator
 from qgit_lib.questions import training
 from qgit_lib.questions.batching import Batch, Encoded, Step
 from qgit_lib.questions.config import AnyConfig, Config

@@ -13,35 +13,16 @@ import pandas as pd
 
 from qgit_lib import cache, corpora, disk, parsing, store
 from qgit_lib.errors import progress
-from qgit_lib.experiments import run_writer
-from qgit_lib.experiments.tools import notation
+from qgit_lib.experiments.recorded import notation
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.examples import EXAMPLES_VERSION, Example, Passage, Sentence
 
 RUN, TABLES = "squad-sentences", ("breaks", "relations")
 
 
-def record(runs: Path, replace: bool = False) -> store.Run:
-    """Record each paragraph's breaks, and the relations of each sentence that holds an answer."""
-    recording = run_writer.Recording(runs / RUN, {"source": _source()}, TABLES, replace)
-    items = squad.items("zhou", "train")
-    numbers, breaks, relations = _numbers(items), {}, {}
-    for item, passage in splits.passages(items, squad.TRAIN_FILE):
-        sentence = passage.sentence(passage.tokens(*item.place))
-        breaks[numbers[item.context]] = " ".join(map(str, passage.breaks[:-1]))
-        place = numbers[item.context], sentence.first, len(sentence.span)
-        relations[place] = notation.write(sentence.relations)
-    rows = [(*place, relations[place]) for place in sorted(relations)]
-    tables = {
-        "breaks": pd.DataFrame(sorted(breaks.items()), columns=["paragraph", "breaks"]),
-        "relations": pd.DataFrame(rows, columns=["paragraph", "first", "tokens", "relations"]),
-    }
-    return recording.finish({"parser": parsing.MODEL}, tables)
-
-
 def find(runs: Path | str | None = None) -> store.Run | None:
     """The run, if the folder `runs` has one for this corpus and these rules."""
-    return store.find_run(runs, RUN, source=_source())
+    return store.find_run(runs, RUN, source=source())
 
 
 def load_split(split: str, part: str, runs: Path | str | None = None) -> pd.DataFrame:
@@ -73,12 +54,12 @@ def _table(split: str, part: str, runs: Path | str | None, columns: list[str]) -
     )
 
 
-def _source() -> str:
+def source() -> str:
     found = splits.origin("zhou")
     return cache.fingerprint(found["data"], found["pipeline"], EXAMPLES_VERSION)
 
 
-def _numbers(items: Sequence[squad.Item]) -> dict[str, int]:
+def paragraph_numbers(items: Sequence[squad.Item]) -> dict[str, int]:
     """Paragraphs are numbered in alphabetical order, which is the same in every copy of the file."""
     return {text: number for number, text in enumerate(sorted({item.context for item in items}))}
 
@@ -104,7 +85,7 @@ class _RecordedPassage(Passage):
 
 def _passages(run: store.Run) -> Iterator[tuple[squad.Item, Passage]]:
     items = squad.items("zhou", "train")
-    numbers, breaks = _numbers(items), run.table("breaks")["breaks"].tolist()
+    numbers, breaks = paragraph_numbers(items), run.table("breaks")["breaks"].tolist()
     relations: dict[int, dict[range, str]] = defaultdict(dict)
     for paragraph, first, tokens, found in run.table("relations").itertuples(index=False):
         relations[int(paragraph)][range(int(first), int(first) + int(tokens))] = found
