@@ -45,7 +45,7 @@ def reproduce(
         raise QgitError("Give --retrain or --train-missing, not both.")
     if device != "auto" and not (retrain or train_missing or sample):
         raise QgitError("--device says where to train. Add --train-missing or --retrain.")
-    from qgit_lib.report.job import reproduce
+    from qgit_lib.report.site.job import reproduce
 
     train: Literal["all", "missing", "nothing"] = "nothing"
     if retrain or train_missing:

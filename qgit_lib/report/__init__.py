@@ -1,4 +1,4 @@
-"""What a notebook needs to set its results beside a paper's, and the running of notebooks into a report.
+"""What a notebook needs to set its results beside a paper's. `site/` makes the report from them.
 
 A notebook starts with `set_up`, shows tables with `compare`, and ends with `claims`.
 """

@@ -12,7 +12,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.experiments import execution, gpus
 from qgit_lib.questions import evaluation, runs
 from qgit_lib.questions.config import configure
-from qgit_lib.report import notebooks
+from qgit_lib.report.site import notebooks
 
 
 def test_each_run_keeps_its_executed_notebook_and_a_failure_stops_no_other(on_sample, tmp_path, monkeypatch):

@@ -9,10 +9,10 @@ import pytest
 from bs4 import BeautifulSoup
 
 from qgit_lib.errors import QgitError
-from qgit_lib.report import answers
 from qgit_lib.report.claims import Claims
-from qgit_lib.report.evidence import Evidence
 from qgit_lib.report.papers import data_file
+from qgit_lib.report.site import answers
+from qgit_lib.report.site.evidence import Evidence
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMITTED = Evidence.read(ROOT / "reports")

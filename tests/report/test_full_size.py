@@ -11,11 +11,11 @@ from qgit_lib.experiments.execution import execute
 from qgit_lib.experiments.recorded.run_writer import add_table
 from qgit_lib.questions import evaluation, runs, splits
 from qgit_lib.questions.full_size import FullSize
-from qgit_lib.report import answers
-from qgit_lib.report.carried import evidence_of, read_outputs
 from qgit_lib.report.claims import Claims
-from qgit_lib.report.evidence import Evidence
-from qgit_lib.report.summary_plots import summary_plot
+from qgit_lib.report.site import answers
+from qgit_lib.report.site.carried import evidence_of, read_outputs
+from qgit_lib.report.site.evidence import Evidence
+from qgit_lib.report.site.summary_plots import summary_plot
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMITTED = Evidence.read(ROOT / "reports")

@@ -12,7 +12,7 @@ from qgit_lib import corpora, disk, store
 from qgit_lib.cli import app
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.experiments.execution import NotebookFailed, execute
-from qgit_lib.report import notebooks
+from qgit_lib.report.site import notebooks
 
 RESULT = """
 from IPython.display import display
@@ -43,7 +43,7 @@ def trained(monkeypatch):
     def record_grid(runs, **options):
         calls.append({"runs": runs, "sample": corpora.on_sample()} | options)
 
-    monkeypatch.setattr("qgit_lib.report.job.record_grid", record_grid)
+    monkeypatch.setattr("qgit_lib.report.site.job.record_grid", record_grid)
     return calls
 
 

@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from qgit_lib.errors import QgitError
 from qgit_lib.report import Claim, claims
 from qgit_lib.report.comparison import compare
-from qgit_lib.report.pages import Report
+from qgit_lib.report.site.pages import Report
 
 STEMS = ["00_start_here", "01_a", "12_verdicts"]
 

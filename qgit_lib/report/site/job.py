@@ -14,10 +14,11 @@ from qgit_lib import corpora, disk, store
 from qgit_lib.experiments import execution
 from qgit_lib.experiments.grid import record_grid
 from qgit_lib.questions.config import configure
-from qgit_lib.report import answers, notebooks, report_folder
-from qgit_lib.report.carried import SUMMARY_PAGES
-from qgit_lib.report.evidence import Evidence
-from qgit_lib.report.pages import Report
+from qgit_lib.report import report_folder
+from qgit_lib.report.site import answers, notebooks
+from qgit_lib.report.site.carried import SUMMARY_PAGES
+from qgit_lib.report.site.evidence import Evidence
+from qgit_lib.report.site.pages import Report
 
 log = logging.getLogger(__name__)
 

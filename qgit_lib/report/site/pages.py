@@ -9,8 +9,12 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from qgit_lib import disk
-from qgit_lib.report import answers, guard, summary_plots
-from qgit_lib.report.carried import (
+from qgit_lib.report.claims import CLAIMS_MIME, VERDICTS, number
+from qgit_lib.report.comparison import MIME
+from qgit_lib.report.markup import render
+from qgit_lib.report.papers import PAPERS
+from qgit_lib.report.site import answers, guard, summary_plots
+from qgit_lib.report.site.carried import (
     SUMMARY_PAGES,
     Carried,
     csv_files,
@@ -19,12 +23,8 @@ from qgit_lib.report.carried import (
     read_outputs,
     read_pages,
 )
-from qgit_lib.report.cells import CODE_STYLE, cells_html, prose_html
-from qgit_lib.report.claims import CLAIMS_MIME, VERDICTS, number
-from qgit_lib.report.comparison import MIME
-from qgit_lib.report.evidence import Evidence
-from qgit_lib.report.markup import render
-from qgit_lib.report.papers import PAPERS
+from qgit_lib.report.site.cells import CODE_STYLE, cells_html, prose_html
+from qgit_lib.report.site.evidence import Evidence
 
 OWN_TEXT_PAGE = "11_your_own_text"  # its rows are the reader's, not a reproduction
 

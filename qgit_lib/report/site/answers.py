@@ -14,8 +14,8 @@ from nbformat import NotebookNode
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.report.claims import Claim, number
-from qgit_lib.report.evidence import Evidence
 from qgit_lib.report.papers import data_file
+from qgit_lib.report.site.evidence import Evidence
 
 BLOCK = re.compile(r"(<!-- answer: (\S+) -->\n).*?(<!-- end of answer -->)", re.DOTALL)
 

@@ -16,7 +16,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.experiments.execution import tagged
 from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, read_claims
 from qgit_lib.report.comparison import FIELDS, MIME
-from qgit_lib.report.evidence import Evidence
+from qgit_lib.report.site.evidence import Evidence
 
 MIME_PREFIX = "text/vnd.qgit."
 COLUMNS = {MIME: FIELDS, CLAIMS_MIME: CLAIM_FIELDS}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.report import summary_plots
-from qgit_lib.report.carried import csv_files, read_pages
+from qgit_lib.report.site import summary_plots
+from qgit_lib.report.site.carried import csv_files, read_pages
 
 DATA = {"real": "the real corpora", "sample": "the sample", "changed": "changed corpora"}
 DATA_FILES = ("results.csv", "claims.csv", *summary_plots.FILES.values())

@@ -20,11 +20,11 @@ from pygments.lexers import PythonLexer
 
 from qgit_lib.experiments.execution import tagged
 from qgit_lib.report import latex
-from qgit_lib.report.carried import LIVE, MIME_PREFIX, read_rows, results_csv, table_csv
 from qgit_lib.report.comparison import MIME
 from qgit_lib.report.legend import Legend
 from qgit_lib.report.markup import render
 from qgit_lib.report.papers import anchor
+from qgit_lib.report.site.carried import LIVE, MIME_PREFIX, read_rows, results_csv, table_csv
 
 CODE_STYLE = "\n".join(HtmlFormatter().get_token_style_defs(".highlight")).replace(" */\n", " */")
 TABLE_ANCHOR = re.compile(r'(?<=<div class="comparison" id=")[^"]*')

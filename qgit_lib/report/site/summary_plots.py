@@ -10,8 +10,8 @@ from matplotlib.figure import Figure, SubFigure
 from PIL import Image
 
 from qgit_lib.report.comparison import FIGURES
-from qgit_lib.report.evidence import Evidence
 from qgit_lib.report.plots import COLOURS, PUBLISHED, STYLE
+from qgit_lib.report.site.evidence import Evidence
 
 FILES = {"li2019": "verdicts.png", "lee2016": "verdicts-lee2016.png"}
 GAINS = {"Du, our extractor": "du_gain", "Du, OpenIE": "openie_gain", "Zhou, our extractor": "zhou_gain"}

@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 from qgit_lib import cache, corpora, disk
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.execution import notebooks_folder, tagged
-from qgit_lib.report import answers
+from qgit_lib.report.site import answers
 
 STAMP = "qgit_cells"  # in a copy's metadata: the fingerprint of its cells as qgit wrote them
 

@@ -1,0 +1,1 @@
+"""The site: running the notebooks, and writing their pages, the index and the answers."""
