@@ -2,8 +2,10 @@
 
 import ast
 import importlib
+import json
 import re
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -15,7 +17,7 @@ FILES = {
     for path in (ROOT / "qgit_lib").rglob("*.py")
 }
 CORE_PARTS = {"errors", "disk", "cache", "store", "corpora", "parsing", "stats", "devices", "workers"}
-CORE_PARTS |= {"relations", "questions", "it"}
+CORE_PARTS |= {"weights_files", "relations", "questions", "it"}
 BUILT_ON_IT = {"qgit_lib.it.classifier", "qgit_lib.it.recording", "qgit_lib.it.calibration"}
 
 
@@ -79,6 +81,35 @@ def test_only_the_experiments_write_runs():
     writers = {module for module in FILES if names_in(module) & {"Recording", "add_table"}}
     assert {"qgit_lib.experiments.training.recording", "qgit_lib.it.recording"} <= writers
     assert {part(module) for module in writers - BUILT_ON_IT} == {"experiments"}
+
+
+def test_no_two_folders_import_each_other_and_none_is_a_heap():
+    def folder(module):
+        return FILES[module].parent
+
+    graph = {}
+    for module in FILES.keys() - BUILT_ON_IT - {"qgit_lib", "qgit_lib.__main__"}:
+        graph.setdefault(folder(module), set()).update(map(folder, imported(module) - BUILT_ON_IT))
+    TopologicalSorter({own: others - {own} for own, others in graph.items()}).prepare()
+    assert max(Counter(folder(module) for module in FILES if FILES[module].stem != "__init__").values()) <= 16
+
+
+def test_each_part_imports_only_those_before_it():
+    order = ["pretrained", "experiments", "own_text", "report", "cli"]
+    for module in (module for module in FILES if part(module) in order):
+        later = order[order.index(part(module)) + 1 :]
+        assert not [name for name in imported(module) if part(name) in later], module
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/0*.ipynb")), ids=lambda path: path.stem)
+def test_a_papers_notebook_imports_no_tool_and_no_training(path):
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    reached, waiting = set(), {name if name in FILES else name.rpartition(".")[0] for name in imports(code)}
+    while waiting := waiting - reached - {"qgit_lib"}:
+        reached |= waiting
+        waiting = set().union(*map(imported, waiting))
+    assert not [name for name in reached if re.search(r"experiments\.(tools|training|grid)", name)]
 
 
 def test_no_import_goes_round_in_a_circle():

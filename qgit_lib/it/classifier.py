@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from qgit_lib import disk, parsing
+from qgit_lib import disk, parsing, weights_files
 from qgit_lib.errors import QgitError
 from qgit_lib.it import features, parsers
 from qgit_lib.it.corpus import LABELS
 from qgit_lib.own_text.cutting import UNBROKEN, pieces
-from qgit_lib.pretrained import roberta, weights_files
+from qgit_lib.pretrained import roberta
 from qgit_lib.pretrained.roberta_head import Head, HeadSettings
 
 FORMAT = "qgit-it-features"

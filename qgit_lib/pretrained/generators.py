@@ -1,29 +1,29 @@
-"""A question generator of either kind, recurrent or T5: building, saving and loading one."""
+"""A question generator of either kind, recurrent or T5: building one, and the file of either kind."""
 
 import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from qgit_lib import disk, store
+from qgit_lib import disk, store, weights_files
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.pretrained import hub, weights_files
-from qgit_lib.pretrained.sources import Source, is_own
+from qgit_lib.pretrained import hub
+from qgit_lib.pretrained.sources import Source
 from qgit_lib.pretrained.t5 import TunedT5
-from qgit_lib.questions.config import AnyConfig, Config, T5Config, stored_config
+from qgit_lib.questions import model_files
+from qgit_lib.questions.config import AnyConfig, T5Config, is_own, stored_config
 from qgit_lib.questions.models import System
 from qgit_lib.questions.models.base import QuestionModel
 from qgit_lib.questions.systems import build
-from qgit_lib.questions.vocabulary import SPACY_VECTORS, Vocabulary, spacy_vectors
+from qgit_lib.questions.vocabulary import Vocabulary
 
-FORMAT = 1
-OWN_FORMAT = 2  # of a user's model: its fingerprint covers its modules, and it may have settings of its own
-RECURRENT, ADAPTER = "question_model", "t5_adapter"  # the key of a file's header says what it holds
+ADAPTER, FORMAT = "t5_adapter", 1  # the key of an adapter's header, and its version
 
 
 def new_model(config: AnyConfig, vocabulary: Vocabulary | None, source: Source | None = None) -> System:
@@ -40,23 +40,17 @@ def new_model(config: AnyConfig, vocabulary: Vocabulary | None, source: Source |
 
 def check_tunable(path: Path) -> None:
     """Refuse to fine-tune a T5. Only the file's header is read, since loading it may download T5."""
-    with weights_files.open_weights(path, "question model") as (headers, _):
-        if ADAPTER in headers:
-            raise QgitError("A t5 model can ask, but cannot be tuned on your own data.")
+    if weights_files.holds(path, ADAPTER):
+        raise QgitError("A t5 model can ask, but cannot be tuned on your own data.")
 
 
 def model_file(model: System, stored: Mapping[str, Tensor]) -> bytes:
     """The content of the file that `load_model` reads. `stored` comes from the model's `round_to_stored`."""
+    if isinstance(model, QuestionModel):
+        return model_files.model_file(model, stored)
     arrays = {name: tensor.cpu().numpy() for name, tensor in stored.items()}
-    header = {"format": OWN_FORMAT if is_own(model.config.system) else FORMAT, "config": asdict(model.config)}
-    if isinstance(model, TunedT5):
-        return weights_files.weights_file(arrays, **{ADAPTER: header | {"base_sha256": model.base_checksum}})
-    assert isinstance(model, QuestionModel)
-    if model.vocabulary.vector_source != SPACY_VECTORS:
-        arrays["vectors"] = model.vocabulary.vectors
-    return weights_files.weights_file(
-        arrays, **{RECURRENT: header | {"vocabulary": model.vocabulary.names()}}
-    )
+    header = {"format": FORMAT, "config": asdict(model.config), "base_sha256": model.base_checksum}
+    return weights_files.weights_file(arrays, **{ADAPTER: header})
 
 
 def load_model(path: Path, base: str | Path | None = None, source: Source | None = None) -> Any:
@@ -64,39 +58,37 @@ def load_model(path: Path, base: str | Path | None = None, source: Source | None
 
     For T5, `base` is a copy of its base model. For a user's own model, `source` holds its class.
     """
-    with weights_files.open_weights(path, "question model") as (headers, arrays):
-        header = json.loads(headers[ADAPTER if ADAPTER in headers else RECURRENT])
-        system = str(header["config"]["system"])
-        disk.check_version(path, header["format"], OWN_FORMAT if is_own(system) else FORMAT)
-    if source:
-        unchecked = source.modules if header["format"] == 1 else ()
-        source = replace(source, modules=()) if unchecked else source
-        source.model_class(system)  # refuses any file but the model's own
-        if unchecked:
-            files = ", ".join(one.file for one in unchecked)
-            message = f"{path} is from qgit 0.3.0, so a change to {files} since training would go unnoticed."
-            warnings.warn(message, QgitWarning, stacklevel=2)
-    elif is_own(system):
-        raise QgitError(
-            f"{path} holds a {system}, whose class is not qgit's. A weights file never makes qgit run code, "
-            f"so name the Python file that it was trained from too, as in: --model FILE.py:{path}"
-        )
-    vectors = arrays.pop("vectors", None)
-    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    if ADAPTER in headers:
-        return _load_adapter(path, header, tensors, base)
+    if weights_files.holds(path, ADAPTER):
+        return _load_adapter(path, base, source)
+    model = model_files.load_model(path, partial(_own_class, path, source))
     if base:
         raise QgitError("A base model goes with t5. The other question models have none.")
-    vectors = spacy_vectors(header["vocabulary"]["words"]) if vectors is None else vectors
-    vocabulary = Vocabulary(**header["vocabulary"], vectors=vectors)
-    model = new_model(Config.from_dict(header["config"]), vocabulary, source)
-    model.set_learnt(tensors)
-    return model.eval()
+    return model
 
 
-def _load_adapter(
-    path: Path, header: dict[str, Any], tensors: dict[str, Tensor], base: str | Path | None
-) -> TunedT5:
+def _own_class(path: Path, source: Source | None, system: str, version: int) -> type[QuestionModel] | None:
+    """The class of a user's model. Any file but the model's own is refused."""
+    if not source:
+        if is_own(system):
+            raise QgitError(
+                f"{path} holds a {system}, whose class is not qgit's. A weights file never makes qgit run "
+                f"code, so name the Python file that it was trained from too, as in: --model FILE.py:{path}"
+            )
+        return None
+    if version > 1 or not source.modules:
+        return source.model_class(system)
+    found = replace(source, modules=()).model_class(system)
+    files = ", ".join(one.file for one in source.modules)
+    message = f"{path} is from qgit 0.3.0, so a change to {files} since training would go unnoticed."
+    warnings.warn(message, QgitWarning, stacklevel=2)
+    return found
+
+
+def _load_adapter(path: Path, base: str | Path | None, source: Source | None) -> TunedT5:
+    with weights_files.open_weights(path, "question model") as (headers, arrays):
+        header = json.loads(headers[ADAPTER])
+        disk.check_version(path, header["format"], FORMAT)
+        _own_class(path, source, header["config"]["system"], FORMAT)
     config = stored_config(header["config"])
     assert isinstance(config, T5Config)
     model = TunedT5(replace(config, base=str(base or config.base)))
@@ -107,7 +99,7 @@ def _load_adapter(
             wanted = run.record["origin"]["base"]["weights_sha256"]
         hub.check_copy(model.network, model.config.base, config.base, wanted)
     try:
-        model.merge(tensors)
+        model.merge({name: torch.from_numpy(array) for name, array in arrays.items()})
     except (KeyError, RuntimeError) as error:
         raise QgitError(f"{path} does not fit {model.config.base}. It was tuned on {config.base}.") from error
     return model

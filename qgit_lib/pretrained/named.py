@@ -10,9 +10,9 @@ from qgit_lib import disk, store
 from qgit_lib.devices import find_device
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.generators import load_model
-from qgit_lib.pretrained.sources import Source, is_own, split_source
+from qgit_lib.pretrained.sources import Source, split_source
 from qgit_lib.questions import runs
-from qgit_lib.questions.config import OWN_PRESETS, AnyConfig
+from qgit_lib.questions.config import OWN_PRESETS, AnyConfig, is_own
 from qgit_lib.questions.models import System
 from qgit_lib.questions.runs import QuestionRun
 

@@ -17,15 +17,11 @@ from types import ModuleType
 from qgit_lib.errors import QgitError
 from qgit_lib.pretrained.own_modules import Importer, OwnModule, own_modules
 from qgit_lib.questions import models
+from qgit_lib.questions.config import is_own
 from qgit_lib.questions.models.base import QuestionModel
 
 # A run's folder has copies of the file and of its modules, so that editing those strands no weights.
 COPY, MODULES = "source.py", "modules"
-
-
-def is_own(system: str) -> bool:
-    """Whether a system's class is in a user's file."""
-    return "@" in system
 
 
 @dataclass(frozen=True)

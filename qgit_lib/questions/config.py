@@ -248,6 +248,11 @@ OWN_PRESETS: dict[str, Mapping[str, T5Config]] = {"t5": T5_PRESETS, "flan-t5": F
 type AnyConfig = Config | T5Config
 
 
+def is_own(system: str) -> bool:
+    """Whether a system's class is in a user's file, as that of MyGate@1a2b3c4d is."""
+    return "@" in system
+
+
 def presets(system: str) -> Mapping[str, AnyConfig]:
     """The presets that `system` can be trained under."""
     return OWN_PRESETS.get(system, PRESETS)

@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
+from qgit_lib import weights_files
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text import training
-from qgit_lib.pretrained import weights_files
 from qgit_lib.pretrained.generators import ADAPTER
 from qgit_lib.pretrained.named import load_generator
 from qgit_lib.questions import runs, squad

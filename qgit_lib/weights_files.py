@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,15 @@ def weights_file(arrays: Mapping[str, "np.ndarray"], **header: object) -> bytes:
 
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in header.items()}
     return save({name: array.copy(order="C") for name, array in arrays.items()}, texts)
+
+
+def holds(path: Path, key: str) -> bool:
+    """Whether a file's header has this entry. No array is read, and a damaged file has no entry."""
+    from safetensors import SafetensorError, safe_open
+
+    with suppress(SafetensorError, OSError), safe_open(path, "np") as file:
+        return key in (file.metadata() or {})
+    return False
 
 
 @contextmanager
