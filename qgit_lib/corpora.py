@@ -23,7 +23,7 @@ class MissingCorpus(QgitError):
 
 
 @dataclass(frozen=True)
-class Source:
+class Download:
     """One official file."""
 
     sha256: str
@@ -33,7 +33,7 @@ class Source:
 
 
 SOURCES = {
-    row.pop("name"): Source(**row)
+    row.pop("name"): Download(**row)
     for row in csv.DictReader(Path(__file__).with_name("corpora.csv").read_text("utf-8").splitlines())
 }
 OIE2016 = ("oie2016/propbank.train.oie.conll", "oie2016/wiki1.train.oie.conll")

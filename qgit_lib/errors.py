@@ -2,8 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 ON_TERMINAL = (
     "terminal"  # as `QGIT_PROGRESS`: a kernel draws on the terminal that started it, and not in a cell
@@ -14,8 +16,33 @@ class QgitError(Exception):
     """The call or the file is unusable. The message names the cause and, where there is one, the cure."""
 
 
+class AlreadyRecorded(QgitError):
+    """The very run that was asked for is in `folder`, so there is nothing to do."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder} is already recorded, and is left as it is. To make it again, name another folder with "
+            "--out, or add --replace to overwrite it."
+        )
+        self.folder = folder
+
+
 class QgitWarning(UserWarning):
     """The work went on, but not quite as asked."""
+
+
+@contextmanager
+def as_a_command() -> Iterator[None]:
+    """An unusable call or file ends the program with its message, and the status 2."""
+    try:
+        yield
+    except AlreadyRecorded as done:
+        print(f"qgit: {done}", file=sys.stderr)
+        print(done.folder)
+        sys.exit(0)
+    except (QgitError, OSError) as error:
+        print(f"qgit: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 def watched() -> bool:

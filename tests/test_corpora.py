@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from qgit_lib import corpora, disk
-from qgit_lib.corpora import MissingCorpus, Source
+from qgit_lib.corpora import Download, MissingCorpus
 from qgit_lib.errors import QgitError, QgitWarning
 
 QUESTION = {"question": "Who?", "answers": [{"text": "Ada", "answer_start": 3}]}
@@ -37,7 +37,9 @@ def server(tmp_path, monkeypatch):
         server.files, server.asked = dict(FILES), []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        sources = {n: Source(hashlib.sha256(body).hexdigest(), f"{address}/{n}") for n, body in FILES.items()}
+        sources = {
+            n: Download(hashlib.sha256(body).hexdigest(), f"{address}/{n}") for n, body in FILES.items()
+        }
         monkeypatch.setattr(corpora, "SOURCES", sources)
         monkeypatch.setenv("QGIT_DATA", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")

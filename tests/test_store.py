@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from qgit_lib import disk, store
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import AlreadyRecorded, QgitError
 from qgit_lib.experiments.recorded import provenance, run_writer
 
 
@@ -73,7 +73,7 @@ def test_a_run_replaces_one_only_if_asked_and_the_users_files_stay(tmp_path):
     with pytest.raises(QgitError, match=r"different run \(what differs: data\).*--out.*--replace"):
         begin(folder, "history")
     assert contents(folder) == before
-    with pytest.raises(run_writer.AlreadyRecorded, match="left as it is.*--replace"):
+    with pytest.raises(AlreadyRecorded, match="left as it is.*--replace"):
         begin(folder, "biology")
     assert contents(folder) == before
     for data in ["biology", "history"]:

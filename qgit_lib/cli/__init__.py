@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 import warnings
 from collections import Counter
 from typing import Annotated, Any
@@ -16,8 +15,7 @@ from qgit_lib.cli.own_text import ask, it, relations
 from qgit_lib.cli.report import bench, reproduce
 from qgit_lib.cli.runs import check, missing, pack, record, tagger, train
 from qgit_lib.cli.scores import score
-from qgit_lib.errors import QgitError
-from qgit_lib.experiments.recorded.run_writer import AlreadyRecorded
+from qgit_lib.errors import QgitError, as_a_command
 
 
 class _Command(TyperCommand):
@@ -79,12 +77,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"qgit: warning: {message}\n"
     # Huge pages spare torch most of its page faults, which are a fifth of a training step on a CPU.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    try:
+    with as_a_command():
         app(prog_name="qgit")
-    except AlreadyRecorded as done:
-        print(f"qgit: {done}", file=sys.stderr)
-        print(done.folder)
-        sys.exit(0)
-    except (QgitError, OSError) as error:
-        print(f"qgit: {error}", file=sys.stderr)
-        sys.exit(2)

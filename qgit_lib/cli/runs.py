@@ -1,7 +1,6 @@
 """The commands that make runs: pack, train, check, missing, record and tagger."""
 
 import logging
-import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,8 +19,7 @@ from qgit_lib.cli.options import (
     Vectors,
 )
 from qgit_lib.errors import QgitError
-from qgit_lib.experiments.recorded import run_writer
-from qgit_lib.questions.config import PARTIAL, Config
+from qgit_lib.questions.config import Config
 
 log = logging.getLogger(__name__)
 
@@ -173,12 +171,10 @@ def train(
     if notebook and (not split or vectors or openie5 or base):
         raise QgitError("--notebook goes with --split, and takes none of --vectors, --openie5 and --base.")
     from qgit_lib import devices
-    from qgit_lib.experiments.training import recording
-    from qgit_lib.experiments.training.pack import load_pack
+    from qgit_lib.experiments import one_run
     from qgit_lib.experiments.training.preparing import split_pack
-    from qgit_lib.experiments.training.settings import as_assignments, plan_run, read_settings
-    from qgit_lib.pretrained.named import is_standard
-    from qgit_lib.questions import evaluation, runs, splits
+    from qgit_lib.experiments.training.settings import plan_run, read_settings
+    from qgit_lib.questions import runs
 
     settings = read_settings(assignments or [], settings_file)
     config, source = plan_run(system, preset, seed, settings, base)
@@ -213,27 +209,13 @@ def train(
         print(run.folder)
         raise typer.Exit(1 if skipped else 0)
 
-    # Preparing a split takes minutes, so first see whether its run is recorded.
-    standard_data = not (pack or vectors or openie5)
-    if split and standard_data:
-        out = out or recording.recording_folder(config)
-        origin, recorded = splits.origin(split), evaluation.recorded_run(split, config, out)
-        same = recorded and recorded.config == config and recorded.has_inputs(origin)
-        if recorded and same and config.plain_preset != PARTIAL and not replace:
-            raise run_writer.AlreadyRecorded(recorded.folder)
+    if split and not (vectors or openie5):
+        out = one_run.claim_folder(split, config, out, replace)
         if notebook:
-            from qgit_lib.experiments.gpus import train_in_notebook
-
-            given = {"system": system, "settings": shlex.join(as_assignments(settings))}
-            print(train_in_notebook((split, config), out, **given, device=device, replace=replace))
+            print(one_run.train_in_notebook(split, config, system, settings, device, out, replace))
             return
-
-    prepared = load_pack(pack or split_pack(str(split), config, vectors, openie5))
-    if out is None:
-        standard = is_standard(config)
-        out = recording.pack_folder(prepared.split, prepared.run_origin) if standard else runs.OWN_RUNS
-    run = recording.record_run(config, prepared, device, out, replace=replace, source=source, stop=stop)
-    print(run.folder)
+    pack = pack or split_pack(str(split), config, vectors, openie5)
+    print(one_run.train_on_pack(pack, config, source, device, out, replace, stop))
 
 
 def check(

@@ -122,9 +122,8 @@ def _result(standings: "Standings") -> dict[str, Any]:
 
     def means(filtered: bool) -> dict[str, Any]:
         found: dict[str, Any] = {"per_question": None, "grouped": None, "items": {}}
-        for protocol, own in replace(standings, filtered=filtered, baselines=[]).protocols().items():
-            found[protocol] = dict(zip(METRICS, (mean.value for mean in own.mean(own.yours)), strict=True))
-            found["items"][protocol] = len(own.statistics)
+        for protocol, (items, scores) in standings.own_means(filtered).items():
+            found[protocol], found["items"][protocol] = dict(zip(METRICS, scores, strict=True)), items
         return found
 
     result = means(filtered=False)

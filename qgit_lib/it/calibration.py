@@ -1,6 +1,5 @@
 """Train the shipped classifier. `python -m qgit_lib.it.calibration [FILE]` rebuilds it from the corpus."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from sklearn.linear_model import LogisticRegression
 
 from qgit_lib import disk
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import QgitError, as_a_command
 from qgit_lib.it import corpus
 from qgit_lib.it.classifier import MODELS, Weights, load, save
 from qgit_lib.it.features import BIAS
@@ -47,12 +46,9 @@ def rebuild(
     file: Annotated[Path, typer.Argument(show_default="the shipped file")] = MODELS["features"],
 ) -> None:
     """Train the classifier of "it" on the QA-It corpus, and write it to FILE."""
-    try:
+    with as_a_command():
         disk.check_output(file, load)
         save(calibrated(corpus.load()), file)
-    except (QgitError, OSError) as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(2) from error
     print(file)
 
 

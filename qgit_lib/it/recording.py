@@ -1,7 +1,6 @@
 """Choose, train and record RoBERTa's head: `python -m qgit_lib.it.recording`."""
 
 import platform
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -15,7 +14,7 @@ import pandas as pd
 import typer
 
 from qgit_lib import disk
-from qgit_lib.errors import QgitError, progress
+from qgit_lib.errors import as_a_command, progress
 from qgit_lib.experiments.recorded import news, run_writer
 from qgit_lib.experiments.recorded.roberta_run import RUN, TABLES, origin
 from qgit_lib.it import classifier, corpus
@@ -123,13 +122,8 @@ def rebuild(
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Choose and train the encoder model of "it", write its head to FILE, and record the run."""
-    try:
+    with as_a_command():
         record(corpus.load(), out / RUN, file, base, replace=replace, device=device)
-    except run_writer.AlreadyRecorded as done:
-        print(done, file=sys.stderr)
-    except (QgitError, OSError) as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(2) from error
     print(out / RUN)
 
 

@@ -47,6 +47,14 @@ class Standings:
             found["grouped"] = replace(self, grouped=True)
         return found
 
+    def own_means(self, filtered: bool) -> dict[str, tuple[int, pd.Series]]:
+        """Under each protocol, the number of items and your own mean scores, as plain numbers."""
+        alone = replace(self, filtered=filtered, baselines=[]).protocols()
+        return {
+            name: (len(own.statistics), own.mean(own.yours).map(lambda mean: mean.value))
+            for name, own in alone.items()
+        }
+
     def mean(self, entry: Entry) -> pd.Series:
         """A system's mean over its seeds. Its draws vary the articles."""
         return pd.Series(sum(self._by_seed[entry.name]) / len(entry.seeds))

@@ -85,7 +85,7 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
         label = {name: label for label, name in TABLE_4.items()}.get(system, system)
         return Entry(label, {run.name: _run_questions(run, evaluation) for run in found}, system, system)
     # A shell's pattern easily takes in the runs of an earlier version of a model, or of other settings.
-    given = [find_run(name, evaluation) for name in names if not _is_file(name)]
+    given = [_given_run(name, evaluation) for name in names if not _is_file(name)]
     for run in given[1:]:
         if _method(run) != _method(given[0]):
             raise QgitError(
@@ -116,15 +116,14 @@ def is_system(name: str, evaluation: Evaluation) -> bool:
     return name in systems(evaluation) and not Path(name).is_file()
 
 
-def find_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
+def _given_run(name: str | Path, evaluation: Evaluation) -> QuestionRun:
     """A run by its folder, or by its name among the report's runs or else the user's.
 
     Reading its questions runs no code, so the file in `my_gate.py:RUN` is not needed, and is passed over.
     """
     path = Path(str(name).rpartition(".py:")[2]).expanduser()
-    for folder in (path, store.run_folder(evaluation.runs, path), runs.OWN_RUNS / path):
-        if (folder / store.RECORD).is_file():
-            return runs.load_run(folder)
+    if run := runs.named_run(path, evaluation.runs):
+        return run
     raise QgitError(
         f"There is no file or run {name}, starting from {Path.cwd()}. "
         f"The recorded systems are: {', '.join(systems(evaluation))}."
@@ -135,7 +134,7 @@ def questions_of(name: str | Path, evaluation: Evaluation) -> list[str]:
     """A file's or a run's question for each test item."""
     if _is_file(name):
         return questions_in_order(Path(name).expanduser(), evaluation.split)
-    return _run_questions(find_run(name, evaluation), evaluation)
+    return _run_questions(_given_run(name, evaluation), evaluation)
 
 
 def _is_file(name: str | Path) -> bool:

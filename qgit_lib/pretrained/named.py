@@ -71,10 +71,8 @@ def find_weights(name: str | Path | None = None) -> Path:
 def _own_weights(path: Path) -> Path | None:
     if path.is_file():
         return path
-    for folder in (path, runs.OWN_RUNS / path, store.default_runs() / path):
-        if (folder / "run.json").is_file():
-            return weights_of(runs.load_run(folder))
-    return None
+    run = runs.named_run(path, own_first=True)  # the report's run of that name may have no weights
+    return weights_of(run) if run else None
 
 
 def load_generator(

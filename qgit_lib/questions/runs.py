@@ -101,13 +101,23 @@ def command(split: str, config: AnyConfig, system: str = "") -> str:
     return shlex.join(["qgit", "train", *words])
 
 
-def load_run(name_or_path: str | Path) -> QuestionRun:
-    """A run by its name in the default folder of runs or else in `OWN_RUNS`, or by its own folder."""
-    for folder in (Path(name_or_path), store.run_folder(None, name_or_path), OWN_RUNS / name_or_path):
+def named_run(
+    name: str | Path, runs: Path | str | None = None, own_first: bool = False
+) -> QuestionRun | None:
+    """A run by its folder, or by its name among the report's `runs` and the user's, in either order."""
+    by_name = [store.run_folder(runs, name), OWN_RUNS / name]
+    for folder in (Path(name), *(reversed(by_name) if own_first else by_name)):
         if run := QuestionRun.read(folder):
             with store.reading(folder / store.RECORD):
                 _ = run.config  # so that a damaged record fails here, and not at its use
             return run
+    return None
+
+
+def load_run(name_or_path: str | Path) -> QuestionRun:
+    """The `named_run`, which must exist."""
+    if run := named_run(name_or_path):
+        return run
     names = sorted(path.parent.name for path in store.default_runs().glob("*/run.json"))
     raise QgitError(
         f"There is no run {name_or_path}. {store.default_runs()} has: {', '.join(names) or 'none'}."

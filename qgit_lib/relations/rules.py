@@ -53,7 +53,7 @@ WEIGHTS = {
 # A relation's phrases, and the cues from which its confidence is summed.
 type Candidate = tuple[tuple[Phrase, ...], list[str]]
 type Candidates = dict[tuple[Phrase, ...], list[str]]
-type Allowed = Callable[[Node, tuple[Phrase, ...]], bool]  # whether a node may give these phrases
+type MayGive = Callable[[Node, tuple[Phrase, ...]], bool]  # whether a node may give these phrases
 
 HONORIFICS = ("mr", "mrs", "ms", "dr", "sir", "st", "rev")
 NAMES = ("PERSON", "ORG", "GPE", "LOC", "FAC", "PRODUCT", "EVENT", "WORK_OF_ART", "LAW")
@@ -243,7 +243,7 @@ def extract(sentence: "Span") -> list[Relation]:
     return ranked(candidates(tree.read(sentence)))
 
 
-def candidates(nodes: list[Node], allowed: Allowed = lambda *_: True) -> Candidates:
+def candidates(nodes: list[Node], allowed: MayGive = lambda *_: True) -> Candidates:
     """What the three rules propose at each of the `nodes`."""
     found: Candidates = {}
     for node in nodes:

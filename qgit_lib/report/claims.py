@@ -11,7 +11,7 @@ import pandas as pd
 
 from qgit_lib.errors import QgitError
 from qgit_lib.report import latex
-from qgit_lib.report.markup import render
+from qgit_lib.report.markup import render, typeset_figure
 from qgit_lib.report.papers import PAPERS, anchor, data_file, title
 
 CLAIMS_MIME = "text/vnd.qgit.claims.v1+csv"
@@ -71,7 +71,7 @@ class Claim:
     link: str = ""  # the notebook and the table that decide it, as NOTEBOOK#ANCHOR
 
     def __post_init__(self) -> None:
-        for name in FIGURES:  # judged as stored, so that claims.csv gives the same verdict
+        for name in NUMERIC_FIELDS:  # judged as stored, so that claims.csv gives the same verdict
             object.__setattr__(self, name, float(_stored(getattr(self, name))))
         for wrong, cause in (
             (self.paper not in PAPERS, f"`paper` is one of {', '.join(PAPERS)}"),
@@ -209,11 +209,13 @@ class Claim:
     def where(self) -> str:
         """`link` in words, since JupyterLab opens another notebook at its top."""
         stem, _, name = self.link.partition("#")
-        titles = {
-            anchor(self.paper, table): title(self.paper, table) for table in data_file("tables")[self.paper]
-        }
+        table = next(
+            (one for one in data_file("tables")[self.paper] if anchor(self.paper, one) == name), None
+        )
         return (
-            f"See notebook {stem[:2]}, “{titles[name]}”." if name in titles else f"See notebook {stem[:2]}."
+            f"See notebook {stem[:2]}, “{title(self.paper, table)}”."
+            if table
+            else f"See notebook {stem[:2]}."
         )
 
     @property
@@ -223,7 +225,7 @@ class Claim:
 
 
 FIELDS = [field.name for field in fields(Claim)]
-FIGURES = [field.name for field in fields(Claim) if field.type is float]
+NUMERIC_FIELDS = [field.name for field in fields(Claim) if field.type is float]
 # The columns of claims.csv. The verdict and its reason are computed again on reading.
 CLAIM_FIELDS = [*FIELDS[: FIELDS.index("claimed")], "verdict", "reason", *FIELDS[FIELDS.index("claimed") :]]
 
@@ -237,7 +239,7 @@ def read_claims(source: Path | io.StringIO) -> "Claims":
     """The claims in a claims.csv. Their verdicts are computed again, never read."""
     try:
         frame = pd.read_csv(source, dtype=str, keep_default_na=False).reindex(columns=FIELDS, fill_value="")
-        frame[FIGURES] = frame[FIGURES].replace("", "nan").astype(float)
+        frame[NUMERIC_FIELDS] = frame[NUMERIC_FIELDS].replace("", "nan").astype(float)
     except (OSError, ValueError) as error:
         raise QgitError(f"The claims cannot be read ({error}). `qgit reproduce` writes them.") from error
     return Claims(tuple(Claim(**row) for row in frame.to_dict("records")))
@@ -253,7 +255,7 @@ class Claims:
     def frame(self) -> pd.DataFrame:
         """One row a claim, with its verdict."""
         rows = [asdict(one) | {"verdict": one.verdict, "reason": one.reason} for one in self.listed]
-        return pd.DataFrame(rows, columns=CLAIM_FIELDS).astype(dict.fromkeys(FIGURES, float))
+        return pd.DataFrame(rows, columns=CLAIM_FIELDS).astype(dict.fromkeys(NUMERIC_FIELDS, float))
 
     @property
     def tally(self) -> pd.DataFrame:
@@ -305,12 +307,8 @@ def number(value: float) -> str:
     if isnan(value):
         return ""
     if value % 1 == 0:
-        text = f"{value:z,.0f}"
-    elif abs(value) < 0.095:
-        text = f"{value:.2g}"
-    else:
-        text = f"{value:,.2f}"
-    return text.replace("-", "−")
+        return typeset_figure(value, ",.0f")
+    return typeset_figure(value, ".2g" if abs(value) < 0.095 else ",.2f")
 
 
 def _stored(value: float) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from math import isnan
 from pathlib import Path
 
 import jinja2
@@ -13,6 +14,11 @@ from qgit_lib.report.papers import anchor, subject, title
 def render(template: str, **values: object) -> str:
     """Fill in a file of `templates/`. A value is escaped unless the template marks it as safe."""
     return _TEMPLATES.get_template(template).render(values)
+
+
+def typeset_figure(value: float, form: str = ".2f") -> str:
+    """A figure with a true minus sign, and with no sign on a zero that was rounded from below."""
+    return "n/a" if isnan(value) else format(value, re.sub(r"^\+?", r"\g<0>z", form)).replace("-", "−")
 
 
 def _source(template: str) -> str:

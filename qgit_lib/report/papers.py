@@ -22,10 +22,13 @@ PAPERS = {"li2019": "Li et al. 2019", "lee2016": "Lee et al. 2016"}
 
 def data_file(name: str) -> dict[str, Any]:
     """The content of `claims.toml`, `answers.toml` or `tables.toml`, as it is saved now. Do not change it."""
-    return _parsed(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    path = Path(__file__).with_name(f"{name}.toml")
+    return _parsed(path, path.stat().st_mtime_ns)
 
 
-_parsed = cache(tomllib.loads)
+@cache
+def _parsed(path: Path, modified: int) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8"))
 
 
 def printed(paper: str, table: str | int) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -12,6 +12,7 @@ from qgit_lib.own_text.comparing import Standings
 from qgit_lib.own_text.highlights import aside, html_table
 from qgit_lib.questions.evaluation import check_metric
 from qgit_lib.report import latex
+from qgit_lib.report.markup import typeset_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,14 +55,14 @@ def score_table(standings: Standings, metric: str = "B4") -> ScoreTable:
     check_metric(metric)
     rows = {}
     for entry in standings.entries:
-        means = {name: _figure(mean.value) for name, mean in standings.mean(entry).items()}
+        means = {name: typeset_figure(mean.value) for name, mean in standings.mean(entry).items()}
         rows[entry.name] = {"Seeds": str(len(entry.seeds))} | means
     for baseline in standings.baselines:
         lead = standings.difference(baseline)[metric]
         rows[baseline.name] |= {
-            f"Δ{metric}": _figure(lead.value, "+z.2f"),
-            "95% interval": f"{_figure(lead.low)} to {_figure(lead.high)}",
-            "p": _figure(lead.p, ".3f"),
+            f"Δ{metric}": typeset_figure(lead.value, "+.2f"),
+            "95% interval": f"{typeset_figure(lead.low)} to {typeset_figure(lead.high)}",
+            "p": typeset_figure(lead.p, ".3f"),
         }
     frame = pd.DataFrame(list(rows.values()), list(rows)).fillna("")
     caption = _scored(standings) + (_tested(standings, metric) if standings.baselines else [])
@@ -98,10 +99,9 @@ def protocol_table(standings: Standings) -> str:
     """Your own means under each protocol, on all rows and on those that the paper's filter keeps."""
     rows = {}
     for filtered in (False, True) if standings.evaluation else (False,):
-        for protocol, own in replace(standings, filtered=filtered, baselines=[]).protocols().items():
+        for protocol, (items, means) in standings.own_means(filtered).items():
             label = protocol.replace("_", " ") + (", filtered" if filtered else "")
-            means = {name: _figure(mean.value) for name, mean in own.mean(own.yours).items()}
-            rows[label] = {"items": f"{len(own.statistics):,}"} | means
+            rows[label] = {"items": f"{items:,}", **means.map(typeset_figure)}
     return pd.DataFrame(rows).T.to_string(col_space=6)
 
 
@@ -138,10 +138,6 @@ def _tested(standings: Standings, metric: str) -> list[str]:
     if any(map(standings.borrows_spread, covered)):
         sentences.append("For qgit's own rows, they allow for the spread between seeds of its repeated runs.")
     return sentences
-
-
-def _figure(value: float, form: str = "z.2f") -> str:
-    return "n/a" if pd.isna(value) else format(value, form).replace("-", "−")
 
 
 def _markdown(text: str) -> str:

@@ -90,7 +90,7 @@ def test_verdicts_follow_the_claims_and_out_leaves_the_checkout_alone(root, writ
 def test_without_the_corpora_the_sample_runs_in_a_folder_of_its_own(
     root, write_notebook, trained, monkeypatch, caplog
 ):
-    monkeypatch.setattr(corpora, "SOURCES", {"carb/b.txt": corpora.Source("0", "the-address")})
+    monkeypatch.setattr(corpora, "SOURCES", {"carb/b.txt": corpora.Download("0", "the-address")})
     monkeypatch.setenv("QGIT_DATA", str(root / "data"))
     write_notebook(
         root / "notebooks/01_a.ipynb",
@@ -120,8 +120,8 @@ def qa_it(root, monkeypatch):
     (path := root / "data/qa-it/rows.tsv").parent.mkdir(parents=True)
     path.write_text("one\n")
     sources = {
-        "qa-it/rows.tsv": corpora.Source(disk.checksum(path), ""),
-        "carb/b.txt": corpora.Source("0", ""),
+        "qa-it/rows.tsv": corpora.Download(disk.checksum(path), ""),
+        "carb/b.txt": corpora.Download("0", ""),
     }
     monkeypatch.setattr(corpora, "SOURCES", sources)
     monkeypatch.setenv("QGIT_DATA", str(root / "data"))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from qgit_lib.cache import fingerprint
 from qgit_lib.disk import check_writable, scratch_folder, write
-from qgit_lib.errors import QgitError
+from qgit_lib.errors import AlreadyRecorded, QgitError
 from qgit_lib.experiments.recorded.provenance import commit
 from qgit_lib.store import RECORD, RUN_FORMAT, Record, Run, reading, table_file
 
@@ -44,17 +44,6 @@ def _table_content(table: "pd.DataFrame") -> bytes:
 def _with_folder(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-class AlreadyRecorded(QgitError):
-    """The very run that was asked for is in `folder`, so there is nothing to do."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(
-            f"{folder} is already recorded, and is left as it is. To make it again, name another folder with "
-            "--out, or add --replace to overwrite it."
-        )
-        self.folder = folder
 
 
 class Recording:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import batched, chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
 from qgit_lib.experiments.recorded.openie_output import align
 from qgit_lib.own_text.answers.proposing import Proposal, propose
-from qgit_lib.own_text.asking.writer import PAPERS, SLOW_BATCH, Request, Writer
+from qgit_lib.own_text.asking.writer import PAPERS, SLOW_BATCH, Options, Request, Writer
 from qgit_lib.own_text.batches import Size, analysed, batches, naming
 from qgit_lib.own_text.locating import locate
 from qgit_lib.own_text.passages import OwnPassage, parse_contexts
@@ -46,43 +46,19 @@ class _Step(NamedTuple):
     question: Question | None = None
 
 
-def ask_rows(
-    rows: Iterable[Row],
-    model: str | Path | None = None,
-    *,
-    each_relation: bool = False,
-    max_answers: int = 5,
-    base: str | Path | None = None,
-    stand_alone: bool = False,
-    relation: str | None = None,
-    top: int | None = None,
-    count: int | None = None,
-    checks: bool = True,
-    device: str = "auto",
-) -> Iterator[Result]:
-    """Each row's questions, lazily and in order. The options are those of `qgit_lib.ask`."""
-    numbers = {"answers to propose": max_answers, "questions to keep": top, "questions in a quiz": count}
-    for name, number in numbers.items():
-        if number is not None and (type(number) is not int or number < 1):
-            raise QgitError(f"The number of {name} must be 1 or more, not {number!r}.")
-    if relation is not None and each_relation:
-        raise QgitError("Give a relation of your own or ask for each relation, not both.")
-    if count and (top or each_relation):
-        raise QgitError(
-            "A count is for a quiz on the whole text. It goes with neither top nor each relation."
-        )
-    phrases = None if relation is None else _phrases(relation)
-    by_relation = each_relation or relation is not None
-    load = partial(Writer, model, base, device, by_relation, checks, stand_alone)
-    lesson = analysed(rows, partial(parse_contexts, strict=checks))
-    if count:
-        yield from _quiz(list(lesson), count, phrases, load)
+def ask_rows(rows: Iterable[Row], model: str | Path | None = None, **given: Any) -> Iterator[Result]:
+    """Each row's questions, lazily and in order. The `given` options are those of `qgit_lib.ask`."""
+    options = Options(model, **given)
+    phrases = None if options.relation is None else _phrases(options.relation)
+    lesson = analysed(rows, partial(parse_contexts, strict=options.checks))
+    if options.count:
+        yield from _quiz(list(lesson), options.count, phrases, partial(Writer, options))
         return
-    writer = load()
-    steps = _requests(lesson, max_answers, each_relation, phrases)
+    writer = Writer(options)
+    steps = _requests(lesson, options.max_answers, options.each_relation, phrases)
     steps = _with_progress(steps) if writer.is_pretrained else steps
-    steps = _top_of_each_row(steps, top, writer) if top else _written(steps, writer)
-    yield from _kept(steps, each_relation, checks)
+    steps = _top_of_each_row(steps, options.top, writer) if options.top else _written(steps, writer)
+    yield from _kept(steps, options.each_relation, options.checks)
 
 
 def _phrases(relation: str) -> list[str]:

@@ -32,6 +32,38 @@ LEAST_SCORE = 0.7  # below it, most of FLAN-T5's questions on the development pa
 
 
 @dataclass(frozen=True)
+class Options:
+    """What the user asked for, as `qgit_lib.ask` describes it."""
+
+    model: str | Path | None = None
+    base: str | Path | None = None
+    device: str = "auto"
+    each_relation: bool = False
+    relation: str | None = None
+    max_answers: int = 5
+    top: int | None = None
+    count: int | None = None
+    checks: bool = True
+    stand_alone: bool = False
+
+    def __post_init__(self) -> None:
+        numbers = {
+            "answers to propose": self.max_answers,
+            "questions to keep": self.top,
+            "questions in a quiz": self.count,
+        }
+        for name, number in numbers.items():
+            if number is not None and (type(number) is not int or number < 1):
+                raise QgitError(f"The number of {name} must be 1 or more, not {number!r}.")
+        if self.relation is not None and self.each_relation:
+            raise QgitError("Give a relation of your own or ask for each relation, not both.")
+        if self.count and (self.top or self.each_relation):
+            raise QgitError(
+                "A count is for a quiz on the whole text. It goes with neither top nor each relation."
+            )
+
+
+@dataclass(frozen=True)
 class Request:
     """An answer to ask about, which the user has `given` or else was proposed."""
 
@@ -65,27 +97,25 @@ class Request:
 
 
 class Writer:
-    """The model `name`, or else the default. With `by_relation`, it must be one that reads a relation."""
+    """The model that the options name, or else the default one."""
 
-    def __init__(
-        self,
-        name: str | Path | None,
-        base: str | Path | None,
-        device: str,
-        by_relation: bool,
-        checked: bool,
-        stand_alone: bool,
-    ) -> None:
-        if name is None:
-            name = PAPERS if by_relation else DEFAULT
-        self.name, self.device, self.checked, self.stand_alone = str(name), device, checked, stand_alone
-        self.model = load_generator(name, base, device)
+    def __init__(self, options: Options) -> None:
+        by_relation, device = options.each_relation or options.relation is not None, options.device
+        default = PAPERS if by_relation else DEFAULT
+        name = default if options.model is None else options.model
+        self.name, self.device, self.checked, self.stand_alone = (
+            str(name),
+            device,
+            options.checks,
+            options.stand_alone,
+        )
+        self.model = load_generator(name, options.base, device)
         self.is_pretrained = "transformers" in self.model.libraries  # and so is slow, and gets the QA check
         self.least_score = LEAST_SCORE if self.model.config.system == DEFAULT else 0
         self.batch = SLOW_BATCH if self.is_pretrained and not gpus(device) else BATCH_ROWS
         if by_relation and not self.model.reads_relation:
             raise QgitError(f"{name} reads no relation. Name no model, or one that does: {PAPERS} or t5.")
-        if checked and self.is_pretrained:
+        if self.checked and self.is_pretrained:
             reader.load_reader(device)  # so that a failure to download it comes before any work
 
     def write(self, requests: Sequence[Request]) -> list[Question | None]:

@@ -7,25 +7,25 @@ from pathlib import Path
 
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.readers.files import DOCUMENTS, named_format, read_records
-from qgit_lib.own_text.readers.records import Record, Row, fields_among, to_row
+from qgit_lib.own_text.readers.records import RawRow, Row, fields_among, to_row
 from qgit_lib.own_text.results import FIELDS
+from qgit_lib.own_text.spreadsheets import unguarded
 
-# The mark that is written before a cell which a spreadsheet would run as a formula.
-_GUARD = re.compile(r"^'(?='*\s*[=+\-@])|(?<=[;\t\r\n])'(?='*[=+\-@])")
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _EXCEL_DATE = re.compile(rf"\d\d?-{_MONTH}(-\d\d)?|{_MONTH}-\d\d")
 _NUMBER = re.compile(r"[-+($€£]*\d[-\d.,:/ ]*([Ee][-+]?\d+|[AP]M|[%€)])?")  # or a date or time, in figures
 
 
-def read_questions(path: Path) -> list[tuple[Row, Record]]:
+def read_questions(path: Path) -> list[tuple[Row, RawRow]]:
     """Each question's row, whose text is its sentence, and its `FIELDS`. An error names every faulty row."""
     if named_format(path) in DOCUMENTS.values():
         raise QgitError(f"{path} is {named_format(path)}. Give the .csv that qgit ask --output wrote.")
     asked, faults, ignored = [], [], set()
     records = (record for record in read_records(path, ("question", "answer")) if not record.get("error"))
     for number, record in enumerate(records, 1):
-        guarded = {name: cell for name, cell in record.items() if isinstance(cell, str) and "'" in cell}
-        record |= {name: _GUARD.sub("", cell) for name, cell in guarded.items()}
+        record |= {
+            name: unguarded(cell) for name, cell in record.items() if isinstance(cell, str) and "'" in cell
+        }
         row = to_row(record, str(number), ("question", "answer"), ignored=("answer_start",))
         if fault := row.error or _fault(row):
             faults.append(f"Question {number} of {path} cannot be used. {fault}")
@@ -57,7 +57,7 @@ def _fault(row: Row) -> str | None:
     return None
 
 
-def placed(asked: Iterable[tuple[Row, Record]], lesson: Sequence[Row]) -> list[tuple[Row, Record]]:
+def placed(asked: Iterable[tuple[Row, RawRow]], lesson: Sequence[Row]) -> list[tuple[Row, RawRow]]:
     """Each question with the row of `lesson` that holds its sentence, if one does."""
     texts = [(row, " ".join(row.text.split())) for row in lesson if not row.heading]
     found = []

@@ -13,12 +13,11 @@ import jinja2
 
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.records import Record, Row
+from qgit_lib.own_text.readers.records import RawRow, Row
 from qgit_lib.own_text.results import BLANK, FAULTS, FIELDS, WRITTEN_OUT
+from qgit_lib.own_text.spreadsheets import guarded
 
 LONGEST_TYPED = 5  # words of a definition that a student could be expected to type as the lesson has it
-# A spreadsheet runs a cell that starts so. Where the locale has decimal commas, a semicolon starts a cell.
-_FORMULA = re.compile(r"^(?='*\s*[=+\-@])|(?<=[;\t\r\n])(?='*[=+\-@])")
 _KEYBOARD = str.maketrans("‘’“”‐‑–—−×₀₁₂₃₄₅₆₇₈₉", "''\"\"-----x0123456789")
 
 
@@ -27,7 +26,7 @@ class Handout:
     """Each question's row and its `FIELDS`. A worksheet prints the rows of the `lesson`, if it has any."""
 
     title: str
-    asked: Sequence[tuple[Row, Record]]
+    asked: Sequence[tuple[Row, RawRow]]
     lesson: Sequence[Row] = ()
 
 
@@ -64,7 +63,7 @@ def _table(handout: Handout) -> str:
     writer.writerow(["id", *FIELDS])
     for row, record in handout.asked:
         cells = [row.id or "1", *record.values()]
-        writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
     return "\ufeff" + text.getvalue()  # without the mark, Excel misreads accents
 
 
@@ -73,14 +72,14 @@ def _worksheet(handout: Handout) -> str:
 
     So does a blank, which would otherwise stand right under the sentence that fills it.
     """
-    parts: list[tuple[Row | None, list[Record]]] = []
-    below: dict[str, list[Record]] = {}
+    parts: list[tuple[Row | None, list[RawRow]]] = []
+    below: dict[str, list[RawRow]] = {}
     for row in handout.lesson:
         if row.heading:
             parts.append((row, []))
         elif row.text.strip() and row.text not in below:
             parts.append((row, below.setdefault(row.text, [])))
-    rest: list[Record] = []
+    rest: list[RawRow] = []
     for row, record in handout.asked:
         (rest if BLANK in record["question"] else below.get(row.text, rest)).append(record)
     parts.append((None, rest))

@@ -15,7 +15,7 @@ from qgit_lib.own_text.readers import lessons, unreadable
 from qgit_lib.own_text.readers.converting import to_html
 from qgit_lib.own_text.readers.formulas import write_formulas
 from qgit_lib.own_text.readers.prose import CITATION, marked_paragraph
-from qgit_lib.own_text.readers.records import COLUMNS, FAULT, STRUCTURE, Record, column_name, fields_among
+from qgit_lib.own_text.readers.records import COLUMNS, FAULT, STRUCTURE, RawRow, column_name, fields_among
 from qgit_lib.own_text.readers.unreadable import CUT, LETTER, MACRO, MARKS, PICTURE, POINTER, SYMBOL_FONT
 
 DEEPEST = 200  # elements; the time to read a text grows with its depth
@@ -42,7 +42,7 @@ _NOT_TEXT = re.compile(
 )
 
 
-def document_records(path: Path, kind: str, whole: bool) -> list[Record]:
+def document_records(path: Path, kind: str, whole: bool) -> list[RawRow]:
     """A record for each paragraph, heading and item, and each row of a table with a context column.
 
     Unless the `whole` text is wanted, only what teaches is kept.
@@ -139,7 +139,7 @@ def _take_title(tag: Tag | None) -> str:
     return tag.extract().get_text().strip() if tag else ""
 
 
-def _blocks(page: Tag, tables: dict[int, list[Record]]) -> Iterator[lessons.Block]:
+def _blocks(page: Tag, tables: dict[int, list[RawRow]]) -> Iterator[lessons.Block]:
     def holder(string: NavigableString) -> Tag:
         """The table of records that `string` is in, or else its innermost block."""
         blocks = [tag for tag in string.parents if _BLOCK.fullmatch(tag.name)]
@@ -164,7 +164,7 @@ def _plain(strings: list[NavigableString]) -> str:
     return re.sub(r"(?<=[\w)]) (?=[.,](?! \.)(\s|$))", "", _NOT_TEXT.sub("", re.sub("[ \t\xa0]+", " ", text)))
 
 
-def _table_records(table: Tag) -> list[Record]:
+def _table_records(table: Tag) -> list[RawRow]:
     rows = [[cell.get_text().strip() for cell in row.find_all(["th", "td"])] for row in table.find_all("tr")]
     names = list(map(column_name, rows[0])) if rows else []
     fields = fields_among(names)

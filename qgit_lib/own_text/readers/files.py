@@ -12,7 +12,7 @@ from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.readers import prose, tables, workbooks
 from qgit_lib.own_text.readers.json_files import json_records
-from qgit_lib.own_text.readers.records import CHUNK, Record, Row, check_answer_column, lines_of, to_row
+from qgit_lib.own_text.readers.records import CHUNK, RawRow, Row, check_answer_column, lines_of, to_row
 
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "a table"),
@@ -81,7 +81,7 @@ def named_format(path: Path | str) -> str | None:
     )
 
 
-def read_records(path: Path, required: Collection[str], whole: bool = False) -> Iterator[Record]:
+def read_records(path: Path, required: Collection[str], whole: bool = False) -> Iterator[RawRow]:
     """The rows of a file with all their columns, before they are checked."""
     kind = _readable(named_format(path), path)
     if kind == "an Excel workbook":
@@ -108,7 +108,7 @@ def read_records(path: Path, required: Collection[str], whole: bool = False) -> 
             yield from ({"context": text} for text in prose.paragraphs(lines_of(start, file)))
 
 
-def _document_records(path: Path, kind: str, whole: bool) -> list[Record]:
+def _document_records(path: Path, kind: str, whole: bool) -> list[RawRow]:
     from qgit_lib.own_text.readers.documents import document_records  # its libraries are slow to load
 
     return document_records(path, kind, whole)

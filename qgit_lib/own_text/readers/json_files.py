@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.records import FAULT, Record, column_name, fields_among, lines_of
+from qgit_lib.own_text.readers.records import FAULT, RawRow, column_name, fields_among, lines_of
 
 _VALUE = re.compile(r"[^\s,]")
 
 
-def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Iterator[Record]:
+def json_records(start: str, file: TextIO, path: Path, named_lines: bool) -> Iterator[RawRow]:
     """The records of a file whose `start` has been read. `named_lines` is true for a .jsonl file."""
     first = start.lstrip().partition("\n")[0].strip()
     by_line = first != "{" if named_lines else first.startswith("{") and FAULT not in _line(first, 1)
@@ -44,7 +44,7 @@ def _values(text: str, path: Path) -> Iterator[Any]:
         yield from value if isinstance(value, list) else [value]
 
 
-def _flatten(value: Any, context: Any = None) -> Iterator[Record]:
+def _flatten(value: Any, context: Any = None) -> Iterator[RawRow]:
     """The records in a flat object, in an object's `data`, or in SQuAD's articles and paragraphs."""
     if isinstance(value, list) and value and all(isinstance(part, dict) for part in value):
         value = {"data": value}

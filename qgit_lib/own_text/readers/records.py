@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from qgit_lib.errors import QgitError
 
-type Record = dict[str, Any]  # a row as the file has it, by `column_name`
+type RawRow = dict[str, Any]  # a row as the file has it, by `column_name`
 
 # Each field, and the columns that may hold it, best first.
 COLUMNS = {
@@ -71,7 +71,7 @@ def fields_among(names: Iterable[str]) -> dict[str, str]:
     return {field: c for field, columns in COLUMNS.items() for c in reversed(columns) if c in names}
 
 
-def check_answer_column(record: Record, source: object) -> None:
+def check_answer_column(record: RawRow, source: object) -> None:
     """Refuse a record whose answer seems to be in an unknown column, where it would be passed over."""
     if "answer" not in fields_among(record):
         for name, value in record.items():
@@ -82,7 +82,7 @@ def check_answer_column(record: Record, source: object) -> None:
                 )
 
 
-def to_row(record: Record, number: str, required: Collection[str], ignored: Collection[str]) -> Row:
+def to_row(record: RawRow, number: str, required: Collection[str], ignored: Collection[str]) -> Row:
     """The row that `record` stands for. A fault in it becomes the row's `error`."""
     name = number
     try:
@@ -104,7 +104,7 @@ def to_row(record: Record, number: str, required: Collection[str], ignored: Coll
     return Row(name, fields["text"], answer.strip() or None, start, question, **record.get(STRUCTURE, {}))
 
 
-def _with_first_answer(record: Record) -> Record:
+def _with_first_answer(record: RawRow) -> RawRow:
     """Take the first of `answers`, as SQuAD or Hugging Face's `datasets` has them, with its offset."""
     answers = record.get("answers")
     if record.get("answer") not in (None, ""):
@@ -141,7 +141,7 @@ def _first(value: Any) -> Any:
     return next(iter(value), None) if isinstance(value, list) else value
 
 
-def _field(record: Record, field: str) -> str:
+def _field(record: RawRow, field: str) -> str:
     # An empty context must not give way to, say, the number in a column named paragraph.
     empty = (None,) if field == "text" else (None, "")
     value = next((record[column] for column in COLUMNS[field] if record.get(column) not in empty), "")

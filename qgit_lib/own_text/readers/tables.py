@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qgit_lib.errors import QgitError
-from qgit_lib.own_text.readers.records import COLUMNS, FAULT, Record, column_name, column_names, fields_among
+from qgit_lib.own_text.readers.records import COLUMNS, FAULT, RawRow, column_name, column_names, fields_among
 
 HEADER_LINES = 30  # how far down the header may stand
 LONGEST_HEADER = 2**16  # characters
@@ -45,7 +45,7 @@ def find_header(head: Sequence[str]) -> Header:
     )
 
 
-def text_records(lines: Iterator[str], path: Path, required: Collection[str]) -> Iterator[Record]:
+def text_records(lines: Iterator[str], path: Path, required: Collection[str]) -> Iterator[RawRow]:
     """The records of a CSV or TSV file."""
     head = list(islice(lines, HEADER_LINES))
     if header := checked_header(find_header(head), path, required):
@@ -74,7 +74,7 @@ def checked_header(header: Header, source: object, required: Collection[str]) ->
     return header
 
 
-def records_below(rows: Iterable[tuple[int, list[str]]], header: Header) -> Iterator[Record]:
+def records_below(rows: Iterable[tuple[int, list[str]]], header: Header) -> Iterator[RawRow]:
     """`rows` are the cells of each line below the header, with its number."""
     names = header.names
     width = max(i for i, name in enumerate(names, 1) if name)

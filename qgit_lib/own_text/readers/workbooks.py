@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from qgit_lib.errors import QgitError, QgitWarning
-from qgit_lib.own_text.readers.records import ExcelDate, ExcelFormula, Record
+from qgit_lib.own_text.readers.records import ExcelDate, ExcelFormula, RawRow
 from qgit_lib.own_text.readers.tables import HEADER_LINES, Header, best_header, checked_header, records_below
 
 
-def workbook_records(path: Path, required: Collection[str]) -> Iterator[Record]:
+def workbook_records(path: Path, required: Collection[str]) -> Iterator[RawRow]:
     """The records of each visible sheet of an Excel workbook that has the `required` columns."""
     import openpyxl
 
@@ -41,7 +41,7 @@ def workbook_records(path: Path, required: Collection[str]) -> Iterator[Record]:
         raise QgitError(f"{path} cannot be read as an Excel workbook: {error}") from error
 
 
-def _sheet_records(sheet: Any, formulas: Any, source: str, required: Collection[str]) -> Iterable[Record]:
+def _sheet_records(sheet: Any, formulas: Any, source: str, required: Collection[str]) -> Iterable[RawRow]:
     sheet.reset_dimensions()  # some programs record a size that would cut the sheet short
     formulas.reset_dimensions()
     rows = enumerate((list(map(_shown, *twins)) for twins in zip(sheet.rows, formulas.rows, strict=True)), 1)

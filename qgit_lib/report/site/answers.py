@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 from qgit_lib import disk
 from qgit_lib.errors import QgitError
 from qgit_lib.report.claims import Claim, number
+from qgit_lib.report.markup import typeset_figure
 from qgit_lib.report.papers import data_file
 from qgit_lib.report.site.evidence import Evidence
 
@@ -149,6 +150,4 @@ class _Figures(string.Formatter):
             self.missing |= not value
             return value
         self.missing |= isnan(value)
-        return (
-            format(value, format_spec.replace(".", "z.")).replace("-", "−") if format_spec else number(value)
-        )
+        return typeset_figure(value, format_spec) if format_spec else number(value)

@@ -4,6 +4,7 @@ The pages are their only store. That is how a page's rows outlive a run that fai
 """
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from nbformat import NotebookNode
 
 from qgit_lib.errors import QgitError
 from qgit_lib.experiments.execution import tagged
+from qgit_lib.own_text.spreadsheets import guarded
 from qgit_lib.report.claims import CLAIM_FIELDS, CLAIMS_MIME, read_claims
 from qgit_lib.report.comparison import FIELDS, MIME
 from qgit_lib.report.site.evidence import Evidence
@@ -78,14 +80,14 @@ def evidence_of(carried: Sequence[Carried]) -> Evidence:
 def results_csv(results: pd.DataFrame) -> str:
     """Lines of results.csv. A label that starts like a formula is marked, or a spreadsheet would run it."""
     labels = ("table", "row", "column", "variant", "run")
-    marked = {name: results[name].str.replace(r"^([=+@-])", r"'\1", regex=True) for name in labels}
+    marked = {name: results[name].map(guarded) for name in labels}
     return results.assign(**marked).to_csv(index=False, lineterminator="\n")
 
 
 def table_csv(text: str) -> str:
     """Any other table's CSV, marked in the same way wherever a cell is no number."""
     cells = pd.read_csv(io.StringIO(text), header=None, dtype=str, keep_default_na=False)
-    marked = cells.replace(r"^(?![+-]?[\d.e+-]+$)([=+@-])", r"'\1", regex=True)
+    marked = cells.map(lambda cell: cell if re.fullmatch(r"[\d.e+-]+", cell) else guarded(cell))
     return marked.to_csv(index=False, header=False, lineterminator="\n")
 
 

@@ -47,6 +47,17 @@ def check_folder(folder: Path, stems: Sequence[str], data: str) -> None:
             raise QgitError(f"{folder} holds pages from {DATA[held]}. Name another folder with --out.")
 
 
+def is_version_1(folder: Path) -> bool:
+    """Whether `folder` holds a report with no checksums."""
+    index = _index(folder)
+    return PAGE_MARK in index and SEAL not in index
+
+
+def _index(folder: Path) -> bytes:
+    path = folder / "index.html"
+    return path.read_bytes() if path.exists() else b""
+
+
 def _is_unedited(path: Path, stems: Sequence[str]) -> bool:
     content = path.read_bytes()
     if path.name not in DATA_FILES:
@@ -55,11 +66,8 @@ def _is_unedited(path: Path, stems: Sequence[str]) -> bool:
         page, _, seal = content.rpartition(SEAL)
         return checksum(page) in seal and seal.split()[1:] == [b"-->"]
 
-    index_path = path.with_name("index.html")
-    index = index_path.read_bytes() if index_path.exists() else b""
-    version_1 = PAGE_MARK in index and SEAL not in index
-    if not version_1:
-        return checksum(content) in index
+    if not is_version_1(path.parent):
+        return checksum(content) in _index(path.parent)
     if path.suffix != ".csv":
         return True
     return checksum(content) == checksum(csv_files(read_pages(path.parent, stems))[path.name])

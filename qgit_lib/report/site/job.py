@@ -15,7 +15,7 @@ from qgit_lib.experiments import execution
 from qgit_lib.experiments.grid import record_grid
 from qgit_lib.questions.config import configure
 from qgit_lib.report import report_folder
-from qgit_lib.report.site import answers, notebooks
+from qgit_lib.report.site import answers, guard, notebooks
 from qgit_lib.report.site.carried import SUMMARY_PAGES
 from qgit_lib.report.site.evidence import Evidence
 from qgit_lib.report.site.pages import Report
@@ -139,8 +139,8 @@ def run_notebooks(
         log.info("%s took %.0f s", path.stem, time.monotonic() - start)
 
     log.info("Running %s", ", ".join(path.stem for path in chosen))
-    if (report.folder / "index.html").exists():
-        report.write_index(failed)  # one of version 1 gains the checksums that the next check goes by
+    if guard.is_version_1(report.folder):
+        report.write_index(failed)  # so that it gains the checksums that the next check goes by
     for path in chosen:
         if path.stem not in SUMMARY_PAGES:
             run(path)
