@@ -14,7 +14,7 @@ from qgit_lib.report.papers import data_file
 from qgit_lib.report.site import answers
 from qgit_lib.report.site.evidence import Evidence
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 COMMITTED = Evidence.read(ROOT / "reports")
 WRITTEN = data_file("answers")
 PAGES = {p.stem: BeautifulSoup(p.read_text("utf-8"), "html.parser") for p in ROOT.glob("reports/*.html")}

@@ -17,7 +17,7 @@ from qgit_lib.report.site.carried import evidence_of, read_outputs
 from qgit_lib.report.site.evidence import Evidence
 from qgit_lib.report.site.summary_plots import summary_plot
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 COMMITTED = Evidence.read(ROOT / "reports")
 pytestmark = pytest.mark.usefixtures("on_sample")
 
