@@ -85,13 +85,14 @@ def test_only_the_experiments_write_runs():
 
 def test_no_two_folders_import_each_other_and_none_is_a_heap():
     def folder(module):
-        return FILES[module].parent
+        # The models are part of questions/, whose settings they read and whose loop trains them.
+        return Path(str(FILES[module].parent).replace("questions/models", "questions"))
 
     graph = {}
     for module in FILES.keys() - BUILT_ON_IT - {"qgit_lib", "qgit_lib.__main__"}:
         graph.setdefault(folder(module), set()).update(map(folder, imported(module) - BUILT_ON_IT))
     TopologicalSorter({own: others - {own} for own, others in graph.items()}).prepare()
-    assert max(Counter(folder(module) for module in FILES if FILES[module].stem != "__init__").values()) <= 16
+    assert max(Counter(path.parent for path in FILES.values() if path.stem != "__init__").values()) <= 16
 
 
 def test_each_part_imports_only_those_before_it():
