@@ -31,23 +31,25 @@ CONNECTIVES = frozenset(
 )
 
 
-# Log odds, fitted on the even half of CaRB dev. docs/relations.md explains the fit and each cue.
+# Log odds, from an L2-regularised logistic regression that predicts the precision which CaRB gives each
+# relation, on the even lines of CaRB dev. They are rounded to one decimal, and test_confidence.py repeats
+# the fit. A new weight can change which relation is selected, so it counts as changing the rules.
 BASE = 0.8
 WEIGHTS = {
     "main clause": 0.7,
     "coordinated clause": 0.6,
-    "six words": -0.2,
+    "six words": -0.2,  # once for every six words of the relation, up to eight times
     "appositive": -0.3,
     "pronoun subject": -0.4,
-    "not finite": -0.5,
+    "not finite": -0.5,  # an infinitive or an active participle
     "title": -0.5,
     "not a verb": -0.7,
-    "member": -0.9,
-    "like nouns": -1.1,
-    "list": -1.6,
-    "detachable": -1.7,
+    "member": -0.9,  # holds one member of a list
+    "like nouns": -1.1,  # an appositive in which both nouns are names, or neither is
+    "list": -1.6,  # holds a whole list
+    "detachable": -1.7,  # keeps one adverbial clause or set-off phrase that is usually dropped
     "no argument": -1.8,
-    "uncut": -2.5,
+    "uncut": -2.5,  # keeps them all, since an answer could lie in the dropped words
 }
 
 # A relation's phrases, and the cues from which its confidence is summed.
