@@ -27,7 +27,7 @@ def locate(text: str, answer: str, offset: int | None = None) -> Place:
         raise QgitError("The answer is empty.")
     if offset is not None and text.startswith(answer, offset):
         return offset, offset + len(answer)
-    places = _occurrences(text, answer) or _occurrences(text, answer.translate(_ALIKE).strip("'.,;: "))
+    places = places_of(text, answer)
     shown = repr(answer if len(answer) <= 60 else answer[:60] + "...")
     if not places:
         raise QgitError(f"The answer {shown} is not in the text.")
@@ -51,6 +51,11 @@ def locate(text: str, answer: str, offset: int | None = None) -> Place:
         message = f"The answer {shown} is not at {offset}. Its nearest occurrence, at {best[0]}, was taken."
         warnings.warn(message, QgitWarning, stacklevel=2)
     return best
+
+
+def places_of(text: str, answer: str) -> list[Place]:
+    """Every place where `answer` stands, with its outer punctuation or else without."""
+    return _occurrences(text, answer) or _occurrences(text, answer.translate(_ALIKE).strip("'.,;: "))
 
 
 def _inside_word(text: str, at: int) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from qgit_lib.disk import end_lines_at_line_feeds, open_text
 from qgit_lib.errors import QgitError, QgitWarning
+from qgit_lib.own_text.locating import places_of
 from qgit_lib.own_text.readers.files import named_format, read_records, read_rows
 from qgit_lib.own_text.readers.records import to_row
 from qgit_lib.questions import splits, squad
@@ -73,7 +74,8 @@ def holds_rows(path: Path) -> bool:
 def read_by_id(predictions: Sequence[Path], references: Sequence[Path]) -> pd.DataFrame:
     """A test set from row files, as `read_aligned` gives it, but with `context` and with ids as its index.
 
-    Rows of the `references` that share an id are one item. One that training would skip is left out.
+    Rows of the `references` that share an id are one item. One with no question is left out. So is one whose
+    answer is not in its context, unless every system has a question for it.
     """
     questions: dict[str, list[str]] = {}
     contexts: dict[str, str] = {}
@@ -87,16 +89,21 @@ def read_by_id(predictions: Sequence[Path], references: Sequence[Path]) -> pd.Da
                 raise QgitError(f"{path} gives the id {key} to a second context. Give each item its own id.")
             else:
                 questions.setdefault(key, []).append(row.question)
-    left_out = {key: why for key, why in unusable.items() if key not in questions}
+                if context and row.answer and not places_of(row.text, row.answer):
+                    unusable[key] = f"{path}, row {key}: Its answer is not in its context."
+    # `ask` writes the same row for each of an item's references.
+    written = {path: dict.fromkeys(read_predictions(path, questions)) for path in predictions}
+    complete = set(questions).intersection(*({key for key, _ in pairs} for pairs in written.values()))
+    left_out = {key: why for key, why in unusable.items() if key not in complete}
+    questions = {key: own for key, own in questions.items() if key not in left_out}
     if left_out:
         message = f"{len(left_out):,} of the test items cannot be scored, such as {min(left_out.values())}"
         if not questions:
             raise QgitError(message)
         warnings.warn(message, QgitWarning, stacklevel=2)
-    test = pd.DataFrame({"question": pd.Series(questions), "context": pd.Series(contexts)})
-    for path in predictions:
-        pairs = [pair for pair in read_predictions(path, questions) if pair[0] not in left_out]
-        test[path] = match(pairs, list(test.index), path)
+    test = pd.DataFrame({"question": pd.Series(questions), "context": pd.Series(contexts)}, list(questions))
+    for path, pairs in written.items():
+        test[path] = match((pair for pair in pairs if pair[0] not in left_out), list(test.index), path)
     return test
 
 

@@ -213,6 +213,23 @@ def test_rows_of_one_id_are_its_references_if_they_share_a_context(own_set, save
         score(*call)
 
 
+def test_what_ask_writes_for_a_test_set_can_be_scored(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        ("a", "Ana opened the mill.", "Ana", "Name the founder."),
+        ("a", "Ana opened the mill.", "Ana", "Who was the miller?"),
+        ("b", "It ran for six years.", "6 years", "How long did it run?"),
+    ]
+    pd.DataFrame(rows, columns=["id", "context", "answer", "question"]).to_json("own.json", orient="records")
+    command("ask", "--input", "own.json", "--model", "to-the-point", "--no-checks", "--output", "mine.csv")
+    with pytest.warns(QgitWarning, match="1 of the test items .* row b: Its answer is not in its context"):
+        found = scored("mine.csv", "--references", "own.json")
+    assert found["items"]["per_question"] == 1 and found["signature"].endswith("refs:2")
+    pd.DataFrame({"id": "a", "question": ["Who?", "Why?"]}).to_csv("mine.csv", index=False)
+    with pytest.warns(QgitWarning), pytest.raises(QgitError, match="1 repeated: a"):
+        score("mine.csv", "--references", "own.json")
+
+
 def test_questions_on_one_context_are_drawn_together(own_set, save):
     own_set.assign(context=own_set.index % 9).to_csv("test.csv", index=False)
     with pytest.raises(QgitError, match="needs 10 contexts or more, and there are 9"):
