@@ -19,12 +19,13 @@ from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.readers.office import mended
 from qgit_lib.own_text.readers.pdf import pdf_html
-from qgit_lib.own_text.readers.unreadable import MACRO, POINTER
+from qgit_lib.own_text.readers.unreadable import CUT, MACRO, POINTER
 
 LONGEST_TEXT = 10_000_000  # characters of a document, which is parsed whole
 LARGEST_FILE = 100_000_000  # bytes, packed or unpacked, of a format that may hold pictures
 SECONDS, GIGABYTES = 300, 4  # for pandoc, in which a LaTeX macro can expand for ever
 
+# Pandoc, and not markitdown, because it also reads OpenDocument, RTF and LaTeX.
 _READERS = {
     # Pandoc's own superscripts would raise the middle of "x^2 + y^2".
     "Markdown": "commonmark_x-smart-emoji-superscript-subscript"
@@ -36,8 +37,13 @@ _READERS = {
     "RTF": "rtf",
 }
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n[\w-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*\n", re.DOTALL)
+_COMMENT = re.compile(  # Obsidian's, which "7 %% 2" is not, and Liquid's
+    r"(?s)(?!(?<=\d )%% \d)%%.*?%%|\{%-? *comment *-?%\}.*?(endcomment *-?%\}|\Z)"
+    r"|(?P<code>(?P<fence>```+|~~~+).*?(?P=fence)|`[^`\n]+`)"
+)
 # What other dialects of Markdown write, and how pandoc's says the same.
 _DIALECTS = (
+    (r"(?m)^([^#%\n].*[\w,*)]) *\n% .*(\n(?=\w))?", rf"\1 {CUT} "),  # a comment, or a wrapped "78 % of"
     (r"(?m)^(\([\w:-]+\)=|% .*)$| ?\{(?:foot)?cite(?::ps?)?\}`[^`]+`", ""),  # MyST's label, comment, citation
     (r"\{term\}`([^`<]+?)(?: <[^`]+>)?`", r"<dfn>\1</dfn>"),
     (r"\{(su[bp])\}`([^`]+)`", r"<\1>\2</\1>"),
@@ -50,7 +56,9 @@ _DIALECTS = (
     (r"(?m)^ {0,3}(</div>|<\w[^<>\n]* markdown=[^<>\n]*>)[ \t]*$", r"\g<0>\n"),  # Markdown goes on below
     (r"(?<=[\w)])\^([-−+]?\d+|\d*[-−+]|[a-z]{1,2})\^", r"<sup>\1</sup>"),
     (r"(?<![\w\]])\[\[(?:[^][|]+\|)?([^\W\d][^][|,]+)\]\](?!\()", r"\1"),  # a wiki's link
-    (r"(?<=[\w/–-])\$(?=\d)", r"\\$"),  # a price, as in "$5-$8", ends no formula
+    (r"(?<=[\w/–-])\$(?=\d)", "&#36;"),  # a price, as in "$5-$8", ends no formula
+    (r"(?<![\\$])\$(?=\d[^$\\]{0,300}\s[A-Za-z]{2,}\s)", "&#36;"),  # nor does "$5 and 10$" hold one
+    (r"(?<=\d)\$(?=[,.;)/][^$\\]{0,300}\w\$)", "&#36;"),  # nor "5$, or 10$"
     (r"(?<=[\w)])~(\d+|[a-z])~", r"<sub>\1</sub>"),
     (r"\\\((?=[^()\n]{0,80}[\\^_=]\W?\w) *(.{1,300}?) *\\\)", r"$\1$"),
 )
@@ -67,11 +75,21 @@ _NEED_NO_END = set(re.split(" ", "br hr wbr img input col source p li dt dd tr t
 # Pandoc would drop the space that these commands make, or the name that they print.
 _MEANT = dict.fromkeys(["quad", "qquad", "hfill"], r"\ ") | {"hspace": r"\ \vspace"}
 _MEANT |= dict.fromkeys(["citet", "citeauthor", "citeyear", "textcite"], rf"{POINTER}\cite")
-# The commands that pandoc skips, and that print no words in a sentence.
-_LAYOUT = re.compile(
-    r"begin|end|index|label|nocite|(no)?indent|centering|ragged\w+|v(space|fill)|\w*skip|\w*(page|break)"
-    r"|\w*style|make\w+|tableofcontents|(set|addto)(length|counter)|color|protect|relax|xspace|appendix|tiny"
-    r"|small|\w+size|[Ll]arge|LARGE|[Hh]uge|\w+(family|series|shape|font|spacing)|sc|sf|pause|printindex"
+# The commands that pandoc skips and that print no words, each with the definition that it gets.
+_LAYOUT = {
+    r"(no)?indent|centering|ragged\w+|vfill|(small|med|big)skip|(new|clear\w*)page|make(title|index|at\w+)"
+    r"|tableofcontents|protect|relax|xspace|appendix|tiny|small|(script|footnote|normal)size|[Ll]arge|LARGE"
+    r"|[Hh]uge|\w\w(family|series|shape)|(normal|select)font|\w+spacing|sc|sf|pause|printindex": "{}",
+    r"(no)?pagebreak": "[1][]{}",
+    r"linebreak": r"[1][]{\ }",
+    r"color|index|nocite|\w*(page|bibliography)style": "[2][]{}",
+    r"(set|addto)(length|counter)": "[2]{}",
+}
+_SKIPPED_RIGHTLY = {"begin", "end", "label", "vspace", "vskip", "hskip"}
+_CITED = r'<span class="citation"[^<>]*></span>'
+_CITED_AS_A_NOUN = re.compile(
+    rf"\b(?i:of|in|by|from|to|with|and|or|see|as|than|that|(un)?like|following)\s{_CITED}"
+    rf"|(?:(?<=<p>)|(?<=[.?!,]\s)){_CITED}(?= [a-z])"
 )
 
 
@@ -95,16 +113,16 @@ def to_html(path: Path, kind: str) -> str:
 
 def _latex_html(source: str, path: Path) -> str:
     """Pandoc skips a command that it does not know, with its arguments. A second pass puts a mark there."""
+    source = re.sub(r"\\[hv]space\*?\{[^{}]*\}(?=\s*\{)", r"\g<0>\\ ", source)  # the next group is text
     page, messages = _pandoc(source.encode(), "LaTeX", path)
     for name in re.findall(r"Could not load include file (\S+(?<!\.sty)) ", messages):
         warnings.warn(f"{path} includes {name}, which is not read.", QgitWarning, stacklevel=2)
-    skipped = set(re.findall(r"Skipped '\\([A-Za-z]+)", messages))
-    meant = {name: rf"{MACRO}\unknown" for name in skipped if not _LAYOUT.fullmatch(name)}
-    eats_a_number = set(re.findall(r"Skipped '\\(?![vh]skip)([A-Za-z]+)\s*[-.\d]", messages))  # as a length
-    meant |= dict.fromkeys(eats_a_number - set(meant), "")
-    meant |= {name: text for name, text in _MEANT.items() if rf"\{name}" in source}
-    marks = [rf"\def\{name}{{{text}}}" for name, text in meant.items()]
-    return _pandoc(("".join(marks) + source).encode(), "LaTeX", path)[0] if marks else page
+    marks = [rf"\def\{name}{{{text}}}" for name, text in _MEANT.items() if rf"\{name}" in source]
+    for name in set(re.findall(r"Skipped '\\([A-Za-z]+)", messages)) - _SKIPPED_RIGHTLY - set(_MEANT):
+        layout = (meant for names, meant in _LAYOUT.items() if re.fullmatch(names, name))
+        marks.append(rf"\newcommand{{\{name}}}" + next(layout, rf"{{{MACRO}\unknown}}"))
+    page = _pandoc(("".join(marks) + source).encode(), "LaTeX", path)[0] if marks else page
+    return _CITED_AS_A_NOUN.sub(POINTER, page)
 
 
 def _pandoc(source: bytes, kind: str, path: Path) -> tuple[str, str]:
@@ -131,6 +149,7 @@ def _markdown_html(source: str, path: Path) -> str:
     title = front and re.search(r"""(?m)^title ?[:=] *(["']?)(.+?)\1\s*$""", front[0])
     source = _ADMONITION.sub(_as_division, _FRONT_MATTER.sub("", source) + "\n")
     source = _DIRECTIVE.sub(_as_division, _DIRECTIVE.sub(_as_division, source))  # one may hold another
+    source = _COMMENT.sub(partial(_outside_code, ""), source)
     for written, meant in _DIALECTS:
         source = re.sub(rf"{written}|(?P<code>`[^`\n]+`)", partial(_outside_code, meant), source)
     page, _ = _pandoc(source.encode(), "Markdown", path)

@@ -4,11 +4,13 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from itertools import groupby
 from pathlib import Path
 
 from bs4 import BeautifulSoup, NavigableString, Tag
+from soupsieve import SelectorSyntaxError
 
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.readers import lessons, unreadable
@@ -25,8 +27,9 @@ _BLOCK = re.compile(
     r"|footer|form|h[1-6]|header|legend|li|main|nav|[ou]l|p|section|summary|t[dhr]|table"
 )
 _UNSEEN = """title, script, style, template, noscript, iframe, video, audio, pre, s, del, strike, rt, rp,
-    button, textarea, [hidden]:not([hidden=until-found]), [aria-hidden=true], .hidden, .d-none,
+    [hidden]:not([hidden=until-found]), [aria-hidden=true], .hidden, .d-none, .content-hidden,
     .sr-only, .visually-hidden, .screen-reader-text, .footnote-back, .headerlink, .mw-editsection"""
+_OBJECTS = "img, svg, object, embed, button, textarea, select, input:not([type=checkbox], [type=hidden])"
 # The classes, roles and types of what is written inside a sentence, and shown beside it.
 _BESIDE = re.compile(
     r"(side|margin|foot)-?note|note(ref)?|page-?(break|num(ber)?|no)|line-?num|tooltip-?text"
@@ -65,7 +68,7 @@ def document_records(path: Path, kind: str, whole: bool) -> list[RawRow]:
             records += tables[id(block.tag)]
         elif block.kind not in ("td", "th") or len(block.text.split()) > 2:  # a bare figure needs its table
             text = unreadable.readable(block.text, lost)
-            known = {"terms": lessons.terms_in(text, terms), "heading": bool(block.level), "title": title}
+            known = {"terms": lessons.terms_in(text, terms), "heading": block.level, "title": title}
             records += [{"context": text, STRUCTURE: known}] if any(map(str.isalpha, text)) else []
     glossary = tuple(entry for entry in entries if whole or _is_whole(" ".join(entry), lost))
     if unread and not whole:
@@ -75,7 +78,7 @@ def document_records(path: Path, kind: str, whole: bool) -> list[RawRow]:
         causes = "; ".join(f"{count} with {cause}" for cause, count in lost.most_common())
         warnings.warn(f"Sentences of {path} are left out: {causes}.", QgitWarning, stacklevel=2)
     if glossary and not records:
-        records = [{"context": title or "Glossary", STRUCTURE: {"heading": True, "title": title}}]
+        records = [{"context": title or "Glossary", STRUCTURE: {"heading": 1, "title": title}}]
     if not records:
         why = "No sentence could be read whole" if lost else "Code, menus and exercises are left out"
         raise QgitError(f"{path} has no prose to read. {why}.")
@@ -103,20 +106,16 @@ def _parsed(path: Path, kind: str) -> BeautifulSoup:
 
 def _main_text(page: BeautifulSoup) -> tuple[Tag, str]:
     """The page without what is hidden or stands around its text, and its title."""
-    sheet = re.sub(r"\{([^{}]*\{[^{}]*\})+\s*\}", ";", " ".join(style.text for style in page("style")))
-    rules = dict(re.findall(r"(?:^|[};])\s*(?:span)?\.([\w-]+)\s*\{([^{}]*)", sheet))  # not under @media
-    for span in page.select("span[class]"):
-        own = [rules.get(name or "", "") for name in span.get_attribute_list("class")]
-        span["style"] = ";".join([*own, str(span.get("style", ""))])
+    _apply_styles(page)
     write_formulas(page)
     has_mathml = page.find("math") is not None
-    for picture in page.select("img, svg, object, embed, select, input:not([type=checkbox], [type=hidden])"):
+    for picture in page.select(_OBJECTS):
         repeats = has_mathml and "math" in str(picture.get("class"))
         picture.string = "" if repeats or picture.find_parent(re.compile("^h[1-6]$")) else PICTURE
     for span in page.find_all(["span", "small", "a"]):
         text, before = span.get_text(), str(span.previous_sibling or "")[-1:]
         if any(map(_BESIDE.fullmatch, lessons.labels_of(span))):
-            span.clear()
+            span.string = PICTURE if "note" in lessons.labels_of(span) else ""  # a "note" may be a word
         elif span.get("class") and before.isalnum() and re.fullmatch(r"[A-Z][a-z]* .*[.?!]", text):
             span.string = CUT  # a note of some other class, which would run into the word before it
         elif SYMBOL_FONT.search(re.sub(r"[^;]*font-family: *", '"', str(span.get("style", "")))):
@@ -133,6 +132,19 @@ def _main_text(page: BeautifulSoup) -> tuple[Tag, str]:
             furniture.clear()
     headings = [heading for heading in main.find_all("h1") if heading.contents]
     return main, stated or (_take_title(copy(headings[0])) if len(headings) == 1 else "") or named
+
+
+def _apply_styles(page: BeautifulSoup) -> None:
+    """Copy to its elements each rule of the page's own that hides, raises or redraws text on any screen."""
+    sheet = " ".join(style.text for style in page.select("style:not([media=print])"))
+    sheet = re.sub(r"/\*.*?\*/|<!--|-->|@media +(screen|all)\s*\{", ";", sheet, flags=re.DOTALL)
+    sheet = re.sub(r"@media[^{}]*\{([^{}]*\{[^{}]*\})+\s*\}", ";", sheet)
+    for selectors, rule in re.findall(r"(?<![^{};])([^{};]+)\{([^{}]*)\}", sheet):
+        if _HIDING_STYLE.search(rule) or re.search(r"(?i)vertical-align: *su|symbol|dings|mt extra", rule):
+            for selector in re.split(r",(?![^()]*\))", selectors):
+                with suppress(SelectorSyntaxError, NotImplementedError):  # "::before" selects no element
+                    for tag in page.select(selector):
+                        tag["style"] = f"{rule};{tag.get('style', '')}"
 
 
 def _take_title(tag: Tag | None) -> str:

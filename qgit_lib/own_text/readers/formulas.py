@@ -34,7 +34,9 @@ def write_formulas(page: Tag) -> None:
         number = script.name == "sup" and re.fullmatch(r"[\d,–]+ ?", text) and not _GOES_ON.match(after)
         link = script.find_parent("a")
         linked = script.find("a") or (link and link.get_text() == text) or re.match(r"\[\w|\*?[†‡]", text)
-        if script.name == "sup" and (linked or (number and re.search(r"(^|[.,;:!?\"”])$", before))):
+        if number and not linked and re.search(r"(\b|\d)(ft|in|yds?|mi|[cdkm]?m|sec)\.$", before):
+            script.string = RAISED  # the stop may be a unit's or the sentence's
+        elif script.name == "sup" and (linked or (number and re.search(r"(^|[.,;:!?\"”])$", before))):
             script.string = " " * text.endswith(" ")
         elif number and text.strip() in notes and not re.search(r"(\b(10|[^\W\d]{1,2})|\))$", before):
             script.string = RAISED

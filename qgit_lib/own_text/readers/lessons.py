@@ -54,7 +54,9 @@ _INVITATION = re.compile(r"(Watch|Visit|Click|Explore|See|Read|View|Check out|Go
 _LABEL = re.compile(
     r"(note|tip|hint|warning|important|remember|example|definition|(step|figure|table) .*)\W*"
 )
-_ENTRY = re.compile(r"([^:.]{1,80}?)(:|\s[-–—]\s|—)")  # of a glossary
+_ENTRY = re.compile(r"((?:[^:.]|(?<=\d):(?=\d)){1,80}?)((?<!\d):|:(?!\d)|\s[-–—]\s|—)")  # of a glossary
+_SEPARATOR = re.compile(r"^(\s*[:.–—-]+(\s|$)|\s*[:—]|[–-](?![\d.]))?\s*((is|are|means) )?")  # never a sign
+_MATCHING = re.compile(r"(^|[.:)] )(Match (each|the|up|\w+s)|Draw (a line|lines))\b|\bMatching\W*$")
 _TERM_COLUMNS = re.compile(
     r"(?i)(key ?)?(words?|terms?|vocabulary|concepts?)\|(definitions?|meanings?|what (it|they) means?)(\||$)"
 )
@@ -167,7 +169,20 @@ def teaching(blocks: Sequence[Block]) -> tuple[list[Block], set[Term], list[tupl
     while kept and kept[-1].level and kept[-1] is not blocks[-1]:  # nothing is left under these headings
         kept.pop()
     terms = {term for name in (*names, *map(_head, glossary)) for term in _terms(name)}
-    return kept, terms, list(_entries(glossary)), list(dict.fromkeys(unread))
+    shuffled = set(map(id, _to_be_matched(blocks)))
+    paired = [block for block in glossary if id(block) not in shuffled]
+    unread += ["a matching exercise"] if len(paired) < len(glossary) else []
+    return kept, terms, list(_entries(list(_whole_cells(paired)))), list(dict.fromkeys(unread))
+
+
+def _to_be_matched(blocks: Sequence[Block]) -> Iterator[Block]:
+    """The blocks from an instruction to match terms with shuffled meanings, to the next heading."""
+    matching = False
+    for block in blocks:
+        is_heading = 0 < block.level < BY_ITS_LOOK or _GLOSSARY.fullmatch(block.name)
+        matching = bool(_MATCHING.search(block.text)) or (matching and not is_heading)
+        if matching:
+            yield block
 
 
 def _section(blocks: Sequence[Block], at: int) -> list[Block]:
@@ -246,11 +261,25 @@ def _head(entry: Block) -> str:
     return head[1] if head and not re.search(r" (is|are|was|were|has|have)\b", head[1]) else entry.text
 
 
+def _whole_cells(glossary: list[Block]) -> Iterator[Block]:
+    """One block for the paragraphs of a cell that holds only a term, or only a definition."""
+
+    def place(block: Block) -> int:
+        cell = block.tag if block.tag.name == "td" else block.tag.find_parent("td")
+        in_row = cell and (cell.find_previous_sibling() or cell.find_next_sibling())
+        return id(cell if in_row and _head(block) in ("", block.text) else block)
+
+    for _, group in groupby(glossary, place):
+        parts = list(group)
+        strings = [string for part in parts for string in part.strings]
+        yield Block(" ".join(part.text for part in parts), parts[0].tag, strings)
+
+
 def _entries(glossary: list[Block]) -> Iterator[tuple[str, str]]:
     """Each term with its definition, which is the rest of its block or else the next block."""
     for entry, after in zip_longest(glossary, glossary[1:]):
         term = _head(entry)
-        meaning = re.sub(r"^[\s:.–—-]*((is|are|means) )?", "", entry.text.removeprefix(term))
+        meaning = _SEPARATOR.sub("", entry.text.removeprefix(term))
         if not meaning and after:
             stands_out = entry.marked and not after.marked
             meaning = after.text if stands_out or not _head(after) else ""

@@ -10,7 +10,7 @@ from lxml import etree
 from striprtf.striprtf import rtf_to_text
 
 from qgit_lib.own_text.readers.formulas import formula_line
-from qgit_lib.own_text.readers.unreadable import LETTER, PICTURE, SYMBOL_FONT, in_symbol_font
+from qgit_lib.own_text.readers.unreadable import LETTER, PICTURE, RAISED, SYMBOL_FONT, in_symbol_font
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # In an OpenDocument paragraph, pandoc drops any other element with its text, such as a date field.
@@ -74,6 +74,8 @@ def _word(root: etree._Element, packed: zipfile.ZipFile) -> None:
                 part.tag, part.text = f"{_W}t", "" if floats else LETTER if unknown else PICTURE
             elif part.tag == f"{_W}t" and SYMBOL_FONT.search(setting(run, "rFonts", "ascii") or ""):
                 part.text = in_symbol_font(part.text or "")
+            elif part.tag == f"{_W}t" and setting(run, "position") not in (None, "0"):  # off the line
+                part.text = re.sub(r"^\W*\w{1,3}\W*$|\d+", RAISED, part.text or "")
 
 
 def _open_document(root: etree._Element, packed: zipfile.ZipFile) -> None:

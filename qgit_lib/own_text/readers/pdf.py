@@ -78,7 +78,8 @@ def pdf_html(content: bytes, path: Path) -> str:
     blocks = _blocks(lines, headings)
     for at, block in enumerate(blocks):
         name = "li" if MARKER.match(block[0].text) else "p"
-        text = "<br>".join(line.html for line in block).replace("</b><br><b>", " ")
+        text = "<br>".join(line.html for line in block)
+        text = re.sub(r"(?<=\w[-–—/]) ?</b><br><b>", "<br>", text).replace("</b><br><b>", " ")
         text = text if splits_words else re.sub(r"(?<=\w-) ?<br>", "", text)
         if raised and block[0].size < body:  # a footnote's own number need not be raised
             text = re.sub(rf"(^|(?<=\.)<br>)({raised}) ?(?=[A-Z])", r"<p><sup>\2</sup> ", text)

@@ -50,7 +50,7 @@ class Row:
     question: str | None = None
     error: str | None = None
     terms: tuple[str, ...] = ()
-    heading: bool = False
+    heading: int = 0  # its level, from 1, if the row is a heading
     title: str = ""
     glossary: tuple[tuple[str, str], ...] = ()
 

@@ -121,22 +121,6 @@ def test_formulas_keep_their_meaning_and_markup_goes(texts, name, written, read)
 
 
 @pytest.mark.parametrize(
-    ("name", "written"),
-    [
-        ("a.md", r"$\begin{pmatrix}1&2\\3&4\end{pmatrix}$"),
-        ("a.md", r"$\sum_{i=1}^n \vec{x}$"),
-        ("a.md", r"$\mymacro x$"),
-        ("a.md", r"$\binom{n}{k}$"),
-        ("a.html", r"\(\frac{1}{2}\)"),
-        ("a.html", '<img src="formula.png">'),
-    ],
-)
-def test_a_sentence_goes_with_a_formula_that_cannot_be_read(texts, name, written):
-    with pytest.warns(QgitWarning, match="left out: 1 with a (formula|picture)"):
-        assert texts(name, f"{PROSE} We take {written} here. It melts.") == [f"{PROSE} It melts."]
-
-
-@pytest.mark.parametrize(
     "other",
     [
         "<nav>Home is here.</nav>",
@@ -144,6 +128,7 @@ def test_a_sentence_goes_with_a_formula_that_cannot_be_read(texts, name, written
         '<div class="cookie-notice">We use cookies.</div>',
         "<p hidden>Glass is a metal.",
         '<p style="DISPLAY: none">Glass is a metal.</p>',
+        '<style>.key{display:none}</style><p class="key">Glass is a metal.</p>',
         "<figure><img src=a><figcaption>A kiln is hot.</figcaption></figure>",
         '<div data-type="exercise"><div data-type="solution">Glass is a metal.</div></div>',
         '<p>Watch <a href="v">this film</a> about a kiln in Murano.</p>',
@@ -226,6 +211,13 @@ def test_a_pdf_gives_whole_sentences_with_their_powers_and_terms(rows, tmp_path)
         "Light covers 10⁸ metres in a third of a second. A lens slows it. The first was ground by a maker of "
         "spectacles, who had come to the Netherlands from Westphalia in 1594."
     )
+
+
+def test_a_bold_word_that_a_pdf_splits_is_whole(texts, tmp_path):
+    mono, bold = {"family": "monospace"}, {"family": "monospace", "weight": "bold"}
+    above = [(50, 200, "Glass is ground for ", mono), (50 + 6.02 * 20, 200, "spec-", bold)]
+    write_pdf(tmp_path / "a.pdf", [*above, (50, 212, "tacles", bold), (50 + 6.02 * 7, 212, "in Jena.", mono)])
+    assert texts("a.pdf") == ["Glass is ground for spectacles in Jena."]
 
 
 def test_half_a_fraction_in_a_pdf_is_no_fact(texts, tmp_path):

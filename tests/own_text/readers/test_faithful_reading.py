@@ -102,6 +102,16 @@ def amid(read):
         ("odt", drawn("Half"), "(a/2)"),
         ("tex", r"\newcommand{\stress}[1]{\emph{#1}}\stress{no}\index{lead} {\small lead}", "no lead"),
         ("tex", r"tin\hspace{1em}5\quad 6 {\small 7 kg} \hspace*{2em}ore", "tin 5 6 7 kg ore"),
+        (
+            "tex",
+            r"\color{red}{no} \color[gray]{0}{tin}\linebreak[4] ore\index{ore} {\em yet}",
+            "no tin ore yet",
+        ),
+        ("tex", r"\noindent {\bf no} \newpage {\em tin} \vspace*{1ex}{\em ore}", "no tin ore"),
+        ("tex", r"tin\hspace{1em}{\em ore} \cite{roe}", "tin ore"),
+        ("md", "$4 or else 9$, or $4 and CA$ 9, or $2x$", "$4 or else 9$, or $4 and CA$ 9, or 2x"),
+        ("md", "%%Sam\n\nfailed%% tin {% comment %}Ask Sam.{% endcomment %}[no]{.content-hidden}", "tin"),
+        ("md", "7 %% 2, `a %% b` or 9 %% 4", "7 %% 2, a %% b or 9 %% 4"),
         ("md", "1066<sup>2</sup> or 9 metres<sup>4</sup> of,<sup>14</sup>C", "1066² or 9 metres⁴ of,¹⁴C"),
         ("md", "2*3*4 if a<b and c>d", "2*3*4 if a<b and c>d"),
         (
@@ -115,6 +125,12 @@ def amid(read):
         ("html", '<style>.a{color:red}.b{vertical-align:sub}</style>O<span class="a b">2</span>', "O₂"),
         ("html", "<style>.a{display:none}</style><span class=a>no </span>tin", "tin"),
         ("html", "<style>@media print{.b{top:0} .a{display:none}}</style><span class=a>no</span>", "no"),
+        (
+            "html",
+            "<style>/* key */ a::after, #k, b + i{display:none}</style><b id=k>no </b><i>no </i>tin",
+            "tin",
+        ),
+        ("html", "<style>@media screen{b.a{visibility:hidden}}</style><b class=a>no </b>tin", "tin"),
         ("html", "<x-term>no</x-term> <acronym>PVC</acronym>", "no PVC"),
     ],
 )
@@ -134,16 +150,30 @@ def test_a_sentence_is_read_as_its_page_shows_it(amid, suffix, written, meant):
         ("docx", "<w:r><w:object/></w:r>", "a picture"),
         ("docx", "<w:r><w:drawing/></w:r>", "a picture"),
         ("docx", '<w:r><w:sym w:font="MT Extra" w:char="F068"/></w:r>', "a character"),
+        ("docx", run("10") + run("8", '<w:position w:val="6"/>'), "a raised number"),
         ("odt", '<text:span text:style-name="Greek">m</text:span>g', "a character"),
         ("odt", drawn("Chart"), "a picture"),
         ("tex", r"\stress{no. Really. No} lead", "a LaTeX command"),
         ("tex", r"\newcommand{\salt}{\chem{NaCl}}\salt", "a LaTeX command"),
         ("tex", r"what \citet{roe} found", "an address"),
         ("tex", r"Fig.~\ref{kiln}", "an address"),
+        ("tex", r"the kiln of~\cite[p.~2]{roe}", "an address"),
+        ("tex", r"\makebox{no} tin", "a LaTeX command"),
+        ("tex", r"\fontfamily{ptm}\selectfont tin", "a LaTeX command"),
+        ("md", "some 70\n% of the sand\nthat is", "words that"),
+        ("md", r"$\begin{pmatrix}1&2\\3&4\end{pmatrix}$", "a formula"),
+        ("md", r"$\sum_{i=1}^n \vec{x}$", "a formula"),
+        ("md", r"$\mymacro x$", "a formula"),
+        ("md", r"$\binom{n}{k}$", "a formula"),
         ("md", r"$2\frac{1}{2}$", "a formula"),
         ("md", "{numref}`kiln`", "an address"),
         ("md", "what Dr. Roe of the U.S. Navy put on www.example.org", "an address"),
         ("html", "1\ufffd69", "a character"),
+        ("html", r"\(\frac{1}{2}\)", "a formula"),
+        ("html", '<img src="formula.png">', "a picture"),
+        ("html", "the <button>Start</button> key", "a picture"),
+        ("html", 'the key of <span class="note">G</span>', "a picture"),
+        ("html", "9 yd.<sup>3</sup> of sand", "a raised number"),
         ("html", "<svg><text>x</text></svg>", "a picture"),
         ("html", '5 <font face="Symbol">m</font>g', "a character"),
         ("html", '5 <span style="color:red;font-family:Symbol">m</span>g', "a character"),
@@ -211,6 +241,34 @@ def test_a_table_of_terms_is_a_glossary_and_an_unreadable_entry_is_counted(read,
     (row,), (said,) = read("html", f"{table}<tr><td>Cullet<td>Scrap of <img src=a> glass. It melts.</table>")
     assert row.heading and row.glossary == (("Frit", "Ground glass"),)
     assert "1 with a picture" in said
+
+
+@pytest.mark.parametrize(
+    ("written", "entry"),
+    [
+        ("**Frost point**: -4 degrees", ("Frost point", "-4 degrees")),
+        ("Frost point – –4 degrees", ("Frost point", "–4 degrees")),
+        ("**Tolerance:** .02 mm", ("Tolerance", ".02 mm")),
+        ("**Frit**—ground glass", ("Frit", "ground glass")),
+        ("- mix 2:1: sand and soda", ("mix 2:1", "sand and soda")),
+        ("<table><tr><td><p>Soda<p>ash<td><p>A salt<p>of sodium</table>", ("Soda ash", "A salt of sodium")),
+    ],
+)
+def test_a_glossarys_entry_is_whole(read, written, entry):
+    rows, _ = read("md", f"## Glossary\n\n{written}")
+    assert rows[-1].glossary == (entry,)
+
+
+@pytest.mark.parametrize("shuffled", ["Term|Meaning\n-|-\nKiln|Ground glass", "- Kiln: ground glass"])
+def test_terms_that_are_to_be_matched_are_no_glossary(read, shuffled):
+    exercise = f"## Vocabulary\n\nMatch the words to their meanings.\n\n{shuffled}"
+    rows, (said,) = read("md", f"{exercise}\n\n## Glossary\n\n- Kiln: an oven")
+    assert rows[-1].glossary == (("Kiln", "an oven"),) and "a matching exercise" in said
+
+
+def test_two_cell_magics_are_no_comment(read):
+    rows, _ = read("md", f"```\n%%time\n```\n\n{BEFORE}\n\n```\n%%time\n```")
+    assert [row.text for row in rows] == [BEFORE]
 
 
 def test_mysts_notes_are_read_and_its_code_and_comments_are_not(read):
