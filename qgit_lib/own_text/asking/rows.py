@@ -161,7 +161,7 @@ def _quiz(
     steps = list(_requests((one for one in lesson if one[0].error or one[0].answer), 1, False, phrases))
     yield from ((step.row, None) for step in steps if step.row.error)
     given = [step for step in steps if step.request]
-    texts = {row.text: (row, passage) for row, passage in lesson if passage}
+    texts = {row if row.heading else row.text: (row, passage) for row, passage in lesson if passage}
     offered = chain(
         _drafts(spread(given, count), count, load()) if given else (),
         glossary.questions([entry for row, _ in lesson for entry in row.glossary], count),

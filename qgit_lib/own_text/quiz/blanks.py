@@ -34,10 +34,11 @@ def questions(lesson: Iterable[tuple[Row, OwnPassage]], count: int) -> Iterator[
     marked: list[Asked] = []
     subjects: list[Asked] = []
     seen = Counter[tuple[str, ...]]()  # how many sentences so far have each word, and each pair of words
-    heading = ""
+    headings: list[Row] = []  # those that the row stands under
     for row, passage in lesson:
-        heading = row.text if row.heading else heading
-        if row.heading or _MYTH.search(f"{heading} {row.text}"):  # any of its sentences may be the myth
+        if row.heading:
+            headings = [*(outer for outer in headings if outer.heading < row.heading), row]
+        if row.heading or any(_MYTH.search(one.text) for one in (*headings, row)):  # any sentence may be it
             continue
         for first, end in pairwise(passage.breaks):
             sentence = passage.doc[first:end]

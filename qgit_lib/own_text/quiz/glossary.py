@@ -9,6 +9,7 @@ from qgit_lib.own_text.results import Question
 
 TELLING = range(4, 21)  # content words of a definition that can stand in a question and pick out its term
 LONGEST_KEY = 60  # words
+_OTHER_FORM = r"(?i)^\((plural|singular|pl|sing|also|abbr\w*)\b[^)]*\) "  # which would give the term away
 
 
 def questions(glossary: Sequence[tuple[str, str]], count: int) -> Iterator[Asked]:
@@ -16,7 +17,7 @@ def questions(glossary: Sequence[tuple[str, str]], count: int) -> Iterator[Asked
     entries = [stems(f"{term} {definition}") for term, definition in glossary]
     for term, definition in spread(glossary, count):
         row, key = Row("glossary", f"{term}: {definition}"), stems(term)
-        meaning = re.sub(r"^\(.*?\) ", "", definition)  # "(plural: atria)" would give the term away
+        meaning = re.sub(_OTHER_FORM, "", definition)
         start, meaning = len(row.text) - len(meaning), meaning.removesuffix(".")
         telling = stems(meaning).split()
         hints = set(key.split()[:-1] or key.split()) & set(telling)  # "Erie Canal" may be "a canal that ..."

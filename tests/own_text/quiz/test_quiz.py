@@ -108,6 +108,8 @@ def test_the_glossary_comes_first_then_marked_terms_then_subjects_that_recur(qui
         "Many sailors believed that **whistling** raises storms on the open sea.",
         "**Goldfish** forget everything within a few short seconds. This is a myth.",
         "## Common misconceptions\n\n**Goldfish** forget everything within a few short seconds.",
+        "## Myths\n\n### Fish\n\n**Goldfish** forget everything within a few short seconds.",
+        "## Myth\n\n## Fact\n\n## Myth\n\n**Goldfish** forget everything within a few short seconds.",
         "**Magma** rises through these cracks in the crust of the planet.",
         "However, **magma** rises through cracks in the crust of the planet.",
         "**Magma** rises through cracks in the crust, as Figure 3 shows.",
@@ -144,6 +146,12 @@ def test_a_glossarys_term_is_the_key_unless_another_entry_has_it(entry, quiz):
     wanted = {f"What is the term for {GLOSSARY[term]}?": term for term in ("delta", "levee", "weir", "oxbow")}
     wanted[f"Which term is defined as “{GLOSSARY['aquifer']}”?"] = "aquifer"
     assert asked == wanted | {"What is meant by “river”?": GLOSSARY["river"]}
+
+
+@pytest.mark.parametrize(("opening", "kept"), [("(x + y) ", "(x + y) "), ("(plural: means) ", "")])
+def test_a_definition_loses_only_a_bracket_with_another_form_of_its_term(quiz, opening, kept):
+    asked = quiz(["## Glossary", f"**mean**: {opening}halved"], 1)
+    assert list(asked.values()) == [f"{kept}halved"]
 
 
 def test_every_format_carries_a_blank_and_a_definition(quiz, command, tmp_path):
