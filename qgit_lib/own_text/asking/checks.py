@@ -1,4 +1,9 @@
-"""The checks on a finished question about a user's text. They never change a recorded run."""
+"""The checks on a finished question about a user's text. They never change a recorded run.
+
+There are no rules on a question's form. On 212 drafts from eight development lessons (model-labelled),
+nine such rules raised the usable share from 72% to 77%, but dropped 39 usable drafts along with 27
+unusable ones. Leaving out any one of the nine cost under 2 points.
+"""
 
 import re
 from collections import Counter
