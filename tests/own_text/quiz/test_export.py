@@ -167,11 +167,14 @@ def test_of_two_commands_that_write_one_new_file_only_the_first_succeeds(command
     assert (tmp_path / "a.gift").read_text() == "the other's"
 
 
-def test_neither_input_is_ever_the_output(export, tmp_path):
+def test_neither_input_is_ever_the_output(export, command, tmp_path):
     (tmp_path / "lesson.html").write_text("<p>Zoë built the mill.", "utf-8")
-    for name in ("old_mill.csv", "lesson.html"):
+    (tmp_path / "link.html").symlink_to("lesson.html")
+    for name in ("old_mill.csv", "lesson.html", "link.html"):
         with pytest.raises(QgitError, match="is the input"):
             export(ROWS, name, "--lesson", tmp_path / "lesson.html")
+    with pytest.raises(QgitError, match="is the input"):
+        command("ask", "--input", tmp_path / "lesson.html", "--output", tmp_path / "link.html", "--replace")
 
 
 def test_no_model_is_loaded(tmp_path):

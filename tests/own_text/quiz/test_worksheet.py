@@ -49,15 +49,6 @@ def test_no_file_is_replaced_unasked(ask, tmp_path):
     assert "Answer key" in path.read_text()
 
 
-def test_the_input_is_never_the_output(ask, tmp_path):
-    before = (tmp_path / "rows.csv").read_bytes()
-    (tmp_path / "link.csv").symlink_to("rows.csv")
-    for name in ("rows.csv", "link.csv"):
-        with pytest.raises(QgitError, match="is the input"):
-            ask(tmp_path / name, "--replace")
-    assert (tmp_path / "rows.csv").read_bytes() == before
-
-
 def test_a_closed_pipe_does_not_stop_the_output_file(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
