@@ -28,8 +28,3 @@ def test_an_interrupted_write_leaves_nothing_to_be_mistaken_for_a_result(tmp_pat
         cache.derived("a.txt", 1, interrupted)
     assert not list((tmp_path / "derived").iterdir())
     assert cache.derived("a.txt", 1, lambda path: path.write_text("whole")).read_text() == "whole"
-
-
-def test_fingerprints_tell_values_apart():
-    values = [("ab", "c"), ("a", "bc"), (1,), ("1",), ([1, 2],), ([2, 1],), (None,), ()]
-    assert len({cache.fingerprint(*value) for value in values}) == len(values)

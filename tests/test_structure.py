@@ -118,7 +118,7 @@ def test_no_import_goes_round_in_a_circle():
     TopologicalSorter({module: imported(module) - {"qgit_lib"} for module in FILES}).prepare()
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda p: p.name)
 def test_the_docs_import_and_link_only_what_exists(page):
     text = page.read_text("utf-8")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

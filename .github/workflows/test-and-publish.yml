@@ -1,4 +1,4 @@
-# docs/reproducing.md, under "On GitHub", says how to turn Pages on and which tests skip here.
+# CONTRIBUTING.md, under "Publishing the report", says how to turn Pages on and which tests skip here.
 name: Test and publish
 
 on:

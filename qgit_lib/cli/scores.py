@@ -1,7 +1,6 @@
 """The command that scores users' own questions."""
 
 import json
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -86,7 +85,8 @@ def score(
         standings = comparing.on_split(predictions, against or [], evaluation, name)
     standings = replace(standings, grouped=grouped, filtered=standings.filtered and not all_rows, seeds=seeds)
     if as_json or form == "json":
-        print(json.dumps(_without_nan(_result(standings))))
+        without_nan = json.loads(json.dumps(_result(standings)), parse_constant=lambda _: None)
+        print(json.dumps(without_nan))
     else:
         print(_shown(standings, metric, form or "text"))
     if figure:
@@ -147,12 +147,3 @@ def _result(standings: "Standings") -> dict[str, Any]:
             test[protocol] = figures.set_axis(list(METRICS)).to_dict("index")
         result.setdefault("baselines", []).append(test)
     return result
-
-
-def _without_nan(value: Any) -> Any:
-    """A result with None for each NaN, which JSON lacks."""
-    if isinstance(value, dict):
-        return {key: _without_nan(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(inner) for inner in value]
-    return None if isinstance(value, float) and math.isnan(value) else value

@@ -10,10 +10,6 @@ from typing import Any, NamedTuple
 from qgit_lib.errors import QgitError, watched
 
 
-class HubError(QgitError):
-    """A pretrained model is not on this machine, and cannot be downloaded."""
-
-
 class Pin(NamedTuple):
     """The revision of a hub model that we use."""
 
@@ -86,7 +82,7 @@ def from_pretrained(kind: Any, name: str | Path, **options: Any) -> Any:
     try:
         return load(name, revision=revision)
     except Exception as error:  # the hub's library passes on its HTTP client's errors, and changes clients
-        raise HubError(_why_not_downloaded(name, error)) from error
+        raise QgitError(_why_not_downloaded(name, error)) from error
 
 
 def _why_not_downloaded(name: str, error: BaseException) -> str:

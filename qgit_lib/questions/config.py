@@ -129,7 +129,7 @@ PARTIAL = "paper-partial"  # trains nothing: it records the best epoch so far of
 
 PRESETS = {
     "compact": _COMPACT,
-    # The experiments of notebook 13 change the data, as `packing.experiment_examples` says.
+    # The experiments of notebook 13 change the data, as `preparing.experiment_examples` says.
     "compact-openie": replace(_COMPACT, preset="compact-openie"),
     "compact-oracle": replace(_COMPACT, preset="compact-oracle"),
     "compact-tenth": replace(_COMPACT, preset="compact-tenth", epochs=12),  # past its lowest dev perplexity

@@ -2,7 +2,7 @@
 
 It finds each verb's clause: its subject, stated or understood, its predicate and its arguments. The rules
 propose relations generously, so that nearly every answer lies in one, and the confidence ranks them.
-docs/relations.md says what to renew if what `extract` returns changes.
+CONTRIBUTING.md says what to renew if what `extract` returns changes.
 """
 
 import math

@@ -29,7 +29,9 @@ MATHS = {
     "<": "<",
     ">": ">",
     "|": r"|\allowbreak",  # so that a signature can wrap
-    "²": "^2",
+    "ϵ": r"\epsilon",
+    "ϕ": r"\phi",
+    "ϑ": r"\vartheta",
     "±": r"\pm",
     "×": r"\times",
     "·": r"\cdot",
@@ -44,6 +46,8 @@ MATHS = {
     "✗": r"\times",
     "○": r"\circ",
 }
+MATHS |= {raised: f"^{digit}" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+MATHS |= {lowered: f"_{digit}" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 SPELLINGS = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", '"': "''"}

@@ -107,6 +107,6 @@ def test_a_first_download_is_announced_and_later_the_hub_is_not_asked(hub):
 def test_a_failed_download_gives_its_true_cause_and_a_later_one_works(hub, status, room, cause):
     hub.status = status
     message = hub.load(room).stderr.splitlines()[-1]
-    assert "HubError" in message and cause in message and "features needs no download" in message
+    assert "QgitError" in message and cause in message and "features needs no download" in message
     hub.status = 200
     assert hub.load().stdout == "8\n"

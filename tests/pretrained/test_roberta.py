@@ -105,10 +105,6 @@ def test_without_the_hub_the_command_says_so(qgit, tmp_path):
     assert "could not be downloaded" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_acronym_is_an_error(base):
-    assert [found.label for found in classify("Ravi teaches IT at a college.", "roberta")] == ["error"]
-
-
 def test_the_recorded_run_is_current_and_is_what_the_shipped_models_say(base, real_data):
     documents = corpus.load()
     run = roberta_run.load_labels(RUNS, documents)

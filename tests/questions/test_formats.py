@@ -17,7 +17,7 @@ from qgit_lib.errors import QgitError
 from qgit_lib.experiments.training import checkpoints, pack
 from qgit_lib.experiments.training.checkpoints import train_resumably
 from qgit_lib.pretrained import generators
-from qgit_lib.questions import runs, training
+from qgit_lib.questions import model_files, runs, training
 from qgit_lib.questions.batching import Batcher
 from qgit_lib.questions.systems import build
 
@@ -150,7 +150,7 @@ def test_a_newer_format_asks_for_an_upgrade(name, copy, monkeypatch):
             patch.setattr(pack, "FORMAT", pack.FORMAT + 1)
             pack.load_pack(path).save(path)
         else:
-            patch.setattr("qgit_lib.pretrained.generators.FORMAT", generators.FORMAT + 1)
+            patch.setattr(model_files, "FORMAT", model_files.FORMAT + 1)
             model = generators.load_model(STORED / name)
             path.write_bytes(generators.model_file(model, model.round_to_stored()))
     with pytest.raises(QgitError, match=r"has format version \d+.*Upgrade qgit"):

@@ -21,7 +21,7 @@ def printed(span):
 def test_the_output_is_what_the_models_were_trained_on(sentence):
     (doc,) = parsing.parse([sentence])
     assert printed(doc[:]) == GOLDEN[sentence], (
-        "Parsing or extraction has changed. If that is meant, see 'Changing the rules' in docs/relations.md."
+        "Parsing or extraction has changed. If that is meant, see 'Changing the rules' in CONTRIBUTING.md."
     )
 
 

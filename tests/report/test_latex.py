@@ -100,4 +100,4 @@ def test_every_greek_letter_compiles(tmp_path):
         if code != 0x3A2
     ]
     assert escape("λΩΑ") == r"$\lambda$$\Omega$$\mathrm{A}$"
-    assert overruns({"greek": to_latex(pd.DataFrame({"µ": letters}))}, tmp_path) == []
+    assert overruns({"greek": to_latex(pd.DataFrame({"µ ϵ ϕ ϑ β₂ x⁴": letters}))}, tmp_path) == []

@@ -51,7 +51,7 @@ def test_it_survives_bad_sentences_and_records_the_rest(asked, tmp_path, on_samp
         "Fay may crash",
     ]
     examples = [example_of(f"*{text}") for text in [*texts, "Never seen"]]
-    monkeypatch.setattr(openie, "load_examples", lambda *_: examples[:-1])
+    monkeypatch.setattr(record_openie, "load_examples", lambda *_: examples[:-1])
     run = record_openie.record(tmp_path)
     assert (run.record["sentences"], run.record["failed"]) == (6, 4) and asked() == texts
     found = [list(example.alternatives) for example in openie.with_openie(examples, tmp_path)]
