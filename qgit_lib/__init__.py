@@ -13,7 +13,7 @@ from qgit_lib.errors import QgitError, QgitWarning
 if TYPE_CHECKING:
     from qgit_lib.own_text.results import Extraction, Extractions, Occurrences, Question, Questions, Scores
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Extraction",
     "Extractions",
