@@ -19,7 +19,7 @@ from qgit_lib.disk import open_text
 from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.readers.office import mended
 from qgit_lib.own_text.readers.pdf import pdf_html
-from qgit_lib.own_text.readers.unreadable import CUT, MACRO, POINTER
+from qgit_lib.own_text.readers.unreadable import CUT, FORMULA, MACRO, POINTER
 
 LONGEST_TEXT = 10_000_000  # characters of a document, which is parsed whole
 LARGEST_FILE = 100_000_000  # bytes, packed or unpacked, of a format that may hold pictures
@@ -45,6 +45,9 @@ _COMMENT = re.compile(  # Obsidian's, which "7 %% 2" is not, and Liquid's
 _DIALECTS = (
     (r"(?m)^([^#%\n].*[\w,*)]) *\n% .*(\n(?=\w))?", rf"\1 {CUT} "),  # a comment, or a wrapped "78 % of"
     (r"(?m)^(\([\w:-]+\)=|% .*)$| ?\{(?:foot)?cite(?::ps?)?\}`[^`]+`", ""),  # MyST's label, comment, citation
+    (r"(?m)^([^\W\d].*[\w,] *\n)(?=[-+] \d.*\n(?!\s*[-+] ))", r"\1\\"),  # a wrapped "- 15 degrees" is no list
+    (r"(?m)^(:{3,}) *(notes|\{ *\.notes *\})[ :]*$", r"\1 hidden"),  # a speaker's, which no slide shows
+    (r"(?m)^[-*+>\d. ]*(?=\{(\w+=|#\d)[^{}\n]*\} *\S)", rf"\g<0>{FORMULA}"),  # a block's first words, "{x=1}"
     (r"\{term\}`([^`<]+?)(?: <[^`]+>)?`", r"<dfn>\1</dfn>"),
     (r"\{(su[bp])\}`([^`]+)`", r"<\1>\2</\1>"),
     (r"\{math\}`([^`]+)`", r"$\1$"),
@@ -114,6 +117,7 @@ def to_html(path: Path, kind: str) -> str:
 def _latex_html(source: str, path: Path) -> str:
     """Pandoc skips a command that it does not know, with its arguments. A second pass puts a mark there."""
     source = re.sub(r"\\[hv]space\*?\{[^{}]*\}(?=\s*\{)", r"\g<0>\\ ", source)  # the next group is text
+    source = re.sub(r"(\\begin\{(multicols\*?|spacing)\})\s*\{[^{}]*\}", r"\1{}", source)  # and this is none
     page, messages = _pandoc(source.encode(), "LaTeX", path)
     for name in re.findall(r"Could not load include file (\S+(?<!\.sty)) ", messages):
         warnings.warn(f"{path} includes {name}, which is not read.", QgitWarning, stacklevel=2)
@@ -153,6 +157,10 @@ def _markdown_html(source: str, path: Path) -> str:
     for written, meant in _DIALECTS:
         source = re.sub(rf"{written}|(?P<code>`[^`\n]+`)", partial(_outside_code, meant), source)
     page, _ = _pandoc(source.encode(), "Markdown", path)
+    # Pandoc takes "{x=1}" or "{#1}" among words for attributes. Real ones name a class or an id.
+    page = re.sub(
+        r'<span(?![^<>]* (class|id)="[A-Za-z])[^<>]* data-wrapper=[^<>]*>', rf"\g<0>{FORMULA}", page
+    )
     if title:
         page = page.replace("<h1>", f"<h1>{html.escape(title[2])}", 1)
     # A tag that is never closed is text, as in "List<String>" or "a<b and c>d".

@@ -15,6 +15,7 @@ _SCRIPTS = {
 }
 _MARKS = {"msup": "^", "msub": "_", "msubsup": "_^"}
 _GOES_ON = re.compile(r"[A-Z][a-z]?(?![a-z])|[/⁄]")  # after the raised number of an isotope or a fraction
+_TAKES_A_POWER = re.compile(r"(\d(?<!\d{4})|(\b|\d)([A-Za-z]|[cdkm]m|ft))$")  # not a year, nor a word
 _OPERATOR = re.compile(r" *([=<>≤≥≈≠×→⟶↔⇌]|(?<=[\w)⁺⁻]) ?[+−±](?= ?[\w(])) *")
 
 
@@ -36,6 +37,8 @@ def write_formulas(page: Tag) -> None:
         linked = script.find("a") or (link and link.get_text() == text) or re.match(r"\[\w|\*?[†‡]", text)
         if number and not linked and re.search(r"(\b|\d)(ft|in|yds?|mi|[cdkm]?m|sec)\.$", before):
             script.string = RAISED  # the stop may be a unit's or the sentence's
+        elif linked and re.fullmatch(r"[-−–]?\d+ ?", text) and _TAKES_A_POWER.search(before):
+            script.string = "" if link and link.get("role") == "doc-noteref" else RAISED
         elif script.name == "sup" and (linked or (number and re.search(r"(^|[.,;:!?\"”])$", before))):
             script.string = " " * text.endswith(" ")
         elif number and text.strip() in notes and not re.search(r"(\b(10|[^\W\d]{1,2})|\))$", before):
@@ -78,7 +81,7 @@ def _line(node: Tag) -> str:
     if node.name in ("math", "mrow", "mstyle", "mpadded"):
         return "".join(parts) if parts else node.get_text()
     if node.name in _MARKS and len(parts) == len(_MARKS[node.name]) + 1:
-        base = _grouped(parts[0]) if re.search(r"[+−=/]\w", parts[0]) else parts[0].rstrip()
+        base = _grouped(parts[0]) if re.search(r"[-–+−±=/×·⋅] ?\w", parts[0]) else parts[0].rstrip()
         return base + "".join(map(_script, parts[1:], _MARKS[node.name]))
     if node.name == "mfrac" and len(parts) == 2 and not node.get("linethickness"):
         return f"({_grouped(parts[0])}/{_grouped(parts[1])})"

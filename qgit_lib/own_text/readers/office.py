@@ -16,6 +16,7 @@ _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # In an OpenDocument paragraph, pandoc drops any other element with its text, such as a date field.
 _ODT_KNOWN = re.compile("span|a|s|tab|line-break|note|bookmark.*|reference-mark.*|sequence|bibliography-mark")
 _HIDDEN_PARAGRAPH = re.compile(rb"(?s)<p(\s[^<>]*(?:hidden|display\s*:\s*none).*?)</p>")
+_OFF_THE_LINE = re.compile(r"^\W*\w{1,3}\W*$|\d+")  # what may be a script, in text that is raised or lowered
 _RTF_TOKEN = re.compile(r"((?:\\'..|\\u-?\d+ ?|[^\\{}])++)|\\([a-z]+)(-?\d*) ?|\\.|.", re.DOTALL)
 
 
@@ -75,7 +76,7 @@ def _word(root: etree._Element, packed: zipfile.ZipFile) -> None:
             elif part.tag == f"{_W}t" and SYMBOL_FONT.search(setting(run, "rFonts", "ascii") or ""):
                 part.text = in_symbol_font(part.text or "")
             elif part.tag == f"{_W}t" and setting(run, "position") not in (None, "0"):  # off the line
-                part.text = re.sub(r"^\W*\w{1,3}\W*$|\d+", RAISED, part.text or "")
+                part.text = _OFF_THE_LINE.sub(RAISED, part.text or "")
 
 
 def _open_document(root: etree._Element, packed: zipfile.ZipFile) -> None:
@@ -111,7 +112,7 @@ def _rtf(source: str) -> Iterable[str]:
     """Only pandoc keeps headings and styles, and only striprtf decodes characters rightly."""
     fonts = dict(re.findall(r"\\f(\d+)[^;{}]{0,80}?\\fcharset(\d+)", source))
     source = re.sub(r"\\field(?=[^{}]*\{\\\*\\fldinst[{\s]*(SYMBOL|EQ)\b)", r"\\object", source)
-    groups = [{"ansicpg": "1252", "uc": "1", "deff": "0", "f": ""}]
+    groups = [{"ansicpg": "1252", "uc": "1", "deff": "0", "f": "", "dn": "0"}]
     for token in _RTF_TOKEN.finditer(source):
         (text, word, number), state = token.groups(), groups[-1]
         charset, written = fonts.get(state["f"] or state["deff"], "1"), token[0]
@@ -123,12 +124,17 @@ def _rtf(source: str) -> Iterable[str]:
             written = ""
         elif word in ("object", "mmath", "pict"):
             state["drawn"], written = word, _rtf_escaped(PICTURE)
-        elif word == "plain" or (word in state and number):
-            state["f" if word == "plain" else word] = number
-        elif text and (charset == "2" or "\\" in text):
+        elif word in ("up", "dn"):  # pandoc raises text, but does not lower it
+            state["dn"] = number if word == "dn" else "0"
+        elif word == "plain":
+            state |= {"f": "", "dn": "0"}
+        elif word in state and number:
+            state[word] = number
+        elif text and (charset == "2" or "\\" in text or state["dn"] != "0"):
             head = rf"\ansicpg{state['ansicpg']}{{\fonttbl\f0\fcharset{charset} A;}}\f0\uc{state['uc']} "
             text = rtf_to_text(f"{{{head}{text}}}", f"cp{state['ansicpg']}", "replace")
-            written = _rtf_escaped(in_symbol_font(text) if charset == "2" else text)
+            text = in_symbol_font(text) if charset == "2" else text
+            written = _rtf_escaped(text if state["dn"] == "0" else _OFF_THE_LINE.sub(RAISED, text))
         yield written
 
 

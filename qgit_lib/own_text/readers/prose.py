@@ -135,7 +135,8 @@ def _joins(lines: Sequence[str], one_paragraph: bool) -> Iterator[bool]:
         if above.lstrip().startswith("# "):
             yield False
         elif MARKER.match(below):  # unless it is a dash or a number that wrapping happened to put first
-            yield wrapped and full and not (listed or stopped)
+            signed = re.match(r"[-+–] \d", below) and not above.endswith(":")
+            yield bool(signed or (wrapped and full)) and not (listed or stopped)
         elif mid_sentence:
             yield True
         elif stop_ahead and i and breaks[i - 1].mid_sentence and not stopped:

@@ -154,6 +154,7 @@ def test_what_does_not_teach_is_left_out_and_takes_no_prose_with_it(texts, other
         f'!!! tip "Sand"\n\n    {PROSE}\n\n!!! question\n    Glass is a metal.\n',
         '<div class="note" markdown="1">\n*Glass* is made from sand.\n</div>\n',
         f"::: {{.callout-note}}\n{PROSE}\n:::",
+        f"{PROSE}\n\n::: notes\nSam failed.\n:::\n\n::: {{.notes}}\nAsk Sam.\n:::",
     ],
 )
 def test_prose_is_read_under_any_heading_and_in_any_note(texts, source):

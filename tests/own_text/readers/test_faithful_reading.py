@@ -132,6 +132,12 @@ def amid(read):
         ),
         ("html", "<style>@media screen{b.a{visibility:hidden}}</style><b class=a>no </b>tin", "tin"),
         ("html", "<x-term>no</x-term> <acronym>PVC</acronym>", "no PVC"),
+        ("html", "<math><msup><mrow><mo>-</mo><mn>3</mn></mrow><mn>2</mn></msup></math>", "(-3)²"),
+        ("html", 'the 1990<sup><a href="#x">6</a></sup> kiln', "the 1990 kiln"),
+        ("rtf", r"10{\up6 8} {\dn4 }1 \dn4\up0 2 \dn4\plain 3", "10⁸ 1 2 3"),
+        ("md", "**tin**{#tin} $x_{i=1}$ `{x=1}`", "tin x_(i = 1) {x=1}"),
+        ("md", "it to\n- 15 degrees", "it to - 15 degrees"),
+        ("tex", r"\begin{multicols}{2}tin\end{multicols}", "tin"),
     ],
 )
 def test_a_sentence_is_read_as_its_page_shows_it(amid, suffix, written, meant):
@@ -178,6 +184,11 @@ def test_a_sentence_is_read_as_its_page_shows_it(amid, suffix, written, meant):
         ("html", '5 <font face="Symbol">m</font>g', "a character"),
         ("html", '5 <span style="color:red;font-family:Symbol">m</span>g', "a character"),
         ("html", 'tin<span class="gloss">Zinc will do.</span>', "words that"),
+        ("html", '10<sup><a href="#x">6</a></sup>', "a raised number"),
+        ("html", '5 m<a href="#x"><sup>−2</sup></a>', "a raised number"),
+        ("rtf", r"H\dn 2\dn0 O", "a raised number"),
+        ("md", "the set {x=1}", "a formula"),
+        ("md", "rule{#1}", "a formula"),
     ],
 )
 def test_a_sentence_that_cannot_be_read_is_left_out_and_counted(amid, suffix, written, cause):
@@ -194,6 +205,11 @@ def test_one_warning_counts_the_lessons_sentences_by_cause(read):
         "Sentences of FILE are left out: 2 with a LaTeX command that the file does not define; "
         "1 with a formula that cannot be read as one line."
     )
+
+
+def test_braces_that_start_a_paragraph_are_no_attributes(read):
+    rows, (said,) = read("md", f"{{x=1}} is a set. {AFTER}")
+    assert [row.text for row in rows] == [AFTER] and "1 with a formula" in said
 
 
 def test_a_hidden_paragraph_of_a_book_is_left_out(read):

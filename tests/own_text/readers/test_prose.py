@@ -69,6 +69,8 @@ def test_lines_that_are_not_wrapped_stay_apart(read, lines):
             None,
         ),
         ("The lens was lent to the U.S.\nNavy in 1931.", None),
+        ("The lens cracked at\n- 15 degrees in the workshop behind the old observatory.", None),
+        ("We need\n- 2 tubes\n- 3 lenses", ["We need", "2 tubes", "3 lenses"]),
         (
             "The ﬁne lens shows nitro-\ngen to a well-\nknown Anglo-\nSaxon.",
             ["The fine lens shows nitrogen to a well-known Anglo-Saxon."],
