@@ -4,8 +4,7 @@ import ast
 import sys
 from contextlib import suppress
 from pathlib import PurePath
-from types import UnionType
-from typing import get_args
+from typing import Union, get_args, get_origin
 
 from qgit_lib.errors import QgitError
 
@@ -37,7 +36,7 @@ def check_parameters() -> None:
         kinds = {name: type(declared[name]) for name in given if None not in (declared[name], given[name])}
     for name, kind in (kinds | shell.user_ns.get("__annotations__", {})).items():
         allowed = [
-            KINDS[one] for one in (get_args(kind) if isinstance(kind, UnionType) else [kind]) if one in KINDS
+            KINDS[one] for one in (get_args(kind) if get_origin(kind) is Union else [kind]) if one in KINDS
         ]
         value = shell.user_ns.get(name)
         fits = (

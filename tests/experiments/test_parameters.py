@@ -43,7 +43,10 @@ def test_a_slip_is_named(parameters, cause):
     ("typed", "cause"),
     [
         ("near: float = '10'", "near must be a number, not '10'."),
-        ("start: int | None = True", "start must be a whole number or None, not True."),
+        (
+            "from typing import Optional\nstart: Optional[int] = True",
+            "start must be a whole number or None, not True.",
+        ),
         ("add: str = ['w+2.m']", "add must be text in quotes"),
     ],
 )

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
+import papermill
 import pytest
 
 from qgit_lib import cache
@@ -35,6 +36,7 @@ def test_a_committed_notebook_is_executed_on_the_real_data_and_names_no_machine(
     # nbval passes a cell that was never executed without comparing anything.
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert "parameters" in code[0].metadata.tags
+    assert list(papermill.inspect_notebook(str(path))) == list(literals(code[0].source))
     assert max(cell.source.count("\n") + 1 for cell in code) <= 35
     if path.stem != "train_run":
         assert literals(code[0].source)["sample"] is False
