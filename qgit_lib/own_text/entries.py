@@ -9,7 +9,7 @@ from qgit_lib import store
 from qgit_lib.errors import QgitError
 from qgit_lib.own_text.scoring import questions_in_order
 from qgit_lib.questions import runs, squad
-from qgit_lib.questions.config import OWN_PRESETS, configure
+from qgit_lib.questions.config import OWN_PRESETS, configure, is_own
 from qgit_lib.questions.evaluation import TABLE_4, Evaluation, grid
 from qgit_lib.questions.runs import QuestionRun
 from qgit_lib.questions.scoring.scores import match
@@ -93,7 +93,7 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
                 "system. Give each system but the first with an --against of its own."
             )
     entry = entry_of([(name, questions_of(name, evaluation)) for name in names], unnamed)
-    if given and "@" in given[0].config.system:  # a class of the user's, whose runs have long names
+    if given and is_own(given[0].config.system):  # a class of the user's, whose runs have long names
         model, settings = given[0].config.system.partition("@")[0], given[0].config.preset.split("+")[1:]
         return replace(entry, name=", ".join([model, *settings]), longer_name=entry.name)
     return entry

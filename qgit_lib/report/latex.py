@@ -79,8 +79,8 @@ def to_latex(table: pd.DataFrame, caption: str = "") -> str:
 def _tabulars(table: pd.DataFrame) -> Iterator[str]:
     """The table with its text wrapped. One that still does not fit is halved, by its columns or its rows."""
     (rows, columns), labels = table.shape, table.index.to_frame().to_numpy()
-    fitting = [wraps for wraps in WRAPS if _width(table, *wraps) <= PAGE_WIDTH]
-    cell_wrap, heading_wrap = [*fitting, WRAPS[-1]][0]
+    fitting = next((wraps for wraps in WRAPS if _width(table, *wraps) <= PAGE_WIDTH), None)
+    cell_wrap, heading_wrap = fitting or WRAPS[-1]
     lines = sum(
         max(len(_wrapped(text, cell_wrap)) for text in [*label, *cells])
         for label, cells in zip(labels, table.to_numpy(), strict=True)
