@@ -22,8 +22,11 @@ COMMITTED = Evidence.read(ROOT / "reports")
 pytestmark = pytest.mark.usefixtures("on_sample")
 
 
-def record(folder, system, seed, words=99, normalised_words=1, dev=(16, 15), split="du"):
-    """A run that asks the first `words` of each reference. `dev` is its BLEU-4 under each search."""
+def record(folder, system, seed, words=99, normalised_words=1, dev=(16, 15), split="du", whole_within=-1):
+    """A run that asks the first `words` of each reference. `dev` is its BLEU-4 under each search.
+
+    Up to the distance `whole_within`, it asks the whole reference.
+    """
     config, test = evaluation.full_size_config(split, system, seed), splits.load_split(split, "test")
     about = {"format": 1, "split": split, "config": asdict(config), "origin": splits.origin(split)}
     about |= {"curve": [{"epoch": epoch} for epoch in range(1, 14)], "best_epoch": 10, "dev": {"B4": dev[0]}}
@@ -33,6 +36,7 @@ def record(folder, system, seed, words=99, normalised_words=1, dev=(16, 15), spl
     (run / "run.json").write_text(json.dumps(about))
     for variant, count in {"": words, "length-normalised": normalised_words}.items():
         asked = test["question"].str.split().str[:count].str.join(" ")
+        asked = asked.mask(test["distance"] <= whole_within, test["question"])
         add_table(runs.load_run(run), runs.table_name(variant), test[["id"]].assign(question=asked))
 
 
@@ -101,6 +105,17 @@ def test_notebook_13_gives_the_same_verdict_and_its_answer_follows(tmp_path, mon
     assert "the idea does help" in answers.answer("full-size", evidence_of(second), "notebook")
     worded = [claim.claim for claim in evidence_of(first + second).claims.listed]
     assert len(set(worded)) == len(worded)
+
+
+def test_notebook_05_finds_a_gain_that_is_only_far_away_and_under_the_chosen_search(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for seed in range(2):
+        record(tmp_path, "to-the-point", seed, normalised_words=99, dev=(15, 16))
+        record(tmp_path, "no-relation", seed, normalised_words=4, dev=(15, 16), whole_within=10)
+    table = evidence_of(outputs("05_distance", tmp_path)).table("li2019", "gain by distance at both sizes")
+    gain = table.query("row == '5a' and variant == 'full size'").set_index("column")["ours"]
+    assert gain["BLEU points, near"] == 0
+    assert gain["far − near, points"] == gain["BLEU points, far"] > 30
 
 
 @pytest.mark.parametrize(
