@@ -88,7 +88,14 @@ _LAYOUT = {
     r"color|index|nocite|\w*(page|bibliography)style": "[2][]{}",
     r"(set|addto)(length|counter)": "[2]{}",
 }
-_SKIPPED_RIGHTLY = {"begin", "end", "label", "vspace", "vskip", "hskip"}
+_SKIPPED_RIGHTLY = {"begin", "end", "bgroup", "egroup", "label", "vspace", "vskip", "hskip"}
+_WORD = r"(?<![\\\w])[^\W\d]{3}|#\d"  # or a macro's parameter; a width or a placement has neither
+_GROUP = r"\{(?:[^{}\n]|\{[^{}\n]*\})+\}"
+# The groups after an environment's start. On the next line, one that opens with a command is styled text.
+_ARGUMENTS = re.compile(
+    r"(?P<begin>\\begin\{(?P<name>[^{}]+)\}(<[^<>\n]*>|\[[^][]*\])*) *(\n[ \t]*(?!\{\\))?"
+    rf"(?P<groups>{_GROUP}( *({_GROUP}|\[[^][]*\]))*)(?P<ends_line>(?=[ \t]*[\n%}}]))?"
+)
 _CITED = r'<span class="citation"[^<>]*></span>'
 _CITED_AS_A_NOUN = re.compile(
     rf"\b(?i:of|in|by|from|to|with|and|or|see|as|than|that|(un)?like|following)\s{_CITED}"
@@ -125,8 +132,20 @@ def _latex_html(source: str, path: Path) -> str:
     for name in set(re.findall(r"Skipped '\\([A-Za-z]+)", messages)) - _SKIPPED_RIGHTLY - set(_MEANT):
         layout = (meant for names, meant in _LAYOUT.items() if re.fullmatch(names, name))
         marks.append(rf"\newcommand{{\{name}}}" + next(layout, rf"{{{MACRO}\unknown}}"))
-    page = _pandoc(("".join(marks) + source).encode(), "LaTeX", path)[0] if marks else page
+    unknown = set(re.findall(r"Skipped '\\begin\{([^{}]+)\}", messages))
+    marked = "".join(marks) + _ARGUMENTS.sub(partial(_arguments_apart, unknown), source)
+    page = page if marked == source else _pandoc(marked.encode(), "LaTeX", path)[0]
     return _CITED_AS_A_NOUN.sub(POINTER, page)
+
+
+def _arguments_apart(unknown: set[str], found: re.Match[str]) -> str:
+    """Pandoc would run the arguments of an environment that it does not know into the first sentence."""
+    if found["name"] not in unknown:
+        return found[0]
+    if found["ends_line"] is None:  # the groups may as well be that sentence's first words
+        return found[0] + MACRO
+    titles = [group for group in re.findall(_GROUP, found["groups"]) if re.search(_WORD, group)]
+    return found["begin"] + "".join(rf"\begin{{title}}{title}\end{{title}}" for title in titles)
 
 
 def _pandoc(source: bytes, kind: str, path: Path) -> tuple[str, str]:

@@ -78,7 +78,8 @@ def pdf_html(content: bytes, path: Path) -> str:
     blocks = _blocks(lines, headings)
     for at, block in enumerate(blocks):
         name = "li" if MARKER.match(block[0].text) else "p"
-        text = "<br>".join(line.html for line in block)
+        text = block[0].html
+        text += "".join((" " if MARKER.match(line.text) else "<br>") + line.html for line in block[1:])
         text = re.sub(r"(?<=\w[-–—/]) ?</b><br><b>", "<br>", text).replace("</b><br><b>", " ")
         text = text if splits_words else re.sub(r"(?<=\w-) ?<br>", "", text)
         if raised and block[0].size < body:  # a footnote's own number need not be raised
@@ -112,7 +113,11 @@ def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
             goes_on = False
         elif len(f"{above.text} {line.text.partition(' ')[0]}") > 0.8 * width:  # the line above is full
             so_far = " ".join(own.text for own in unended[line.size][-3:])
-            goes_on = not (line.opens or MARKER.match(line.text)) or runs_on(so_far, line.text)
+            if MARKER.match(line.text):  # an item, or a dash or a number that wrapping has put first
+                others = [unended[line.size][0], *lines[at + 1 : at + 4]]
+                goes_on = runs_on(so_far, "") and not _is_listed(line, others)
+            else:
+                goes_on = not line.opens or runs_on(so_far, line.text)
         else:
             goes_on = not line.opens and (line.text[:1].islower() or line.size in headings)
         if not goes_on:
@@ -123,6 +128,13 @@ def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
             unended[line.size] = blocks[-1]
         unended[line.size].append(line)
     return blocks
+
+
+def _is_listed(line: _Line, others: list[_Line]) -> bool:
+    """Whether a line that starts as an item does has a bullet, or a mark like that of one of `others`."""
+    mark = r"\d" if line.text[0].isdigit() else re.escape(line.text[0])
+    alike = any(MARKER.match(other.text) and re.match(mark, other.text) for other in others)
+    return alike or line.text[0] in "•◦▪‣"
 
 
 def _read_lines(content: bytes, path: Path) -> list[_Line]:

@@ -221,6 +221,27 @@ def test_a_bold_word_that_a_pdf_splits_is_whole(texts, tmp_path):
     assert texts("a.pdf") == ["Glass is ground for spectacles in Jena."]
 
 
+FULL_LINE = "In the far north, the air on a winter night can fall to"
+
+
+@pytest.mark.parametrize(
+    "below", ["- 15 degrees.", "– or near – the point where oil sets.", "15. No lens survives that."]
+)
+def test_a_dash_or_a_number_that_starts_a_wrapped_line_of_a_pdf_is_kept(texts, tmp_path, below):
+    write_pdf(tmp_path / "a.pdf", [(50, 200, FULL_LINE, {}), (50, 212, below, {})])
+    assert texts("a.pdf") == [f"{FULL_LINE} {below}"]
+
+
+@pytest.mark.parametrize(
+    ("above", "marks"),
+    [(FULL_LINE, ["-", "-"]), (FULL_LINE, ["9.", "10."]), (FULL_LINE, ["•"]), (f"{FULL_LINE}:", ["-"])],
+)
+def test_a_list_under_a_full_line_of_a_pdf_keeps_its_items(texts, tmp_path, above, marks):
+    items = [(50, 212 + 12 * at, f"{mark} {FULL_LINE} zero", {}) for at, mark in enumerate(marks)]
+    write_pdf(tmp_path / "a.pdf", [(50, 200, above, {}), *items])
+    assert texts("a.pdf") == [above, *[f"{FULL_LINE} zero"] * len(marks)]
+
+
 def test_half_a_fraction_in_a_pdf_is_no_fact(texts, tmp_path):
     pieces = [(50, 200, f"{PROSE} Its share of the whole is"), (310, 192, "3"), (310, 212, "4")]
     pieces += [(330, 200, "by weight. It melts.")]

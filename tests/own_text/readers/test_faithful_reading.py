@@ -1,5 +1,6 @@
 """A sentence is read as it was written, or it is left out and counted. A left-out section is named."""
 
+import re
 import subprocess
 import warnings
 import zipfile
@@ -205,6 +206,31 @@ def test_one_warning_counts_the_lessons_sentences_by_cause(read):
         "Sentences of FILE are left out: 2 with a LaTeX command that the file does not define; "
         "1 with a formula that cannot be read as one line."
     )
+
+
+@pytest.mark.parametrize(
+    ("start", "titles"),
+    [
+        (r"\begin{adjustwidth}{2}{3}", []),
+        (r"\begin{wrapfigure}[9]{r}[0pt]{0.4\textwidth} % at the side", []),
+        (r"\begin{frame}[fragile]{Pets}{Part \emph{two}}", ["Pets", "Part two"]),
+        (r"\begin{block}<2->{\textbf{A myth}}", ["A myth"]),
+        ("\\begin{frame}\n  {Pets}", ["Pets"]),
+        (r"\newenvironment{aside}[1]{\begin{card}{#1}}{\end{card}}\begin{aside}{Pets}", ["Pets"]),
+    ],
+)
+def test_the_arguments_of_an_unknown_environment_stay_out_of_its_first_sentence(read, start, titles):
+    name = re.findall(r"\\begin\{(\w+)\}", start)[-1]
+    rows, said = read("tex", f"{BEFORE}\n\n{start}\n15 cats live here.\n\\end{{{name}}}")
+    assert [row.text for row in rows] == [BEFORE, *titles, "15 cats live here."] and not said
+    assert [row.text for row in rows if row.heading] == titles
+
+
+def test_a_group_that_may_be_an_argument_or_a_word_costs_its_sentence(read):
+    rows, (said,) = read("tex", rf"\begin{{card}}{{2}} 15 cats live here. {AFTER}\end{{card}}")
+    assert [row.text for row in rows] == [AFTER] and "1 with a LaTeX command" in said
+    rows, said = read("tex", "\\begin{card}\n{\\bfseries Tin} is soft.\n\\end{card}")
+    assert [row.text for row in rows] == ["Tin is soft."] and not said
 
 
 def test_braces_that_start_a_paragraph_are_no_attributes(read):
