@@ -88,7 +88,10 @@ def test_the_report_takes_the_result_in(rival_words, rival_seeds, verdict, sente
         written = answers.answer(name, evidence, "readme")
         assert sentence in written and "we find no gain from" in written and "left out" not in written
         assert ("We do not yet have" in written) != decided
-    assert ("own size, does the relation help on Du?" in written) == decided
+    for name in ("li2019", "04_du_zhou_results", "13_why_the_results_differ"):
+        written = answers.answer(name, evidence, "readme")
+        for question in ("does the model reach its BLEU-4 on Du?", "does the relation help on Du?"):
+            assert (f"own size, {question}" in written) == decided
 
     du, _, gains = summary_plot("li2019", evidence).axes
     points = {line.get_label(): list(line.get_xdata()) for line in du.lines}
