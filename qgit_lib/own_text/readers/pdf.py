@@ -28,7 +28,7 @@ from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 
 from qgit_lib.errors import QgitError, QgitWarning, progress
-from qgit_lib.own_text.readers.prose import MARKER, runs_on
+from qgit_lib.own_text.readers.prose import BULLETS, MARKER, runs_on
 from qgit_lib.own_text.readers.unreadable import CUT, FORMULA, LETTER, SYMBOL_FONT
 
 MOST_PAGES = 1000
@@ -42,7 +42,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_BULLETS = str.maketrans("\uf0b7\uf0a7\uf0d8●", "••••")  # as symbol fonts write them
+_SYMBOL_BULLETS = str.maketrans("\uf0b7\uf0a7\uf0d8●", "••••")  # as symbol fonts write them
 # Small type with no letter beside it is half of a fraction. A gap before a comma held a drawn formula.
 _LOST_FORMULA = re.compile(r"(?<=\w)(\s|<br>)+(<su[bp]>[^<]*(\s</su[bp]>|</su[bp]>(?!\w))|(?=, ))")
 
@@ -134,7 +134,7 @@ def _is_listed(line: _Line, others: list[_Line]) -> bool:
     """Whether a line that starts as an item does has a bullet, or a mark like that of one of `others`."""
     mark = r"\d" if line.text[0].isdigit() else re.escape(line.text[0])
     alike = any(MARKER.match(other.text) and re.match(mark, other.text) for other in others)
-    return alike or line.text[0] in "•◦▪‣"
+    return alike or line.text[0] in BULLETS
 
 
 def _read_lines(content: bytes, path: Path) -> list[_Line]:
@@ -180,7 +180,7 @@ def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
         usual = next(letter for letter in letters if round(letter.size) == size)
         text, marked = line.get_text().strip(), _marked_up(line, usual, rules)
         opens = not at or box is not lines[at - 1][1]
-        yield _Line(text.translate(_BULLETS), marked.translate(_BULLETS), size, opens, margin)
+        yield _Line(text.translate(_SYMBOL_BULLETS), marked.translate(_SYMBOL_BULLETS), size, opens, margin)
     for figure in part:
         if isinstance(figure, LTFigure):
             yield from _page_lines(figure, page)

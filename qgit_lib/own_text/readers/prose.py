@@ -19,7 +19,8 @@ CITATION = re.compile(
     r"""((?<=[.,;:!?"”’])|(?<=\b\d{4}))(\[\d{1,3}([,–-] ?\d{1,3}){0,9}\])+"""
     r"| ?\[(\^[\w-]{1,30}|(note|nb) \d+|citation needed|edit|(see |-)?@\w[^\[\]]{0,200})\]"
 )
-MARKER = re.compile(r"\s*([-*+–•◦▪‣]|#{1,6}|\d{1,2}[.)])\s+")  # of a list's item, or a heading
+BULLETS = "•◦▪‣"
+MARKER = re.compile(rf"\s*([-*+–{BULLETS}]|#{{1,6}}|\d{{1,2}}[.)])\s+")  # of a list's item, or a heading
 _STOP = r"""[.?!…。？！]["'”’»)\]]{0,3}"""
 _ENDS_SENTENCE, _HAS_STOP = re.compile(rf"{_STOP}$"), re.compile(rf"{_STOP}(\s|$)")
 _INNER_STOP = re.compile(rf"[a-z\d)]{{3}}{_STOP} +[A-Z]")
