@@ -155,23 +155,19 @@ def score(
     """
     if any(isinstance(texts, str | Path | Mapping) for texts in (predictions, references, sources)):
         raise QgitError("score takes lists of texts. For a file or a dictionary by id, call score_split.")
-    from qgit_lib.own_text.results import Scores
     from qgit_lib.own_text.scoring import score_aligned
 
     references = list(references)
     if not references:
         raise QgitError("There are no references.")
-    found = score_aligned(list(predictions), references, sources)
-    return Scores(found["per_question"], found["grouped"], found["signature"])
+    return score_aligned(list(predictions), references, sources)
 
 
 def score_split(predictions: str | Path | Mapping[str, str], split: str = "du") -> "Scores":
     """Score a file of `id` and `question`, or questions by id, on the whole test set of "du" or "zhou"."""
-    from qgit_lib.own_text.results import Scores
     from qgit_lib.own_text.scoring import score_on_split
 
-    found = score_on_split(predictions, split)
-    return Scores(found["per_question"], found["grouped"], found["signature"])
+    return score_on_split(predictions, split)
 
 
 def _check(text: str) -> None:

@@ -4,36 +4,30 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from qgit_lib.errors import QgitError
 
-if TYPE_CHECKING:
-    import numpy as np
 
-
-def weights_file(arrays: Mapping[str, "np.ndarray"], **header: object) -> bytes:
+def weights_file(arrays: Mapping[str, np.ndarray], **header: object) -> bytes:
     """A model as a safetensors file. Each entry of `header` that is not text is stored as JSON."""
-    from safetensors.numpy import save
-
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in header.items()}
     return save({name: array.copy(order="C") for name, array in arrays.items()}, texts)
 
 
 def holds(path: Path, key: str) -> bool:
     """Whether a file's header has this entry. No array is read, and a damaged file has no entry."""
-    from safetensors import SafetensorError, safe_open
-
     with suppress(SafetensorError, OSError), safe_open(path, "np") as file:
         return key in (file.metadata() or {})
     return False
 
 
 @contextmanager
-def open_weights(path: Path, kind: str) -> Iterator[tuple[dict[str, str], dict[str, "np.ndarray"]]]:
+def open_weights(path: Path, kind: str) -> Iterator[tuple[dict[str, str], dict[str, np.ndarray]]]:
     """The header and arrays of a `weights_file`. A failure in the block means that it holds no `kind`."""
-    from safetensors import SafetensorError, safe_open
-
     try:
         with safe_open(path, "np") as file:
             yield file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

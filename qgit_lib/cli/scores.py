@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from qgit_lib import disk
+from qgit_lib import corpora, disk
 from qgit_lib.cli.options import Sample
 from qgit_lib.errors import QgitError
 
@@ -70,7 +70,6 @@ def score(
         raise QgitError(f"The figure's name must end in .pdf, .svg or .png, and {figure} does not.")
     if figure and figure.exists() and not overwrite:
         raise QgitError(f"{figure} exists. Name another file, or add --replace to overwrite it.")
-    from qgit_lib import corpora
     from qgit_lib.own_text import comparing
     from qgit_lib.questions.evaluation import Evaluation, check_metric
 

@@ -20,8 +20,6 @@ PIECES_AT_ONCE = 12
 class OwnPassage(Passage):
     """A user's passage. Its tokens have straight quotes, whatever its text has."""
 
-    terms: tuple[str, ...] = ()  # those of its `Row`
-
     @cached_property
     def names(self) -> dict[str, str]:
         """How the text spells its names."""

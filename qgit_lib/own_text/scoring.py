@@ -3,8 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from qgit_lib.errors import QgitError, QgitWarning
 from qgit_lib.own_text.locating import places_of
 from qgit_lib.own_text.readers.files import named_format, read_records, read_rows
 from qgit_lib.own_text.readers.records import to_row
+from qgit_lib.own_text.results import Scores
 from qgit_lib.questions import splits, squad
 from qgit_lib.questions.scoring.scores import References, match, measure
 
@@ -169,24 +170,23 @@ def _are_records(lines: list[str]) -> bool:
 
 def score_aligned(
     predictions: Sequence[str], references: Sequence[References], sources: Iterable[str] | None = None
-) -> dict[str, Any]:
+) -> Scores:
     """The scores of aligned texts under each protocol. `sources` add the grouped one."""
     alone = measure(predictions, references)
     grouped = None if sources is None else measure(predictions, references, sources).scores()
-    return {"per_question": alone.scores(), "grouped": grouped, "signature": alone.signature}
+    return Scores(alone.scores(), grouped, alone.signature)
 
 
-def score_on_split(predictions: str | Path | Mapping[str, str], split: str) -> dict[str, Any]:
+def score_on_split(predictions: str | Path | Mapping[str, str], split: str) -> Scores:
     """The scores of a file, or of questions by id, on the whole of a split's test set."""
     questions = questions_in_order(predictions, split)  # first, as parsing the test set is slow
     test = splits.load_split(split, "test")
     found = score_aligned(questions, test["question"], test["sentence"])
-    return found | {"signature": f"{found['signature']}|split:{split}"}
+    return replace(found, signature=f"{found.signature}|split:{split}")
 
 
 def questions_in_order(predictions: str | Path | Mapping[str, str], split: str) -> list[str]:
     """A file's questions, or a dictionary's, in the order of a split's test items."""
-    squad.files(split)  # refuses an unknown split
     references = {item.id: [item.question] for item in squad.items(split, "test")}
     if isinstance(predictions, Mapping):
         pairs, name = [(str(key), value) for key, value in predictions.items()], "The dictionary"

@@ -3,19 +3,17 @@
 import re
 import textwrap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.figure import Figure
 
 from qgit_lib import corpora, stats
 from qgit_lib.own_text.comparing import Standings
 from qgit_lib.own_text.highlights import aside, html_table
 from qgit_lib.questions.evaluation import check_metric
-from qgit_lib.report import latex
+from qgit_lib.report import latex, plots
 from qgit_lib.report.markup import typeset_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,12 +67,8 @@ def score_table(standings: Standings, metric: str = "B4") -> ScoreTable:
     return ScoreTable(frame, " ".join(caption), standings.signature)
 
 
-def score_figure(standings: Standings, metric: str = "B4") -> "Figure":
+def score_figure(standings: Standings, metric: str = "B4") -> Figure:
     """Each system's mean on the left and, if there are baselines, your lead over each on the right."""
-    import matplotlib.pyplot as plt
-
-    from qgit_lib.report import plots
-
     means = {entry.name: standings.mean(entry)[metric] for entry in standings.entries}
     leads = {entry.name: standings.difference(entry)[metric] for entry in standings.baselines}
     plt.rcParams.update(plots.FONTS)  # they are read when the figure is saved

@@ -47,11 +47,11 @@ class Proposal(NamedTuple):
     kind: str
 
 
-def propose(passage: OwnPassage, most: int) -> Iterator[Proposal]:
+def propose(passage: OwnPassage, most: int, marked: Sequence[str]) -> Iterator[Proposal]:
     """Up to `most` answers for each sentence that states something, none overlapping, in the text's order."""
     for first, end in pairwise(passage.breaks):
         sentence = passage.doc[first:end]
-        for words, kind in _chosen(sentence, passage.terms, most) if askable.states(sentence) else ():
+        for words, kind in _chosen(sentence, marked, most) if askable.states(sentence) else ():
             start, stop = passage.starts[first + words[0].i], passage.ends[first + words[-1].i]
             if not words[-1].beside(1) and re.fullmatch(r"[^.]+\.", words[-1].text):
                 stop -= 1  # the tokeniser leaves the sentence's full stop on a unit, as in "cm³."

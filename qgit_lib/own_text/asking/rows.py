@@ -78,7 +78,6 @@ def _requests(
         requests = []
         try:
             if passage:
-                passage.terms = row.terms
                 with naming(row):
                     requests = [Request.of(passage, one) for one in _answers(row, passage, max_answers)]
         except QgitError as error:
@@ -97,7 +96,7 @@ def _answers(row: Row, passage: OwnPassage, max_answers: int) -> Iterable[Propos
         return []
     if not any(map(str.isalnum, row.text)):
         raise QgitError("The text has no word to ask about.")
-    return propose(passage, max_answers)
+    return propose(passage, max_answers, row.terms)
 
 
 def _relations(example: Example, each_relation: bool, phrases: list[str] | None) -> Sequence[Relation]:

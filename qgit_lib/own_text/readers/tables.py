@@ -95,10 +95,7 @@ def _split(lines: Iterator[str], header: Header, spaced: bool) -> Iterator[tuple
     taken: list[str] = []
 
     def take() -> Iterator[str]:
-        while True:
-            line = again.popleft() if again else next(lines, "")
-            if not line:
-                return
+        while line := (again.popleft() if again else next(lines, "")):
             taken.append(line)
             yield line
 

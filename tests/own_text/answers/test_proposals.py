@@ -6,8 +6,7 @@ from qgit_lib.own_text.passages import parse_contexts
 
 def proposed(text, *terms):
     (passage,) = parse_contexts([text])
-    passage.terms = terms
-    return {text[found.start : found.end]: found.kind for found in propose(passage, 5)}
+    return {text[found.start : found.end]: found.kind for found in propose(passage, 5, terms)}
 
 
 @pytest.mark.parametrize(
