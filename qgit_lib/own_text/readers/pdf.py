@@ -53,6 +53,7 @@ class _Line(NamedTuple):
     text: str
     html: str
     size: int  # of most of its letters, in points
+    left: float  # where it starts, in points
     opens: bool  # it starts a box of lines
     margin: float  # the share of the page between it and the top or foot; 1 if its box has other lines
 
@@ -133,7 +134,9 @@ def _blocks(lines: list[_Line], headings: list[int]) -> list[list[_Line]]:
 def _is_listed(line: _Line, others: list[_Line]) -> bool:
     """Whether a line that starts as an item does has a bullet, or a mark like that of one of `others`."""
     mark = r"\d" if line.text[0].isdigit() else re.escape(line.text[0])
-    alike = any(MARKER.match(other.text) and re.match(mark, other.text) for other in others)
+    # A wrapped line hangs a little further in than the marks of its own list.
+    peers = [other for other in others if not 0.7 * line.size < line.left - other.left < 3 * line.size]
+    alike = any(MARKER.match(peer.text) and re.match(mark, peer.text) for peer in peers)
     return alike or line.text[0] in BULLETS
 
 
@@ -180,7 +183,8 @@ def _page_lines(part: LTPage | LTFigure, page: LTPage) -> Iterator[_Line]:
         usual = next(letter for letter in letters if round(letter.size) == size)
         text, marked = line.get_text().strip(), _marked_up(line, usual, rules)
         opens = not at or box is not lines[at - 1][1]
-        yield _Line(text.translate(_SYMBOL_BULLETS), marked.translate(_SYMBOL_BULLETS), size, opens, margin)
+        text, marked = text.translate(_SYMBOL_BULLETS), marked.translate(_SYMBOL_BULLETS)
+        yield _Line(text, marked, size, line.x0, opens, margin)
     for figure in part:
         if isinstance(figure, LTFigure):
             yield from _page_lines(figure, page)

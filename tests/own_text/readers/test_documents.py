@@ -242,6 +242,22 @@ def test_a_list_under_a_full_line_of_a_pdf_keeps_its_items(texts, tmp_path, abov
     assert texts("a.pdf") == [above, *[f"{FULL_LINE} zero"] * len(marks)]
 
 
+@pytest.mark.parametrize(
+    ("marks", "below"), [("-", "- 15 degrees."), ("–", "– 15 degrees."), ("{}.", "15. No lens survives.")]
+)
+def test_a_dash_or_a_number_that_hangs_under_an_item_of_a_pdf_is_kept(texts, tmp_path, marks, below):
+    first, second = f"{marks.format(1)} {FULL_LINE}", f"{marks.format(2)} The coast is mild."
+    write_pdf(tmp_path / "a.pdf", [(50, 200, first, {}), (62, 212, below, {}), (50, 224, second, {})])
+    assert texts("a.pdf") == [f"{FULL_LINE} {below}", "The coast is mild."]
+
+
+@pytest.mark.parametrize("places", [[(62, 212), (62, 224)], [(260, 100)]], ids=["nested", "next column"])
+def test_an_item_of_a_pdf_need_not_stand_under_the_one_before(texts, tmp_path, places):
+    items = [(*place, "- The coast is mild.", {}) for place in places]
+    write_pdf(tmp_path / "a.pdf", [(50, 200, f"- {FULL_LINE} zero", {}), *items])
+    assert texts("a.pdf") == [f"{FULL_LINE} zero", *["The coast is mild."] * len(places)]
+
+
 def test_half_a_fraction_in_a_pdf_is_no_fact(texts, tmp_path):
     pieces = [(50, 200, f"{PROSE} Its share of the whole is"), (310, 192, "3"), (310, 212, "4")]
     pieces += [(330, 200, "by weight. It melts.")]
