@@ -14,8 +14,11 @@ from qgit_lib.report.plots import COLOURS, PUBLISHED, STYLE
 from qgit_lib.report.site.evidence import Evidence
 
 FILES = {"li2019": "verdicts.png", "lee2016": "verdicts-lee2016.png"}
-GAINS = {"Du, our extractor": "du_gain", "Du, OpenIE": "openie_gain", "Zhou, our extractor": "zhou_gain"}
-FULL_SIZE_GAINS = {"Du, OpenIE, full size": "full_gain", "Zhou, our extractor, full size": "full_zhou_gain"}
+GAINS = {"Du, our extractor": "du_gain", "Du, Open IE 4": "openie_gain", "Zhou, our extractor": "zhou_gain"}
+FULL_SIZE_GAINS = {
+    "Du, Open IE 4, full size": "full_gain",
+    "Zhou, our extractor, full size": "full_zhou_gain",
+}
 FULL_SIZE: dict = {"marker": "s", "color": COLOURS[3], "linestyle": "none", "label": "ours, full size"}
 STEPS = {
     "M1 over M0": "M1: adds positions",

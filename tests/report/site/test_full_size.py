@@ -65,7 +65,7 @@ def beside_the_committed(mocked):
     [
         (4, 3, "holds", "At the paper's own size, the idea does help."),
         (99, 2, "no effect found", "At the paper's own size, we find no gain"),
-        (4, 1, "not run", "We do not yet have the runs"),
+        (4, 1, "not run", "We do not yet have enough runs"),
     ],
     ids=["a gain", "no gain", "a missing seed"],
 )
