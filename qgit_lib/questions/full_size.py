@@ -18,13 +18,15 @@ FEWEST_SEEDS = 2
 
 
 class FullSize(Evaluation):
-    """One split's full-size runs, under the search that development chose, or else as written."""
+    """One split's full-size runs under one of `SEARCHES`: by default the chosen one, or else as written."""
 
-    def __init__(self, split: str, runs: Path | str | None = None, meteor: bool = True) -> None:
+    def __init__(
+        self, split: str, runs: Path | str | None = None, meteor: bool = True, search: str | None = None
+    ) -> None:
         super().__init__(split, "paper", runs, meteor=meteor)
         on_dev = searches_on_dev(runs).mean(axis=1, skipna=False)
         self.chosen: str | None = on_dev.idxmax() if on_dev.notna().all() else None
-        self.search = SEARCHES[self.chosen or "as written"]
+        self.search = SEARCHES[search or self.chosen or "as written"]
 
     def config(self, system: str, seed: int = 0) -> AnyConfig:
         return evaluation.full_size_config(self.split, system, seed)
@@ -42,6 +44,21 @@ def searches_on_dev(runs: Path | str | None = None) -> pd.DataFrame:
         run = evaluation.current_run("du", evaluation.full_size_config("du", system, 0), runs)
         scores[system] = [evaluation.dev_bleu(run, search) for search in SEARCHES.values()]
     return pd.DataFrame(scores, list(SEARCHES))
+
+
+def gain_by_search(runs: Path | str | None = None) -> dict[tuple[str, str], dict[str, object]]:
+    """BLEU-4 on Du's test set with the relation and without it, under each search."""
+    rows = {}
+    for search in SEARCHES:
+        test = FullSize("du", runs, meteor=False, search=search)
+        with_seeds, plain = test.gain("to-the-point", test, "no-relation")
+        rows[search, "chosen on development" if search == test.chosen else "not chosen"] = {
+            "to-the-point": test.mean_of_seeds("to-the-point")["B4"].value,
+            "no-relation": test.mean_of_seeds("no-relation")["B4"].value,
+            "gain, over articles and seeds": with_seeds["B4"],
+            "gain, over articles": plain["B4"],
+        }
+    return rows
 
 
 def recorded(runs: Path | str | None = None) -> list[QuestionRun]:

@@ -2,7 +2,7 @@
 
 from math import nan
 
-from qgit_lib.questions.evaluation import Evaluation
+from qgit_lib.questions.evaluation import SEEDS, Evaluation
 from qgit_lib.report.claims import Claim
 from qgit_lib.report.wording import claim
 
@@ -29,5 +29,6 @@ def _basis(test: Evaluation, *systems: str) -> str:
     size = "small copies"
     if config.full_size:
         size = f"the paper's own settings, and the {'length-normalised' if test.search else 'plain'} search"
-    seeds = " and ".join(f"{len(test.seeds(system))} of {system}" for system in systems)
+    recorded = {system: sum(bool(test.run(system, seed)) for seed in SEEDS) for system in systems}
+    seeds = " and ".join(f"{count} of {system}" for system, count in recorded.items())
     return f"{relations}, with {size}. Seeds: {seeds}"

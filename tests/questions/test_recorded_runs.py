@@ -8,8 +8,7 @@ from qgit_lib.pretrained.named import SHIPPED_RUN
 from qgit_lib.questions import evaluation, runs, squad
 
 NAMES = [f"{split}-*-{preset}-*/" for split in ("du", "zhou") for preset in ("compact", "paper")]
-FOLDERS = [store.default_runs(), store.default_runs().with_name("pending-runs")]
-RECORDED = sorted(run for folder in FOLDERS for name in NAMES for run in folder.glob(name))
+RECORDED = sorted(run for name in NAMES for run in store.default_runs().glob(name))
 PLANNED = {runs.run_name(*cell) for cell in evaluation.grid("paper")}
 TEST_ITEMS = {"du": 11_877, "zhou": 8_964}
 LEAST_DEV_BLEU = {"s2s": 6, "ass2s": 8}  # and 10 for a system that can copy; less points to a bug
@@ -28,7 +27,6 @@ def test_a_recorded_run_asks_once_about_every_item(folder):
 @pytest.mark.parametrize("folder", [run for run in RECORDED if run.name in PLANNED], ids=lambda run: run.name)
 def test_a_full_size_run_follows_the_plan_and_has_all_that_the_notebooks_read(folder):
     run = runs.load_run(folder)
-    assert [one.name for one in RECORDED].count(run.name) == 1
     assert run.is_current(runs.load_run(f"{run.split}-to-the-point-compact-s0").origin)
     perplexity = run.curve.set_index("epoch")["dev_perplexity"]
     assert 12 <= len(perplexity) <= 15 and run.record["best_epoch"] == perplexity.idxmin()

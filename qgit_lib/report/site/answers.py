@@ -47,7 +47,7 @@ def answer(name: str, evidence: Evidence, place: Place) -> str:
 
 def main_claims(paper: str, evidence: Evidence) -> list[Claim]:
     """The paper's claims that decide the rows of its answer."""
-    names = [name for row in _rows(paper, evidence) for name in row.get("assumes") or row["when"]]
+    names = [name for row in _rows(paper, evidence) for name in _rests_on(row)]
     found = filter(None, map(evidence.find, names))
     return [claim for claim in found if not claim.is_ours]
 
@@ -56,6 +56,11 @@ def _rows(name: str, evidence: Evidence) -> list[dict[str, Any]]:
     written = data_file("answers")
     rows = [written["rows"][key] for key in written["answers"][name].get("rows", ())]
     return [row for row in rows if evidence.gives(row.get("when", {}))]
+
+
+def _rests_on(row: dict[str, Any]) -> list[str]:
+    """What a row's written answer assumes or, if it has none, the claims whose verdicts it gives."""
+    return row.get("assumes", []) if "answer" in row else list(row["when"])
 
 
 def fill(markdown: str, evidence: Evidence, place: Place) -> str:
@@ -106,8 +111,8 @@ def _linked(row: dict[str, Any], shown_in: str, place: Place) -> str:
 
 
 def _row(row: dict[str, Any], question: str, evidence: Evidence) -> str:
-    if "when" in row or evidence.changed(row["assumes"]):
-        verdicts = dict.fromkeys(evidence[name].verdict for name in row.get("assumes") or row["when"])
+    if "answer" not in row or evidence.changed(_rests_on(row)):
+        verdicts = dict.fromkeys(evidence[name].verdict for name in _rests_on(row))
         reply = f"By our rule: *{'*; *'.join(verdicts)}*"
     else:
         reply = _with_figures(row["answer"], evidence)

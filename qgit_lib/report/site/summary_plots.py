@@ -58,18 +58,27 @@ def _li(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:
         _dots(ax, small[small["column"] == f"{split} B4"], "ours, small")
         if len(large):
             ours = large.loc[large["column"] == f"{split} B4", "ours"]
-            ax.plot(ours, list(ours.index), **FULL_SIZE)
+            places = small.index.unique().get_indexer(ours.index) + 0.3  # under the dots, to hide none
+            ax.plot(ours, places, **FULL_SIZE)
         ax.set_xlabel(f"SQuAD, {split} split")
 
-    decided = {label: name for label, name in FULL_SIZE_GAINS.items() if evidence[name].verdict != "not run"}
-    named = {f"{label}, small": name for label, name in GAINS.items()} | decided
+    full = {label: name for label, name in FULL_SIZE_GAINS.items() if evidence[name].verdict != "not run"}
+    if "full_gain" not in full.values() and evidence["pair_gain"].verdict != "not run":
+        full["Du, Open IE 4, full size\n(one pair of runs: no verdict)"] = "pair_gain"
+    named = {f"{label}, small": name for label, name in GAINS.items()} | full
     found = {label: [getattr(evidence[name], field) for field in FIGURES] for label, name in named.items()}
     gains = pd.DataFrame(found, FIGURES).T
     lower.suptitle("What the relation (the extracted fact) adds", weight="bold")
     _gains(ax := lower.subplots(), gains, "gain in BLEU-4, with its 95% interval")
-    ax.plot(gains.loc[list(decided), "ours"], range(len(GAINS), len(gains)), **FULL_SIZE)
-    levels, added = _listed(small[small["column"] == "Du B4"]), _listed(gains)
-    return f"Our small copies' BLEU-4 beside the published. On Du: {levels}. The relation's gain: {added}."
+    marked, lines = gains.loc[list(full)], range(len(GAINS), len(gains))
+    ax.hlines(lines, marked["low"], marked["high"], color=FULL_SIZE["color"])
+    ax.plot(marked["ours"], lines, **FULL_SIZE)
+    ax.locator_params(axis="x", nbins=5)
+    small_du, large_du = (_listed(size[size["column"] == "Du B4"]) for size in (small, large))
+    return (
+        f"Our BLEU-4 beside the published. On Du, our small copies: {small_du}. At full size: {large_du}. "
+        f"The relation's gain: {' '.join(_listed(gains).splitlines())}."
+    )
 
 
 def _lee(evidence: Evidence, upper: SubFigure, lower: SubFigure) -> str:

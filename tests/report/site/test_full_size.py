@@ -55,8 +55,8 @@ def beside_the_committed(mocked):
         *(one for one in COMMITTED.claims.listed if not large(one)),
         *filter(large, mocked.claims.listed),
     ]
-    small = COMMITTED.results[~COMMITTED.results["variant"].str.startswith("full size")]
-    results = pd.concat([small, mocked.results[mocked.results["variant"].str.startswith("full size")]])
+    lines = "variant.str.startswith('full size') or table.str.endswith('full size')"
+    results = pd.concat([COMMITTED.results.query(f"not ({lines})"), mocked.results.query(lines)])
     return Evidence(Claims(tuple(listed)), results)
 
 
@@ -65,7 +65,7 @@ def beside_the_committed(mocked):
     [
         (4, 3, "holds", "At the paper's own size, the idea does help."),
         (99, 2, "no effect found", "At the paper's own size, we find no gain"),
-        (4, 1, "not run", "We do not yet have enough runs"),
+        (4, 1, "not run", "we have too few runs for a verdict"),
     ],
     ids=["a gain", "no gain", "a missing seed"],
 )
@@ -87,7 +87,8 @@ def test_the_report_takes_the_result_in(rival_words, rival_seeds, verdict, sente
     for name in ("in-short", "li2019", "04_du_zhou_results"):
         written = answers.answer(name, evidence, "readme")
         assert sentence in written and "we find no gain from" in written and "left out" not in written
-        assert ("We do not yet have" in written) != decided
+        assert ("too few runs" in written) != decided
+        assert "normalised" not in written  # development chose the other search
     for name in ("li2019", "04_du_zhou_results", "13_why_the_results_differ"):
         written = answers.answer(name, evidence, "readme")
         for question in ("does the model reach its BLEU-4 on Du?", "does the relation help on Du?"):
@@ -99,15 +100,38 @@ def test_the_report_takes_the_result_in(rival_words, rival_seeds, verdict, sente
     assert any("full size" in label.get_text() for label in gains.get_yticklabels()) == decided
 
 
+@pytest.mark.parametrize(("words", "rival_words"), [(99, 4), (4, 99)], ids=["a lead", "a loss"])
+def test_one_pair_shows_its_figures_and_decides_nothing(words, rival_words, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    record(tmp_path, "to-the-point", 0, words=1, normalised_words=words, dev=(15, 16))
+    record(tmp_path, "no-relation", 0, words=1, normalised_words=rival_words, dev=(15, 16))
+    evidence = beside_the_committed(evidence_of(outputs("04_du_zhou_results", tmp_path)))
+    assert evidence["full_gain"].verdict == evidence["full_level"].verdict == "not run"
+    assert evidence["full_zhou_gain"].rests_on.endswith("0 of to-the-point and 0 of no-relation")
+    scores = evidence["pair_with"].ours, evidence["pair_without"].ours
+    assert scores[words < rival_words] == 100 and evidence["written_with"].ours < 1
+    assert evidence["pair_gain"].ours == pytest.approx(scores[0] - scores[1], abs=0.02)
+
+    written = answers.answer("li2019", evidence, "readme")
+    assert "scores {:.2f} BLEU-4 with the relation and {:.2f} without it".format(*scores) in written
+    assert written.count("**No verdict**") == 2 and "left out" not in written
+    assert "chance could still explain" not in written  # written for a gain whose interval includes zero
+    assert not any("§3.3" in claim.claim for claim in answers.main_claims("li2019", evidence))
+    assert "no verdict" in summary_plot("li2019", evidence).axes[2].get_yticklabels()[-1].get_text()
+
+
 def test_notebook_13_gives_the_same_verdict_and_its_answer_follows(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     for seed in range(2):
         record(tmp_path, "to-the-point", seed)
         record(tmp_path, "no-relation", seed, 4)
     first, second = (outputs(stem, tmp_path) for stem in ("04_du_zhou_results", "13_why_the_results_differ"))
-    assert "the idea does help" in answers.answer("full-size", evidence_of(second), "notebook")
+    written = answers.answer("full-size", evidence_of(second), "notebook")
+    assert "the idea does help" in written and "reach the published score on Du" in written
+    assert "one pair" not in written
     worded = [claim.claim for claim in evidence_of(first + second).claims.listed]
     assert len(set(worded)) == len(worded)
+    assert len(evidence_of(first + second).table("li2019", "the gain at full size")) == 2 * 4
 
 
 def test_notebook_05_finds_a_gain_that_is_only_far_away_and_under_the_chosen_search(tmp_path, monkeypatch):
