@@ -46,17 +46,22 @@ def searches_on_dev(runs: Path | str | None = None) -> pd.DataFrame:
     return pd.DataFrame(scores, list(SEARCHES))
 
 
-def gain_by_search(runs: Path | str | None = None) -> dict[tuple[str, str], dict[str, object]]:
-    """BLEU-4 on Du's test set with the relation and without it, under each search."""
+def first_pair(runs: Path | str | None = None) -> dict[tuple[str, str], dict[str, object]]:
+    """Seed 0's BLEU-4 on Du's test set, with the relation and without it, under each search.
+
+    One pair has no spread between seeds, so it borrows the small copies'.
+    """
+    small = Evaluation("du", "compact", runs, meteor=False)
+    noise = small.seed_noise("to-the-point", 1) - small.seed_noise("no-relation", 1)
     rows = {}
     for search in SEARCHES:
         test = FullSize("du", runs, meteor=False, search=search)
-        with_seeds, plain = test.gain("to-the-point", test, "no-relation")
+        model, rival = test.estimate("to-the-point")["B4"], test.estimate("no-relation")["B4"]
         rows[search, "chosen on development" if search == test.chosen else "not chosen"] = {
-            "to-the-point": test.mean_of_seeds("to-the-point")["B4"].value,
-            "no-relation": test.mean_of_seeds("no-relation")["B4"].value,
-            "gain, over articles and seeds": with_seeds["B4"],
-            "gain, over articles": plain["B4"],
+            "to-the-point": model.value,
+            "no-relation": rival.value,
+            "gain, over articles and seeds": model - rival + noise["B4"],
+            "gain, over articles": model - rival,
         }
     return rows
 

@@ -100,21 +100,23 @@ def test_the_report_takes_the_result_in(rival_words, rival_seeds, verdict, sente
     assert any("full size" in label.get_text() for label in gains.get_yticklabels()) == decided
 
 
-@pytest.mark.parametrize(("words", "rival_words"), [(99, 4), (4, 99)], ids=["a lead", "a loss"])
+@pytest.mark.parametrize(("words", "rival_words"), [(99, 2), (2, 99)], ids=["a lead", "a loss"])
 def test_one_pair_shows_its_figures_and_decides_nothing(words, rival_words, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    record(tmp_path, "to-the-point", 0, words=1, normalised_words=words, dev=(15, 16))
+    record(tmp_path, "to-the-point", 0, words=2, normalised_words=words, dev=(15, 16))
     record(tmp_path, "no-relation", 0, words=1, normalised_words=rival_words, dev=(15, 16))
+    record(tmp_path, "to-the-point", 1, normalised_words=5)  # which has no partner yet
     evidence = beside_the_committed(evidence_of(outputs("04_du_zhou_results", tmp_path)))
     assert evidence["full_gain"].verdict == evidence["full_level"].verdict == "not run"
     assert evidence["full_zhou_gain"].rests_on.endswith("0 of to-the-point and 0 of no-relation")
     scores = evidence["pair_with"].ours, evidence["pair_without"].ours
-    assert scores[words < rival_words] == 100 and evidence["written_with"].ours < 1
+    assert scores[words < rival_words] == 100 and evidence["written_with"].ours < 5
     assert evidence["pair_gain"].ours == pytest.approx(scores[0] - scores[1], abs=0.02)
 
     written = answers.answer("li2019", evidence, "readme")
     assert "scores {:.2f} BLEU-4 with the relation and {:.2f} without it".format(*scores) in written
     assert written.count("**No verdict**") == 2 and "left out" not in written
+    assert ("short of the published" in written) == (scores[0] < 16.27)
     assert "chance could still explain" not in written  # written for a gain whose interval includes zero
     assert not any("§3.3" in claim.claim for claim in answers.main_claims("li2019", evidence))
     assert "no verdict" in summary_plot("li2019", evidence).axes[2].get_yticklabels()[-1].get_text()
@@ -131,7 +133,7 @@ def test_notebook_13_gives_the_same_verdict_and_its_answer_follows(tmp_path, mon
     assert "one pair" not in written
     worded = [claim.claim for claim in evidence_of(first + second).claims.listed]
     assert len(set(worded)) == len(worded)
-    assert len(evidence_of(first + second).table("li2019", "the gain at full size")) == 2 * 4
+    assert len(evidence_of(first + second).table("li2019", "the first pair at full size")) == 2 * 4
 
 
 def test_notebook_05_finds_a_gain_that_is_only_far_away_and_under_the_chosen_search(tmp_path, monkeypatch):
