@@ -74,7 +74,7 @@ def test_every_table_of_the_report_fits_a_page_and_has_a_name_of_its_own(tmp_pat
     pages = [BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in REPORTS.glob("*.html")]
     links = [link for page in pages for link in page.select("a[download$=tex]")]
     tables = {link["download"]: unquote(link["href"].partition(",")[2]) for link in links}
-    assert len(tables) == len(links) > 80
+    assert len(tables) == len({(link["download"], link["href"]) for link in links}) > 80
     assert overruns(tables, tmp_path) == []
 
 

@@ -65,7 +65,7 @@ def test_a_phone_can_read_the_verdicts_plots_and_tables(opened, path):
 def test_the_index_opens_with_both_bottom_lines_and_leads_to_the_deciding_table(opened):
     page = opened(ROOT / "reports/index.html", 1280)
     lines = [one.bounding_box() for one in page.locator(".in-short p").all()]
-    assert len(lines) == 2 and max(box["y"] + box["height"] for box in lines) <= 800
+    assert len(lines) == 3 and max(box["y"] + box["height"] for box in lines) <= 800
     page.locator(".main-claims").get_by_role("link", name="The relation helps on Du").click()
     assert "no-relation" in page.locator(":target").inner_text()
     assert 0 <= page.locator(":target").bounding_box()["y"] + 1 < 800
