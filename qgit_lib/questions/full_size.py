@@ -46,26 +46,6 @@ def searches_on_dev(runs: Path | str | None = None) -> pd.DataFrame:
     return pd.DataFrame(scores, list(SEARCHES))
 
 
-def first_pair(runs: Path | str | None = None) -> dict[tuple[str, str], dict[str, object]]:
-    """Seed 0's BLEU-4 on Du's test set, with the relation and without it, under each search.
-
-    One pair has no spread between seeds, so it borrows the small copies'.
-    """
-    small = Evaluation("du", "compact", runs, meteor=False)
-    noise = small.seed_noise("to-the-point", 1) - small.seed_noise("no-relation", 1)
-    rows = {}
-    for search in SEARCHES:
-        test = FullSize("du", runs, meteor=False, search=search)
-        model, rival = test.estimate("to-the-point")["B4"], test.estimate("no-relation")["B4"]
-        rows[search, "chosen on development" if search == test.chosen else "not chosen"] = {
-            "to-the-point": model.value,
-            "no-relation": rival.value,
-            "gain, over articles and seeds": model - rival + noise["B4"],
-            "gain, over articles": model - rival,
-        }
-    return rows
-
-
 def recorded(runs: Path | str | None = None) -> list[QuestionRun]:
     """Every full-size run that is recorded: those of the grid, and any on Du with our rules' relations."""
     others = [configure(preset=PARTIAL), *(configure(preset="paper", seed=seed) for seed in evaluation.SEEDS)]

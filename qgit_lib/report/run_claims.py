@@ -1,9 +1,13 @@
-"""Claims that question models' recorded runs decide: a level, or one system's lead over another."""
+"""What question models' runs show: a level, a lead, or one full-size pair that decides neither."""
 
 from math import nan
+from pathlib import Path
 
 from qgit_lib.questions.evaluation import SEEDS, Evaluation
+from qgit_lib.questions.full_size import SEARCHES, FullSize
 from qgit_lib.report.claims import Claim
+from qgit_lib.report.comparison import Comparison, compare
+from qgit_lib.report.papers import published
 from qgit_lib.report.wording import claim
 
 MODEL = "to-the-point"
@@ -21,6 +25,28 @@ def lead_claim(key: str, test: Evaluation, rival: str, system: str = MODEL, **wo
     dev = test.dev_bleu(system) - test.dev_bleu(rival)
     words |= {"split": test.split.title(), "basis": _basis(test, system, rival), "dev": dev}
     return claim(key, ours, without_seeds, **words) if test.decides(rival) else claim(key, nan, None, **words)
+
+
+def first_pair(runs: Path | str | None = None) -> Comparison:
+    """Seed 0's BLEU-4 on Du's test set, with the relation and without it, under each search.
+
+    One pair has no spread between seeds, so it borrows the small copies'.
+    """
+    small = Evaluation("du", "compact", runs, meteor=False)
+    noise = small.seed_noise(MODEL, 1) - small.seed_noise("no-relation", 1)
+    rows = {}
+    for search in SEARCHES:
+        test = FullSize("du", runs, meteor=False, search=search)
+        model, rival = test.estimate(MODEL)["B4"], test.estimate("no-relation")["B4"]
+        rows[search, "chosen on development" if search == test.chosen else "not chosen"] = {
+            MODEL: model.value,
+            "no-relation": rival.value,
+            "gain, over articles and seeds": model - rival + noise["B4"],
+            "gain, over articles": model - rival,
+        }
+    score = published("li2019", "4").loc["Li et al.'s model", "Du B4"]
+    beside = {(search, MODEL): score for search in SEARCHES}
+    return compare("li2019", "the first pair at full size", rows, run="", beside=beside)
 
 
 def _basis(test: Evaluation, *systems: str) -> str:
