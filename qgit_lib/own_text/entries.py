@@ -78,7 +78,7 @@ def find_entry(names: Names, evaluation: Evaluation, unnamed: str = "yours") -> 
                 f"{system} stands for all its seeds, so cannot be one of the seeds {', '.join(names)}. "
                 "Give each baseline with an --against of its own."
             )
-        if not evaluation.run(system, evaluation.seeds(system)[0]):
+        if not evaluation.recorded_seeds(system):
             how = runs.command(evaluation.split, configure(system, evaluation.preset))
             raise QgitError(f"{system} has no run on {evaluation.split} here. Record one with: {how}")
         found = filter(None, (evaluation.run(system, seed) for seed in evaluation.seeds(system)))

@@ -176,9 +176,13 @@ class Evaluation:
         cells = grid(self.preset)
         return [c.seed for split, c in cells if (split, c.system) == (self.split, system)] or [0]
 
+    def recorded_seeds(self, system: str) -> list[int]:
+        """The grid's seeds of `system` that are recorded."""
+        return [seed for seed in self._planned(system) if self.run(system, seed)]
+
     def seeds(self, system: str) -> list[int]:
-        """The grid's seeds of `system` that are recorded. If none is, the first."""
-        return [seed for seed in self._planned(system) if self.run(system, seed)] or [0]
+        """The seeds to score: those that are recorded, or else the first, which scores `NOT_RUN`."""
+        return self.recorded_seeds(system) or [0]
 
     def decides(self, *systems: str) -> bool:
         """Whether these runs may decide a claim about Li et al.'s model and the `systems`."""

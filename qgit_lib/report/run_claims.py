@@ -3,7 +3,7 @@
 from math import nan
 from pathlib import Path
 
-from qgit_lib.questions.evaluation import SEEDS, Evaluation
+from qgit_lib.questions.evaluation import Evaluation
 from qgit_lib.questions.full_size import SEARCHES, FullSize
 from qgit_lib.report.claims import Claim
 from qgit_lib.report.comparison import Comparison, compare
@@ -55,6 +55,5 @@ def _basis(test: Evaluation, *systems: str) -> str:
     size = "small copies"
     if config.full_size:
         size = f"the paper's own settings, and the {'length-normalised' if test.search else 'plain'} search"
-    recorded = {system: sum(bool(test.run(system, seed)) for seed in SEEDS) for system in systems}
-    seeds = " and ".join(f"{count} of {system}" for system, count in recorded.items())
+    seeds = " and ".join(f"{len(test.recorded_seeds(system))} of {system}" for system in systems)
     return f"{relations}, with {size}. Seeds: {seeds}"

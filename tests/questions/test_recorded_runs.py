@@ -47,6 +47,7 @@ def test_an_unknown_system_is_no_missing_run(tmp_path, on_sample):
         with pytest.raises(QgitError, match="Unknown system 'Our model'. The systems are: to-the-point"):
             asked("Our model")
     assert du.questions("hybrid") is None and list(du.missing("s2s")) == ["du-s2s-smoke-s0"]
+    assert du.recorded_seeds("hybrid") == [] and du.seeds("hybrid") == [0]
     command = du.missing()["du-hybrid-smoke-s2"]
     assert command == "qgit train hybrid --split du --preset smoke --seed 2 --sample"
 
